@@ -1,0 +1,82 @@
+"""Reading bitexts, parallel files and plain lines into a corpus."""
+
+import itertools
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from shards import _native, streams
+from shards.corpus import Corpus, Line
+from shards.errors import InputError, bad_line
+from shards.lines import Block, blocks, lines, printable
+
+log = logging.getLogger("shardtune")
+
+NO_LIMIT = 1 << 30
+
+
+class Sentence(NamedTuple):
+    id: int
+    source: bytes
+    references: list[bytes]
+
+    @classmethod
+    def of(cls, line: Line) -> Self:
+        """Cut a line that `add_bitext` has cleaned."""
+        source, *references = (b" " + line.text).split(b" ||| ")
+        return cls(line.id, source[1:], references)
+
+
+def add_bitext(corpus: Corpus, text: Iterable[Block], name: str, max_length: int, needs_source: bool) -> None:
+    """Add one bitext, and report the lines that it skips."""
+    cleaner, before = _native.BitextCleaner(max_length, needs_source), len(corpus)
+    for block in text:
+        corpus.append(*cleaner.clean(*block))
+    corpus.end_part(cleaner.lines_used)
+    reasons = ("blank", "with an empty side", f"of more than max_length={max_length} words")
+    for reason, (count, first) in zip(reasons, cleaner.skipped(), strict=True):
+        if count:
+            log.warning("%s: skipped %d line(s) %s; the first is line %d", name, count, reason, first)
+    if len(corpus) == before:
+        raise InputError(f"{name}: no usable line; expected lines of the form 'source ||| reference'")
+
+
+def add_lines(corpus: Corpus, path: str, encoding: str) -> None:
+    """Add the lines of any text file as they are, apart from blank ones."""
+    before, used = len(corpus), 0
+    for block in blocks(path, encoding):
+        kept = {i: line for i, line in enumerate(block.text.split(b"\n"), block.line - 1) if line.strip()}
+        if kept:
+            used = max(kept) + 1
+            sizes = np.array([len(line) + 1 for line in kept.values()], np.int32)
+            lengths = np.array([len(line.split()) for line in kept.values()], np.int32)
+            corpus.append(b"\n".join(kept.values()) + b"\n", np.array(list(kept), np.int64), sizes, lengths)
+    corpus.end_part(used)
+    if len(corpus) == before:
+        raise InputError(f"{streams.label(path)}: no usable line")
+
+
+def parallel_rows(paths: Sequence[str], encoding: str) -> Iterator[list[bytes]]:
+    """Line i of every file, for each i. The files may differ in length only by blank lines at the end."""
+    for number, row in enumerate(itertools.zip_longest(*(lines(path, encoding) for path in paths)), 1):
+        if None not in row:
+            yield list(row)
+        elif longer := [path for path, line in zip(paths, row, strict=True) if line and line.strip()]:
+            shorter = streams.label(paths[row.index(None)])
+            cause = f"{shorter} has only {number - 1} lines; parallel files must have one line per sentence"
+            raise bad_line(streams.label(longer[0]), number, cause)
+
+
+def parallel_blocks(source: str | None, references: Sequence[str], encoding: str) -> Iterator[Block]:
+    """Parallel files as the blocks of one bitext. Without a source, that side is empty."""
+    paths = [source, *references] if source else list(references)
+    for number, row in enumerate(parallel_rows(paths, encoding), 1):
+        for path, line in zip(paths, row, strict=True):
+            if b"|||" in line and b"|||" in line.split():
+                raise bad_line(
+                    path, number, "'|||' inside a sentence; name a bitext with bitext=, or escape it"
+                )
+        joined = b" ||| ".join(row if source else [b"", *row]) if b"".join(row).strip() else b""
+        yield Block(joined + b"\n", printable(paths[0]), number)

@@ -1,0 +1,89 @@
+"""A corpus that has been read once, checked, and laid aside for sharding."""
+
+import hashlib
+import tempfile
+from array import array
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shards import _native
+
+Positions = NDArray[np.int64]
+
+_LINES_PER_READ = 2048
+
+
+class Line(NamedTuple):
+    id: int  # the line's number in the input, from 0; it survives every resharding
+    text: bytes
+
+
+class Corpus:
+    """Lines in a nameless file, with an index of 24 bytes a line in memory."""
+
+    def __init__(self, name: str, folder: Path | None = None) -> None:
+        self.name = name
+        self.input_lines = 0  # skipped ones included
+        self.part_ends: list[int] = []  # where each input file ends
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        self._ids, self._sizes, self._lengths = array("q"), array("i"), array("i")
+        self._offsets: Positions = np.zeros(0, np.int64)
+        self._digest = hashlib.sha256()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def append(
+        self, text: bytes, ids: Positions, sizes: NDArray[np.int32], lengths: NDArray[np.int32]
+    ) -> None:
+        """Add lines of the current input file; `ids` count from its start."""
+        self._file.write(text)
+        self._digest.update(text)
+        self._ids.frombytes((ids + self.input_lines).tobytes())
+        self._sizes.frombytes(sizes.tobytes())
+        self._lengths.frombytes(lengths.tobytes())
+
+    def end_part(self, input_lines: int) -> None:
+        self._file.flush()
+        self.input_lines += input_lines
+        self.part_ends.append(len(self))
+
+    @property
+    def ids(self) -> Positions:
+        return np.frombuffer(self._ids, np.int64)
+
+    @property
+    def lengths(self) -> NDArray[np.int32]:
+        """The words of each source."""
+        return np.frombuffer(self._lengths, np.int32)
+
+    def digest(self) -> str:
+        """Equal for two inputs that differ only in form, such as compression or line ends."""
+        digest = self._digest.copy()
+        digest.update(self._ids)
+        digest.update(array("q", self.part_ends))
+        return digest.hexdigest()
+
+    def text(self, positions: Positions | None = None) -> Iterator[bytes]:
+        """The lines at `positions`, by default all, in blocks."""
+        sizes = np.frombuffer(self._sizes, np.int32)
+        if len(self._offsets) != len(sizes):
+            self._offsets = np.cumsum(sizes, dtype=np.int64) - sizes
+        for start in range(0, len(self if positions is None else positions), _LINES_PER_READ):
+            block = slice(start, start + _LINES_PER_READ)
+            chosen = block if positions is None else positions[block]
+            yield _native.gather(self._file.fileno(), self._offsets[chosen], sizes[chosen])
+
+    def __iter__(self) -> Iterator[Line]:
+        texts = (line for block in self.text() for line in block.split(b"\n")[:-1])
+        return map(Line, self._ids, texts)

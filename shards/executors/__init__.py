@@ -1,0 +1,1 @@
+"""Executors run one round's tasks, and say which of them failed."""

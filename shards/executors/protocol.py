@@ -1,0 +1,78 @@
+"""Tasks, failures, and what every executor offers."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+# Gives this worker's messages, one per task that it holds, and returns those of all tasks in their order.
+Exchange = Callable[[list[Any]], list[Any]]
+Watch = Callable[[], None]
+
+# Threads of numerical libraries would fight over the cores, and use up a job's address space.
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+# -P keeps the current folder off the path: it may hold a user's own pipeline.py.
+WORKER = (sys.executable, "-P", "-m", "shards.executors.worker")
+
+
+@dataclass(frozen=True)
+class Task:
+    """Work that has succeeded if, and only if, its result exists. All paths are absolute."""
+
+    title: str  # for messages
+    function: str  # module:name, called with the tasks that a worker runs together and an Exchange
+    arguments: dict[str, Any]  # JSON
+    result: str
+    log: str
+
+    @property
+    def done(self) -> bool:
+        return Path(self.result).exists()
+
+    @property
+    def verdict(self) -> Path:
+        """Where a batch job leaves its Failure."""
+        return Path(f"{self.result}.failed")
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+    final: bool = False  # another try would fail alike
+    bad_input: bool = False
+
+
+Failures = dict[int, Failure]  # by the task's place in its round
+
+
+class Executor(Protocol):
+    def run(self, tasks: Sequence[Task], watch: Watch, together: bool = False) -> Failures:
+        """Try each task once, calling `watch` now and then. Tasks that run `together` can exchange messages."""
+
+    def close(self) -> None:
+        """Stop all workers and jobs."""
+
+
+def usable_cores() -> int:
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+def in_task_order(by_worker: Sequence[list[Any]]) -> list[Any]:
+    """Worker w of n holds the tasks w, w + n, ..."""
+    ordered: list[Any] = [None] * sum(map(len, by_worker))
+    for worker, messages in enumerate(by_worker):
+        ordered[worker :: len(by_worker)] = messages
+    return ordered
+
+
+def worker_environment() -> dict[str, str]:
+    return os.environ | ONE_THREAD

@@ -1,0 +1,111 @@
+"""The worker's side: runs tasks with their output in their logs. Started with WORKER."""
+
+import importlib
+import json
+import os
+import pickle
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from shards import streams
+from shards.errors import InputError, RunError, Transient, describe
+from shards.executors.protocol import Exchange, Failure, Task, in_task_order
+from shards.messages import show_messages
+
+
+class PeerFailed(BaseException):
+    """Another worker of the round has failed, and reports why."""
+
+
+@contextmanager
+def _output_to(log: str) -> Iterator[None]:
+    """At the level of descriptors, so that it holds for C++ and child processes too."""
+    saved = os.dup(1), os.dup(2)
+
+    def switch(targets: tuple[int, int]) -> None:
+        for descriptor, stream in enumerate((sys.stdout, sys.stderr), 1):
+            with suppress(OSError):
+                stream.flush()
+            os.dup2(targets[descriptor - 1], descriptor)
+
+    try:
+        with Path(log).open("ab") as file:
+            switch((file.fileno(), file.fileno()))
+        yield
+    finally:
+        switch(saved)
+        for descriptor in saved:
+            os.close(descriptor)
+
+
+def _failure(error: Exception) -> Failure:
+    if isinstance(error, InputError | RunError):
+        return Failure(str(error), not isinstance(error, Transient), isinstance(error, InputError))
+    if isinstance(error, OSError):
+        return Failure(describe(error))
+    return Failure(traceback.format_exception_only(error)[-1].strip())
+
+
+def perform(tasks: Sequence[Task], exchange: Exchange = list) -> Failure | None:
+    try:
+        with _output_to(tasks[0].log):
+            try:
+                module, name = tasks[0].function.split(":")
+                getattr(importlib.import_module(module), name)(tasks, exchange)
+            except Exception as error:
+                expected = isinstance(error, InputError | RunError)
+                with suppress(OSError):  # the disk may be full
+                    print(f"error: {error}" if expected else traceback.format_exc(), file=sys.stderr)
+                raise
+    except Exception as error:
+        return _failure(error)
+    return None
+
+
+def _die_with_driver() -> None:
+    """Only the driver holds the other end of standard input. The group includes what tasks have started."""
+    lifeline = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+    def wait() -> None:
+        os.read(lifeline, 1)
+        os.killpg(0, signal.SIGKILL)
+
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def _serve(driver: Connection, module: str) -> None:
+    def exchange(messages: list[Any]) -> list[Any]:
+        driver.send(("messages", pickle.dumps(messages)))
+        return in_task_order([pickle.loads(data) for data in driver.recv()])
+
+    _die_with_driver()
+    os.set_inheritable(driver.fileno(), False)
+    importlib.import_module(module)  # while the driver still reads its input
+    with suppress(EOFError, ConnectionError):
+        while True:
+            driver.send(("outcome", perform(driver.recv(), exchange)))
+
+
+def _run_job(task_list: str, number: int) -> int:
+    task = Task(**json.loads(Path(task_list).read_bytes().splitlines()[number - 1]))
+    if failure := perform([task]):
+        with suppress(OSError):
+            streams.write(task.verdict, json.dumps(asdict(failure)).encode())
+    return 1 if failure else 0
+
+
+if __name__ == "__main__":
+    show_messages()
+    if sys.argv[1] == "serve":
+        _serve(Connection(int(sys.argv[2])), sys.argv[3])
+    else:
+        sys.exit(_run_job(sys.argv[2], int(sys.argv[3])))

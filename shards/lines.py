@@ -1,0 +1,103 @@
+"""The one line reader. Whatever a file's encoding and line ends, parsers see UTF-8 and LF."""
+
+import codecs
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from shards import _native, streams
+from shards.errors import InputError
+from shards.streams import StrPath
+
+UTF8 = "utf-8"
+MAX_LINE = _native.MAX_LINE
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, UTF8),
+)
+
+
+class Block(NamedTuple):
+    """Whole lines, each with its LF. The fields are what every C++ parser takes."""
+
+    text: bytes
+    file: str
+    line: int  # of the first line, from 1
+
+
+def _as_utf8(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    """Recode. Bytes that do not decode come out as invalid UTF-8, so that one check finds their line."""
+    head = b""
+    while len(head) < 4 and b"\n" not in head and (more := next(chunks, b"")):
+        head += more
+    encoding = next((name for mark, name in _MARKS if head.startswith(mark)), encoding)
+    try:
+        "".encode(encoding).decode(encoding)
+    except LookupError:
+        raise InputError(f"unknown encoding '{encoding}'; try a name such as latin-1 or cp1252") from None
+    if codecs.lookup(encoding).name == UTF8:
+        yield head.removeprefix(codecs.BOM_UTF8)
+        yield from chunks
+        return
+    decoder = codecs.getincrementaldecoder(encoding)("shardtune.mark")
+    for chunk in itertools.chain([head], chunks, [b""]):
+        try:
+            yield decoder.decode(chunk, final=not chunk).encode(errors="surrogatepass")
+        except UnicodeError:  # UTF-16 without its mark
+            yield b"\xff"
+
+
+codecs.register_error("shardtune.mark", lambda error: ("\ud800", getattr(error, "end", 0)))
+
+
+def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Regroup at line ends. CR ends lines only in a file that starts with no LF."""
+    head = bytearray()
+    for chunk in chunks:
+        head += chunk
+        if b"\n" in chunk or len(head) > MAX_LINE + 1:
+            break
+    only_cr = b"\n" not in head and b"\r" in head
+    rest = b""
+    for chunk in itertools.chain([bytes(head)], chunks):
+        if only_cr:
+            chunk = chunk.replace(b"\r", b"\n")
+        if end := chunk.rfind(b"\n") + 1:
+            yield b"".join((rest, memoryview(chunk)[:end]))
+            rest = chunk[end:]
+        elif len(rest := rest + chunk) > MAX_LINE + 1:
+            break
+    if rest:
+        yield rest + b"\n"
+
+
+def blocks(path: StrPath, encoding: str = UTF8) -> Iterator[Block]:
+    """A text file in blocks of checked lines."""
+    file, line = printable(streams.label(path)), 1
+    for text in _whole_lines(_as_utf8(streams.chunks(path), encoding)):
+        if b"\r" in text:
+            text = text.replace(b"\r\n", b"\n")
+        count = _native.check_lines(text, file, line)
+        yield Block(text, file, line)
+        line += count
+
+
+def lines(path: StrPath, encoding: str = UTF8) -> Iterator[bytes]:
+    """A text file's lines as UTF-8, without their ends. Blank lines are included."""
+    for block in blocks(path, encoding):
+        yield from block.text.split(b"\n")[:-1]
+
+
+def entries(path: StrPath, encoding: str = UTF8) -> list[tuple[int, str]]:
+    """The stripped lines of a small file that are neither blank nor comments, with their numbers."""
+    stripped = (line.strip().decode() for line in lines(path, encoding))
+    return [(number, line) for number, line in enumerate(stripped, 1) if line and not line.startswith("#")]
+
+
+def printable(path: str) -> str:
+    """A path as valid Unicode, even if its bytes are not UTF-8."""
+    return path.encode(errors="surrogateescape").decode(errors="replace")

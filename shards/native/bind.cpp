@@ -1,0 +1,27 @@
+#include "shards/native/binding.h"
+#include "shards/native/bitext.h"
+#include "shards/native/check.h"
+
+using namespace shardtune;
+
+PYBIND11_MODULE(_native, module) {
+  translate_bad_input();
+  module.attr("MAX_LINE") = kMaxLine;
+  module.def("check_lines", &check_lines, WithoutGil());
+  module.def("gather", [](int descriptor, Array<int64_t> offsets, Array<int32_t> sizes) {
+    return to_bytes(without_gil([&] { return gather(descriptor, view(offsets), view(sizes)); }));
+  });
+  py::class_<BitextCleaner>(module, "BitextCleaner")
+      .def(py::init<size_t, bool>())
+      .def_readonly("lines_used", &BitextCleaner::lines_used)
+      .def("skipped",
+           [](const BitextCleaner& cleaner) {
+             auto pair = [](Skipped skipped) { return py::make_tuple(skipped.count, skipped.first); };
+             return py::make_tuple(pair(cleaner.blank), pair(cleaner.empty_side), pair(cleaner.too_long));
+           })
+      .def("clean", [](BitextCleaner& cleaner, Text text, std::string file, int64_t line) {
+        CleanLines out = without_gil([&] { return cleaner.clean({text, file, line}); });
+        return py::make_tuple(to_bytes(out.text), to_array(out.ids), to_array(out.sizes),
+                              to_array(out.lengths));
+      });
+}

@@ -1,0 +1,64 @@
+// What the binding files of all three extensions share. Only they know of Python.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "shards/native/name_table.h"
+
+namespace shardtune {
+
+namespace py = pybind11;
+
+template <class T>
+using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
+using WithoutGil = py::call_guard<py::gil_scoped_release>;
+
+template <class Work>
+auto without_gil(Work work) {
+  py::gil_scoped_release released;
+  return work();
+}
+
+template <class T>
+Span<T> view(const Array<T>& array) {
+  return {array.data(), static_cast<size_t>(array.size())};
+}
+
+template <class T>
+Array<T> to_array(const std::vector<T>& items) {
+  Array<T> array(items.size());
+  std::copy(items.begin(), items.end(), array.mutable_data());
+  return array;
+}
+
+// Tables of records cross to Python, and from there to disk, as plain bytes.
+template <class Record>
+Array<uint8_t> to_raw(Span<Record> records) {
+  Array<uint8_t> raw(records.size() * sizeof(Record));
+  std::copy_n(reinterpret_cast<const uint8_t*>(records.begin()), raw.size(), raw.mutable_data());
+  return raw;
+}
+
+// The caller keeps `tables`, a dict of contiguous arrays, alive.
+template <class Record>
+Span<Record> records(const py::dict& tables, const char* name) {
+  auto raw = tables[name].cast<py::array>();
+  return {static_cast<const Record*>(raw.data()), raw.nbytes() / sizeof(Record)};
+}
+
+inline py::bytes to_bytes(Text text) { return {text.data(), text.size()}; }
+
+inline void translate_bad_input() {
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      if (thrown) std::rethrow_exception(thrown);
+    } catch (const BadInput& error) {
+      py::set_error(py::module_::import("shards.errors").attr("InputError"),
+                    to_bytes(error.what()).attr("decode")("utf-8", "replace"));
+    }
+  });
+}
+
+}  // namespace shardtune

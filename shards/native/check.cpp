@@ -1,0 +1,55 @@
+#include "shards/native/check.h"
+
+namespace shardtune {
+namespace {
+
+// The length of the character of several bytes at the start of `text`, or 0 if it is malformed.
+size_t wide_character(Text text) {
+  unsigned char lead = text[0];
+  size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
+  uint32_t code = lead & (0x7f >> length);
+  for (size_t i = 1; i < length; ++i) {
+    if (!is_continuation(text[i])) return 0;
+    code = code << 6 | (text[i] & 0x3f);
+  }
+  bool overlong = code < (length == 4 ? 0x10000u : length == 3 ? 0x800u : 0x80u);
+  return overlong || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0 : length;
+}
+
+bool is_ascii_32(const char* bytes) {
+  uint64_t words[4];
+  std::memcpy(words, bytes, sizeof words);
+  return !((words[0] | words[1] | words[2] | words[3]) & 0x8080808080808080);
+}
+
+size_t valid_prefix(Text text) {
+  size_t at = 0;
+  while (at < text.size()) {
+    while (at + 32 < text.size() && is_ascii_32(text.data() + at)) at += 32;
+    while (at < text.size() && !(text[at] & 0x80)) ++at;
+    if (at == text.size()) break;
+    size_t length = wide_character(text.substr(at));
+    if (!length) break;
+    at += length;
+  }
+  return at;
+}
+
+}  // namespace
+
+int64_t check_lines(Text text, const std::string& file, int64_t first) {
+  size_t invalid = valid_prefix(text), nul = text.find('\0');
+  Lines lines(text, file, first);
+  for (Text line; lines.next(line);) {
+    size_t end = line.data() + line.size() - text.data();
+    if (line.size() > kMaxLine) lines.fail("the line is longer than the limit of 1 MB");
+    if (nul < end)
+      lines.fail("a NUL byte: this is no text, or UTF-16 without its mark; name it with --encoding");
+    if (invalid < end)
+      lines.fail("bytes that are not UTF-8; convert the file, or name its encoding with --encoding");
+  }
+  return lines.number() + 1 - first;
+}
+
+}  // namespace shardtune

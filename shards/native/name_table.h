@@ -1,0 +1,138 @@
+// Strings numbered in the order of their first appearance.
+#pragma once
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+
+#include "shards/native/span.h"
+#include "shards/native/text.h"
+
+namespace shardtune {
+
+// A polynomial hash. That of a concatenation follows from those of its parts, so the decoder can look up
+// a feature, or compare two translations, without spelling them out.
+struct TextHash {
+  static constexpr uint64_t kBase = 0x9e3779b97f4a7c15;
+  uint64_t value = 0;
+  uint64_t shift = 1;  // kBase to the power of the length
+
+  static constexpr TextHash of_symbol(uint64_t symbol) { return {symbol + 1, kBase}; }
+  static constexpr TextHash of(Text text) {
+    TextHash hash;
+    size_t i = 0;
+    auto at = [&](size_t j) { return of_symbol(static_cast<unsigned char>(text[j])); };
+    for (; i + 4 <= text.size(); i += 4) hash = hash + ((at(i) + at(i + 1)) + (at(i + 2) + at(i + 3)));
+    for (; i < text.size(); ++i) hash = hash + at(i);
+    return hash;
+  }
+  constexpr TextHash operator+(TextHash next) const {
+    return {value * next.shift + next.value, shift * next.shift};
+  }
+};
+
+// Spreads a key's bits, so that any of them can choose a slot.
+inline uint64_t scramble(uint64_t key) {
+  key = (key ^ key >> 32) * 0xd6e8feb86659fd93;
+  return key ^ key >> 32;
+}
+
+class NameTable {
+ public:
+  static constexpr int32_t kAbsent = -1;
+
+  NameTable() { clear(); }
+  void clear() {
+    text_.clear();
+    starts_.assign(1, 0);
+    hashes_.clear();
+    slots_.assign(64, Slot());
+  }
+  size_t size() const { return hashes_.size(); }
+  Text operator[](size_t id) const { return {text_.data() + starts_[id], starts_[id + 1] - starts_[id] - 1}; }
+  uint64_t hash(size_t id) const { return hashes_[id]; }
+  // Every name in order, each followed by NUL: the form in which names cross to Python.
+  Text packed() const { return text_; }
+
+  int32_t find(Text name) const { return slots_[slot_of(name, TextHash::of(name).value)].id; }
+
+  // Finds a name by its 64-bit hash alone.
+  int32_t find_hash(uint64_t hash) const {
+    return slots_[probe(hash, [&](int32_t id) { return hashes_[id] == hash; })].id;
+  }
+
+  int32_t add(Text name) { return add(name, TextHash::of(name).value); }
+
+  int32_t add(Text name, uint64_t hash) {
+    Slot& slot = slots_[slot_of(name, hash)];
+    if (slot.id != kAbsent) return slot.id;
+    int32_t id = size();
+    slot = {tag(hash), id};
+    text_.append(name).push_back('\0');
+    starts_.push_back(text_.size());
+    hashes_.push_back(hash);
+    if (2 * size() > slots_.size()) grow();
+    return id;
+  }
+
+  std::vector<int32_t> add_packed(Text names) {
+    std::vector<int32_t> ids;
+    for (size_t end; (end = names.find('\0')) != Text::npos; names.remove_prefix(end + 1))
+      ids.push_back(add(names.substr(0, end)));
+    return ids;
+  }
+
+  std::string pack(Span<int32_t> ids) const {
+    std::string names;
+    for (int32_t id : ids) names.append((*this)[checked(id)]).push_back('\0');
+    return names;
+  }
+
+  // `ids` in the byte order of their names.
+  std::vector<int32_t> sorted(Span<int32_t> ids) const {
+    std::vector<std::pair<Text, int32_t>> named;
+    named.reserve(ids.size());
+    for (int32_t id : ids) named.emplace_back((*this)[checked(id)], id);
+    // A merge sort, as most of the names usually come from a sorted file.
+    std::stable_sort(named.begin(), named.end(), [](auto& a, auto& b) { return a.first < b.first; });
+    std::vector<int32_t> order;
+    order.reserve(ids.size());
+    for (auto& entry : named) order.push_back(entry.second);
+    return order;
+  }
+
+ private:
+  struct Slot {
+    uint32_t tag = 0;
+    int32_t id = kAbsent;
+  };
+  static uint32_t tag(uint64_t hash) { return scramble(hash) >> 32; }
+
+  size_t checked(int32_t id) const {
+    if (static_cast<size_t>(id) >= size()) throw std::out_of_range("no name has this id");
+    return id;
+  }
+  template <class Matches>
+  size_t probe(uint64_t hash, Matches matches) const {
+    size_t mask = slots_.size() - 1, at = scramble(hash) & mask;
+    while (slots_[at].id != kAbsent && !(slots_[at].tag == tag(hash) && matches(slots_[at].id)))
+      at = (at + 1) & mask;
+    return at;
+  }
+  size_t slot_of(Text name, uint64_t hash) const {
+    return probe(hash, [&](int32_t id) { return (*this)[id] == name; });
+  }
+  void grow() {
+    slots_.assign(2 * slots_.size(), Slot());
+    for (size_t id = 0; id < size(); ++id)
+      slots_[probe(hashes_[id], [](int32_t) { return false; })] = {tag(hashes_[id]),
+                                                                   static_cast<int32_t>(id)};
+  }
+
+  std::string text_;
+  std::vector<size_t> starts_;
+  std::vector<uint64_t> hashes_;
+  std::vector<Slot> slots_;
+};
+
+}  // namespace shardtune
