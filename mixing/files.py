@@ -1,0 +1,98 @@
+"""Models on disk: `name value` text for sparse weights, `.npz` for arrays."""
+
+import logging
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mixing import _native
+from mixing.spaces import Arrays, Model, holds_arrays
+from mixing.weights import Weights, from_packed, packed
+from shards import streams
+from shards.errors import InputError
+from shards.lines import UTF8, blocks
+from shards.streams import StrPath
+
+log = logging.getLogger("shardtune")
+
+_LIST_MARK = b"shardtune: a list of arrays"  # the archive's comment
+
+
+def load(path: StrPath, *, encoding: str = UTF8) -> Any:
+    """Read `Weights` from a text file, compressed or not, or arrays from an `.npz` file.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save({"Glue": 0.5, "two words": -1e-9}, f"{folder}/weights.zst")
+    ...     load(f"{folder}/weights.zst")
+    Weights({'Glue': 0.5, 'two words': -1e-09})
+    """
+    if _is_archive(Path(path)):
+        return _load_arrays(path)
+    if encoding != UTF8 and Path(path).is_file():
+        try:
+            return _load_weights(path, UTF8)  # what we write is UTF-8, whatever the corpus is
+        except InputError:
+            pass
+    return _load_weights(path, encoding)
+
+
+def save(model: Model, path: StrPath) -> None:
+    """Write a model so that it reads back exactly. The suffix chooses the compression; arrays need `.npz`."""
+    if holds_arrays(model) != (Path(path).suffix == ".npz"):
+        raise InputError(f"{path}: arrays are saved as .npz, and sparse weights under any other suffix")
+    if holds_arrays(model):
+        _save_arrays(model, path)
+    else:
+        streams.write(path, as_text(model, " "))
+
+
+def as_text(weights: Any, separator: str) -> bytes:
+    return _native.format_weights(*packed(weights), separator)
+
+
+def _is_archive(path: Path) -> bool:
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
+    except OSError:
+        return False  # the text reader says why
+
+
+def _load_weights(path: StrPath, encoding: str) -> Weights:
+    parsed = [_native.parse_weights(*block) for block in blocks(path, encoding)]
+    table = _native.NameTable()
+    ids = table.add(b"".join(names for names, _ in parsed))
+    values = np.concatenate([np.zeros(0), *(values for _, values in parsed)])
+    if len(table) < len(ids):
+        repeated = table.pack(np.flatnonzero(np.bincount(ids) > 1)[:1]).decode()[:-1]
+        message = "%s: %d name(s) stand more than once, such as '%s'; the last value counts"
+        log.warning(message, streams.label(path), len(ids) - len(table), repeated)
+        last = np.zeros(len(table), np.int64)
+        np.maximum.at(last, ids, np.arange(len(ids)))
+        values = values[last]
+    return from_packed(table.packed(), values)
+
+
+def _load_arrays(path: StrPath) -> Arrays:
+    try:
+        with Path(path).open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            arrays = {name: archive[name] for name in archive.files}
+            return list(arrays.values()) if archive.zip.comment == _LIST_MARK else arrays
+    except (ValueError, EOFError, OSError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path}: not a readable .npz file ({error})") from None
+
+
+def _save_arrays(model: Any, path: StrPath) -> None:
+    named = model if isinstance(model, Mapping) else {f"arr_{i}": array for i, array in enumerate(model)}
+    # Unlike np.savez, this takes any name and stores no time, so equal models give equal files.
+    with streams.replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.comment = b"" if named is model else _LIST_MARK
+        for name, array in named.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)

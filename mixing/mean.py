@@ -1,0 +1,110 @@
+"""The mean of the shards' models, cut to the selected features."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mixing import selection
+from mixing.norms import NORMS
+from mixing.selection import Selection
+from mixing.spaces import ArraySpace, Ids, Space, space_of
+from mixing.weights import Vector, Weights, grown
+from shards.errors import InputError
+
+
+class Mixer:
+    """Takes in one model after another, so sums are in shard order and only one model is in memory."""
+
+    def __init__(self, space: Space, selection: Selection) -> None:
+        self.space, self._selection = space, selection
+        self._norm = NORMS[selection.norm]() if selection.norm else None
+        self._sum: Vector = np.zeros(0)
+        self._counters = space.counters() if isinstance(space, ArraySpace) else np.zeros(0, np.int64)
+        self._largest = np.full(len(self._counters), -np.inf)
+
+    def add(self, ids: Ids, values: Vector, share: float = 1.0) -> None:
+        self._sum = grown(self._sum, len(self.space))
+        with np.errstate(over="ignore"):
+            np.add.at(self._sum, ids, values * share)
+        self._largest = np.maximum(self._largest, values[self._counters])
+        if self._norm and isinstance(self.space, ArraySpace):  # there, a zero is an absent feature
+            self._norm.add(ids[values != 0], values[values != 0])
+        elif self._norm:
+            self._norm.add(ids, values)
+
+    def mean(self, shards: int, total_share: float) -> Any:
+        size = len(self.space)
+        norms = self._norm.result(size, shards) if self._norm else np.zeros(0)
+        kept = self._selection.choose(self.space, np.delete(np.arange(size), self._counters), norms)
+        values = np.concatenate([self._sum[kept] / total_share, self._largest])
+        return self.space.model(np.concatenate([kept, self._counters]), values)
+
+
+def _shares(shard_weights: Iterable[float]) -> list[float]:
+    shares = [float(share) for share in shard_weights]
+    if not all(0 <= share < math.inf for share in shares) or not any(shares):
+        raise InputError("shard_weights must be finite and non-negative, and not all zero")
+    return shares
+
+
+def mix_selected(models: Iterable[Any], chosen: Selection, shares: list[float] | None = None) -> Any:
+    mixer, count = None, 0
+    for count, model in enumerate(models, 1):
+        if shares is not None and count > len(shares):
+            raise InputError(f"more models than the {len(shares)} shard_weights")
+        try:
+            mixer = mixer or Mixer(space_of(model), chosen)
+            mixer.add(*mixer.space.locate(model), shares[count - 1] if shares else 1.0)
+        except InputError as error:
+            raise InputError(f"model {count - 1}: {error}") from None
+    if mixer is None:
+        raise InputError("no models to mix")
+    if shares is not None and count < len(shares):
+        raise InputError(f"{len(shares)} shard_weights for {count} models")
+    return mixer.mean(count, math.fsum(shares) if shares else count)
+
+
+@overload
+def mix(
+    models: Iterable[Mapping[str, float]],
+    select: str | None = None,
+    shard_weights: Iterable[float] | None = None,
+) -> Weights: ...
+@overload
+def mix(
+    models: Iterable[Mapping[str, NDArray[Any]]],
+    select: str | None = None,
+    shard_weights: Iterable[float] | None = None,
+) -> dict[str, NDArray[Any]]: ...
+@overload
+def mix(
+    models: Iterable[Sequence[NDArray[Any]]],
+    select: str | None = None,
+    shard_weights: Iterable[float] | None = None,
+) -> list[NDArray[Any]]: ...
+def mix(
+    models: Iterable[Any], select: str | None = None, shard_weights: Iterable[float] | None = None
+) -> Any:
+    """Average models by name, counting an absent feature as zero.
+
+    `models` is read once, so a generator keeps only one of them in memory. `select` is 'NORM select_k K',
+    'NORM cut THRESHOLD' or 'NAMES_FILE feature_names'; without it every feature is kept. `shard_weights`
+    change the mean, not the selection. Raises ValueError on no models or a value that is not finite.
+
+    >>> mix([{"a": 1.0}, {"a": 3.0, "b": 4.0}], shard_weights=[3, 1])
+    Weights({'a': 1.5, 'b': 1.0})
+
+    Arrays keep their shape and type. Selection zeroes single elements; integer arrays take the maximum.
+
+    >>> one = {"w": np.array([1.0, 0.1]), "steps": np.array([5])}
+    >>> two = {"w": np.array([3.0, 0.1]), "steps": np.array([7])}
+    >>> mix([one, two], select="l2 select_k 1")
+    {'w': array([2., 0.]), 'steps': array([7])}
+    """
+    if isinstance(models, Mapping):
+        raise InputError("mix takes several models, as in mix([a, b]); it was given a single mapping")
+    shares = None if shard_weights is None else _shares(shard_weights)
+    return mix_selected(models, selection.parse(select), shares)

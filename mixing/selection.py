@@ -1,0 +1,90 @@
+"""Which features survive mixing."""
+
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from mixing.norms import NORMS
+from mixing.spaces import Ids, Space, SparseSpace
+from mixing.weights import Vector
+from shards.errors import InputError, nearest
+from shards.lines import UTF8, lines
+
+_FORMS = "'NORM select_k K', 'NORM cut THRESHOLD' or 'NAMES_FILE feature_names'"
+
+
+class Selection(Protocol):
+    @property
+    def norm(self) -> str | None: ...
+
+    def choose(self, space: Space, ids: Ids, norms: Vector) -> Ids:
+        """Those of `ids` to keep, in the order in which they are written. `norms` is indexed by id."""
+
+
+class Everything:
+    norm = None
+
+    def choose(self, space: Space, ids: Ids, norms: Vector) -> Ids:
+        return space.ordered(ids)
+
+
+@dataclass(frozen=True)
+class Largest:
+    norm: str
+    k: int
+
+    def choose(self, space: Space, ids: Ids, norms: Vector) -> Ids:
+        if self.k < len(ids):
+            ids = ids[norms[ids] >= np.partition(norms[ids], -self.k)[-self.k]]
+        ids = space.ordered(ids)  # ties fall by name
+        return ids[np.argsort(-norms[ids], kind="stable")[: self.k]]
+
+
+@dataclass(frozen=True)
+class AtLeast:
+    norm: str
+    threshold: float
+
+    def choose(self, space: Space, ids: Ids, norms: Vector) -> Ids:
+        return space.ordered(ids[np.abs(norms[ids]) >= self.threshold])
+
+
+@dataclass(frozen=True)
+class Named:
+    path: str
+    names: frozenset[bytes]
+    norm = None
+
+    def choose(self, space: Space, ids: Ids, norms: Vector) -> Ids:
+        if isinstance(space, SparseSpace):
+            return space.ordered(ids[np.isin(ids, [space.names.find(name) for name in self.names])])
+        return ids[[space.name(id).encode() in self.names for id in ids.tolist()]]
+
+
+def parse(text: str | None, encoding: str = UTF8) -> Selection:
+    """Read a selection as `lplp` and `parallelize -l` take it, such as 'l2 select_k 100000'."""
+    if text is None:
+        return Everything()
+    path, found, rest = str(text).strip().rpartition(" feature_names")
+    if found and rest.strip() in ("", "--"):
+        return Named(path, frozenset(line.strip() for line in lines(path, encoding)))
+    if len(words := str(text).split()) != 3:
+        raise InputError(f"the selection '{text}' is not of the form {_FORMS}")
+    norm, kind, amount = words
+    if norm not in NORMS:
+        raise InputError(f"unknown norm '{norm}'; {nearest(norm, NORMS)}")
+    try:
+        number = float(amount)
+    except ValueError:
+        number = math.nan
+    if kind == "select_k":
+        if not (number >= 1 and number.is_integer()):
+            raise InputError(f"select_k takes a whole number of at least 1, not '{amount}'")
+        return Largest(norm, int(number))
+    if kind == "cut":
+        if not 0 <= number < math.inf:
+            raise InputError(f"cut takes a number of at least 0, not '{amount}'")
+        return AtLeast(norm, number)
+    raise InputError(f"unknown selection '{kind}'; {nearest(kind, ['select_k', 'cut', 'feature_names'])}")
