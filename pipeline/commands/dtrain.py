@@ -1,0 +1,26 @@
+"""The `dtrain` command."""
+
+from typing import Any
+
+import click
+
+from pipeline import dialect
+from pipeline.commands.flags import flag, given, older_flags
+from pipeline.configuration import read_conf
+from pipeline.options import declared
+from pipeline.settings import Conf, Run
+from shards import console
+
+FLAGS = [flag(declared(Run)["conf"]), *map(flag, declared(Conf).values()), *older_flags(dialect.KEYS)]
+
+
+@click.command(context_settings=console.CONTEXT, params=list(FLAGS), no_args_is_help=True)
+def dtrain(conf: str | None, **flags: Any) -> None:
+    """Train a pairwise ranking perceptron in one process. Each key of the configuration is a flag too."""
+    from pipeline.single import train_alone
+
+    train_alone(read_conf(conf, given(flags)))
+
+
+def main() -> None:
+    console.run(dtrain)

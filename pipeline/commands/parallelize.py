@@ -1,0 +1,46 @@
+"""The `parallelize` command."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from pipeline import dialect
+from pipeline.arguments import read_plan, read_run
+from pipeline.commands.flags import flag, given, older_flags
+from pipeline.options import declared
+from pipeline.settings import Conf, Run
+from pipeline.tuning import tune
+from shards import console
+from shards.executors.mpi import launched_rank
+
+FLAGS = [
+    *(flag(option, switch=True) for option in declared(Run).values()),
+    *(flag(option, short=False) for name, option in declared(Conf).items() if name not in declared(Run)),
+    *older_flags(key for key in dialect.KEYS if key not in declared(Run)),
+]
+
+
+@click.command(context_settings=console.CONTEXT, params=list(FLAGS), no_args_is_help=True)
+def parallelize(**flags: Any) -> None:
+    """Train a ranking perceptron on each shard of a bitext, and mix the shards' weights after each epoch.
+
+    For example: parallelize -c conf -s 8 -e 10 -D. The same command resumes an interrupted run.
+    From --bitext on, the flags are the keys of the configuration.
+    """
+    options = given(flags)
+    if not options.get("dry_run"):
+        tune(**options)
+    elif options.get("executor") != "mpi" or launched_rank() == 0:
+        from pipeline.launch import describe_run
+
+        click.echo(describe_run(read_plan(read_run(options), options)))
+
+
+def main() -> None:
+    if launched_rank() and any(word in ("mpi", "--executor=mpi") for word in sys.argv):
+        # Only rank 0 prints. Tasks have their logs, to which descriptor 2 leads while they run.
+        for descriptor in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+    console.run(parallelize)

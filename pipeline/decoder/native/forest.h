@@ -1,0 +1,44 @@
+// What the search leaves behind: hypotheses, merged where the language models cannot tell them apart.
+#pragma once
+
+#include "pipeline/decoder/native/grammar.h"
+#include "pipeline/lm/native/fragment_scorer.h"
+
+namespace shardtune {
+
+struct Forest {
+  static constexpr int32_t kNone = -1;
+
+  struct Item {
+    double score;  // of its best derivation
+    State state;
+    int32_t first_edge;
+  };
+  struct Edge {
+    double score;       // of the best derivation that ends in it
+    uint32_t rule;      // in `rules`
+    uint32_t children;  // the first, in `children`
+    int32_t next;       // into the same item
+  };
+
+  Span<uint32_t> children_of(const Edge& edge) const {
+    return {children.data() + edge.children, rules[edge.rule].group().arity};
+  }
+  uint32_t goal() const { return items.size() - 1; }
+
+  std::vector<RuleRef> rules;
+  std::vector<Item> items;  // children come before their parents
+  std::vector<Edge> edges;
+  std::vector<uint32_t> children;
+};
+
+// A derivation's rules, top down and in the order of the target.
+using Derivation = std::vector<uint32_t>;
+
+// The k best, or with `unique` the best of each of the k best translations (Huang and Chiang 2005).
+std::vector<Derivation> best_derivations(const Forest& forest, size_t k, bool unique);
+
+// k draws, each with a probability in proportion to exp(score), sorted by score.
+std::vector<Derivation> sample_derivations(const Forest& forest, size_t k, uint64_t seed);
+
+}  // namespace shardtune

@@ -1,0 +1,123 @@
+#include <deque>
+
+#include "pipeline/decoder/native/forest.h"
+
+namespace shardtune {
+namespace {
+
+class LazyKBest {
+ public:
+  LazyKBest(const Forest& forest, bool unique)
+      : forest_(forest), unique_(unique), list_ids_(forest.items.size()) {
+    ranks_.assign(64, 0);  // shared by the best path of every edge
+    yields_.clear(2048);
+  }
+
+  // Whether `item` has a derivation of this rank; finds it if need be.
+  bool reach(uint32_t item, uint32_t rank) {
+    List& list = list_of(item);
+    while (list.found.size() <= rank) {
+      if (list.has_last) push_successors(list);
+      list.has_last = !list.queue.empty();
+      if (!list.has_last) return false;
+      std::pop_heap(list.queue.begin(), list.queue.end());
+      list.last = list.queue.back();
+      list.queue.pop_back();
+      TextHash yield = yield_of(list.last);
+      if (!unique_ || yields_.insert(chain_key(yield.value, item) | 1).second)
+        list.found.push_back({list.last, yield});
+    }
+    return true;
+  }
+
+  void write(uint32_t item, uint32_t rank, Derivation& out) {
+    Path path = list_of(item).found[rank].path;
+    const Forest::Edge& edge = forest_.edges[path.edge];
+    out.push_back(edge.rule);
+    for (Symbol symbol : forest_.rules[edge.rule].target())
+      if (symbol < 0) write(forest_.children[edge.children + ~symbol], ranks_[path.ranks + ~symbol], out);
+  }
+
+ private:
+  // An edge, with the rank of a derivation for each child.
+  struct Path {
+    double score;
+    int32_t edge;
+    uint32_t ranks;
+    bool operator<(const Path& other) const {
+      return score != other.score ? score < other.score
+                                  : std::tie(ranks, edge) > std::tie(other.ranks, other.edge);
+    }
+  };
+  struct Found {
+    Path path;
+    TextHash yield;
+  };
+  struct List {
+    std::vector<Path> queue;
+    std::vector<Found> found;
+    Path last;  // popped, but its successors are not yet in the queue
+    bool has_last = false;
+  };
+
+  List& list_of(uint32_t item) {
+    if (list_ids_[item]) return *list_ids_[item];
+    List& list = *(list_ids_[item] = &lists_.emplace_back());
+    for (int32_t edge = forest_.items[item].first_edge; edge != Forest::kNone;
+         edge = forest_.edges[edge].next)
+      list.queue.push_back({forest_.edges[edge].score, edge, 0});
+    std::make_heap(list.queue.begin(), list.queue.end());
+    return list;
+  }
+
+  // A rank is raised only if all later ones are 0, so each path has one predecessor.
+  void push_successors(List& list) {
+    Span<uint32_t> children = forest_.children_of(forest_.edges[list.last.edge]);
+    for (size_t i = children.size(); i-- > 0;) {
+      uint32_t rank = ranks_[list.last.ranks + i];
+      if (reach(children[i], rank + 1)) {
+        const std::vector<Found>& found = list_of(children[i]).found;
+        Path next{list.last.score + (found[rank + 1].path.score - found[rank].path.score), list.last.edge,
+                  static_cast<uint32_t>(ranks_.size())};
+        for (size_t j = 0; j < children.size(); ++j) ranks_.push_back(ranks_[list.last.ranks + j] + (j == i));
+        list.queue.push_back(next);
+        std::push_heap(list.queue.begin(), list.queue.end());
+      }
+      if (rank > 0) break;
+    }
+  }
+
+  TextHash yield_of(Path path) {
+    const Forest::Edge& edge = forest_.edges[path.edge];
+    TextHash yield;
+    for (Symbol symbol : forest_.rules[edge.rule].target()) {
+      if (symbol >= 0) {
+        yield = yield + TextHash::of_symbol(scramble(symbol));
+      } else {
+        uint32_t child = forest_.children[edge.children + ~symbol], rank = ranks_[path.ranks + ~symbol];
+        reach(child, rank);
+        yield = yield + list_of(child).found[rank].yield;
+      }
+    }
+    return yield;
+  }
+
+  const Forest& forest_;
+  bool unique_;
+  std::deque<List> lists_;
+  std::vector<List*> list_ids_;
+  std::vector<uint32_t> ranks_;
+  FlatMap<bool> yields_;
+};
+
+}  // namespace
+
+std::vector<Derivation> best_derivations(const Forest& forest, size_t k, bool unique) {
+  LazyKBest lists(forest, unique);
+  std::vector<Derivation> derivations;
+  for (size_t rank = 0; rank < k && lists.reach(forest.goal(), rank); ++rank)
+    lists.write(forest.goal(), rank, derivations.emplace_back());
+  return derivations;
+}
+
+}  // namespace shardtune

@@ -1,0 +1,44 @@
+// Scores each rule once per sentence, and sorts the rules of a group, best first.
+#pragma once
+
+#include "pipeline/decoder/native/language_models.h"
+
+namespace shardtune {
+
+class RuleScorer {
+ public:
+  // A child, or a run of words that the language models have scored.
+  struct Piece {
+    State state;
+    int32_t child;  // negative for words
+  };
+  struct Scored {
+    double score;
+    uint32_t first_piece, last_piece;
+  };
+  struct Range {
+    uint32_t begin, end;
+  };
+  enum Markers { kNoMarker = 0, kStart = 1, kEnd = 2 };
+
+  explicit RuleScorer(LanguageModels& models) : models_(models) {}
+
+  void start_sentence(Span<FeatureFunction*> functions, FeatureSink& sink, std::vector<RuleRef>& rules);
+  // The rules of a group in `scored`, and at the same places in the `rules` of the sentence.
+  Range score(RuleRef group, int markers, bool has_features);
+
+  std::vector<Scored> scored;
+  std::vector<Piece> pieces;
+
+ private:
+  Scored cut_into_pieces(RuleRef rule, int markers);
+
+  LanguageModels& models_;
+  Span<FeatureFunction*> functions_;
+  FeatureSink* sink_ = nullptr;
+  std::vector<RuleRef>* rules_ = nullptr;
+  FlatMap<Range> groups_;
+  std::vector<std::pair<Scored, int32_t>> unsorted_;
+};
+
+}  // namespace shardtune

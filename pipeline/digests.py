@@ -1,0 +1,44 @@
+"""Knowing inputs by their content, so that a run is resumed only on the same ones."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from mixing.spaces import SparseSpace, space_of
+from shards.errors import InputError
+from shards.streams import StrPath
+
+
+def of_parts(parts: Iterable[bytes | str]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(os.fsencode(part) + b"\0")
+    return digest.hexdigest()
+
+
+def of_file(path: StrPath) -> str:
+    try:
+        if Path(path).exists() and not Path(path).is_file():
+            raise InputError(f"{path}: must be a plain file, as it is read more than once")
+        with Path(path).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+
+
+def of_small_or_packed_file(path: StrPath) -> str:
+    """For the many grammars of single sentences: the size and the end, where compressed files keep a checksum."""
+    with Path(path).open("rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(0, size - 4096))
+        return of_parts([str(size), file.read()])
+
+
+def of_model(model: Any) -> str:
+    space = space_of(model)
+    ids, values = space.locate(model)
+    order = space.ordered(ids)
+    names = space.names.pack(order) if isinstance(space, SparseSpace) else b""
+    return of_parts([names, values[order].tobytes()])  # a fresh space numbers a model's values as they stand

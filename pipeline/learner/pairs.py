@@ -1,0 +1,106 @@
+"""Which pairs of candidates to learn from. Candidates are numbered by gold rank, best first."""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mixing.weights import Vector
+from pipeline.settings import Conf
+
+Ranks = NDArray[np.intp]
+
+_AT_ONCE = 1 << 15  # pairs; the longest lists have billions
+
+
+class Pairs(NamedTuple):
+    better: Ranks
+    worse: Ranks
+
+
+class PairRule(Protocol):
+    def pairs(self, gold: Vector, model: Vector, seed: int) -> Iterator[Pairs]:
+        """The pairs, in blocks. No block at all means that no weights could make one."""
+
+
+@lru_cache(maxsize=64)
+def _grid(first: int, last: int, start: int, end: int) -> Pairs:
+    """Each of first..last against each of start..end."""
+    return Pairs(np.repeat(np.arange(first, last), end - start), np.tile(np.arange(start, end), last - first))
+
+
+class Multipartite:
+    """The top against all below it, then the middle against the bottom. With `cut=0`, all pairs."""
+
+    def __init__(self, conf: Conf) -> None:
+        self._conf = conf
+
+    def _parts(self, gold: Vector) -> list[tuple[int, int, int]]:
+        """Ranges of better candidates, each with the first of the worse ones."""
+        size = len(gold)
+        if self._conf.cut == 0:
+            return [(0, size - 1, 1)]
+        top = math.floor(size * self._conf.cut + 0.5)
+        bottom = size - top
+        if self._conf.adjust:
+            top = 1 if size <= 4 else top and int(np.count_nonzero(gold >= gold[top - 1]))
+            bottom = bottom if bottom == size else int(np.count_nonzero(gold > gold[bottom]))
+        return [(0, top, top), (top, bottom, bottom)]
+
+    def pairs(self, gold: Vector, model: Vector, seed: int) -> Iterator[Pairs]:
+        conf, size = self._conf, len(gold)
+        for first, last, start in self._parts(gold):
+            if first >= last or start >= size or gold[first] == gold[-1]:
+                continue
+            rows = max(1, _AT_ONCE // (size - start))
+            for row in range(first, last, rows):
+                end = min(row + rows, last)
+                gap = gold[row:end, None] - gold[start:]
+                counts = gap > 0
+                if not conf.all:
+                    counts &= model[row:end, None] - model[start:] <= conf.margin
+                    if conf.threshold:
+                        counts &= gap >= conf.threshold
+                grid, chosen = _grid(row, end, start, size), counts.ravel()
+                yield Pairs(grid.better[chosen], grid.worse[chosen])
+
+
+class HopeAndFear:
+    def pairs(self, gold: Vector, model: Vector, seed: int) -> Iterator[Pairs]:
+        if gold[0] != gold[-1]:
+            hope, fear = (model + gold).argmax(keepdims=True), (model - gold).argmax(keepdims=True)
+            differ = gold[hope] != gold[fear]
+            yield Pairs(hope[differ], fear[differ])
+
+
+class Sampled:
+    """Hopkins and May (2011): of 5,000 drawn pairs, the 50 widest of those that are 0.05 apart."""
+
+    DRAWS, APART, KEPT = 5000, 0.05, 50
+
+    def pairs(self, gold: Vector, model: Vector, seed: int) -> Iterator[Pairs]:
+        if gold[0] - gold[-1] >= self.APART:
+            drawn = np.random.PCG64(seed).random_raw((2, self.DRAWS)) % np.uint64(len(gold))
+            better, worse = np.sort(drawn.astype(np.intp), axis=0)
+            gap = gold[better] - gold[worse]
+            widest = np.argsort(-gap, kind="stable")[: self.KEPT]
+            widest = widest[gap[widest] >= self.APART]
+            yield Pairs(better[widest], worse[widest])
+
+
+def pair_rule(conf: Conf) -> PairRule:
+    if conf.structured:
+        return HopeAndFear()
+    return Sampled() if conf.pro_sampling else Multipartite(conf)
+
+
+def limited(blocks: Iterator[Pairs], most: int | None) -> Iterator[Pairs]:
+    for block in blocks:
+        if most is not None and len(block.better) >= most:
+            yield Pairs(block.better[:most], block.worse[:most])
+            return
+        yield block
+        most = most and most - len(block.better)

@@ -1,0 +1,69 @@
+"""Several passes over one shard, and the weights that come of them."""
+
+import logging
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+import mixing
+from mixing.weights import Vector, Weights, grown, packed
+from pipeline.learner.protocol import Figures, Learner
+from pipeline.settings import Conf
+from shards.corpus import Line
+from shards.streams import StrPath
+
+log = logging.getLogger("shardtune")
+
+_MOST_DENSE = 40
+
+
+def run_passes(
+    learner: Learner, conf: Conf, lines: Callable[[], Iterable[Line]], kept: Callable[[int], StrPath]
+) -> Any:
+    """Train for `iterations`, and return the model to write. `kept` names the file of an iteration's weights."""
+    replica, figures = learner.replica, Figures()
+    summed: Vector = np.zeros(0)
+    best, best_gold, passes = summed, -np.inf, 0
+    while passes < conf.iterations and not (passes and replica.exhausted):
+        learner.figures = Figures(samples=figures.samples)
+        learner.train(lines())
+        weights = replica.fit()
+        summed = grown(summed, len(weights))[: len(weights)] + weights
+        if learner.figures.mean_gold() > best_gold:
+            best, best_gold = weights.copy(), learner.figures.mean_gold()
+        if conf.keep:
+            mixing.save(replica.model(), kept(passes))
+        passes += 1
+        _log_pass(learner, conf, passes)
+        figures.add(learner.figures.statistics)
+    learner.figures = figures
+    selection = conf.select_weights or ("avg" if conf.average else "last")
+    return replica.model({"avg": summed / passes, "last": replica.fit(), "best": best}[selection])
+
+
+def _log_pass(learner: Learner, conf: Conf, number: int) -> None:
+    figures = [f"{name} {value:.6g}" for name, value in learner.figures.statistics.items() if name != "gold"]
+    if "gold" in learner.figures.statistics:
+        figures.insert(0, f"mean gold of the 1-best {100 * learner.figures.mean_gold():.2f}")
+    log.info("iteration %d of %d: %s", number, conf.iterations, ", ".join(figures))
+    for name, value in shown_weights(learner.replica.model(for_file=False), conf).items():
+        log.info("%24s %+.6g", name, value)
+
+
+def shown_weights(model: Any, conf: Conf) -> dict[str, float]:
+    """The weights that `print_weights` names, or else the dense ones: those whose names follow no template."""
+    if not isinstance(model, Weights):
+        return {}
+    if conf.print_weights:
+        return {name: model.get(name, 0.0) for name in conf.print_weights.split()}
+    names, values = packed(model)
+    found = [
+        (match[1].decode(), match.start())
+        for match in re.finditer(rb"\0(?!Shape_)([^\0:~]++)(?=\0)", b"\0" + names)
+    ]
+    ends = np.flatnonzero(np.frombuffer(names, np.uint8) == 0)
+    rows = np.searchsorted(ends, [start for _, start in found]).astype(np.intp)
+    dense = dict(zip((name for name, _ in found), values[rows].tolist(), strict=True))
+    return dict(sorted(sorted(dense.items(), key=lambda item: (-abs(item[1]), item[0]))[:_MOST_DENSE]))

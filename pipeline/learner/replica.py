@@ -1,0 +1,151 @@
+"""One copy of the model in training: its weights, its optimizer, and the step that changes them."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mixing.spaces import Ids, Model, Space
+from mixing.state import State
+from mixing.weights import Vector, grown
+from pipeline.learner.optimizers import make_optimizer
+from pipeline.settings import Conf
+from shards.errors import RunError
+
+
+class Direction(NamedTuple):
+    """A sum over sentences and their pairs."""
+
+    ids: Ids
+    values: Vector
+    sentences: int
+    pairs: int = 0
+
+
+NO_DIRECTION = Direction(np.zeros(0, np.int32), np.zeros(0), 0)
+
+
+def total(directions: Iterable[Direction]) -> Direction:
+    """Each feature is summed in the order given."""
+    result, waiting = NO_DIRECTION, list[Direction]()
+    for direction in directions:
+        waiting.append(direction)
+        if len(waiting) == 256:
+            result, waiting = _total([result, *waiting]), []
+    return waiting[0] if result is NO_DIRECTION and len(waiting) == 1 else _total([result, *waiting])
+
+
+def _total(parts: list[Direction]) -> Direction:
+    ids, places = np.unique(np.concatenate([part.ids for part in parts]), return_inverse=True)
+    values = np.bincount(places, np.concatenate([part.values for part in parts]), len(ids)).astype(np.float64)
+    return Direction(ids, values, sum(part.sentences for part in parts), sum(part.pairs for part in parts))
+
+
+def _length(values: Vector) -> float:
+    return math.sqrt(math.fsum((values * values).tolist()))  # exact, so the order of the ids cannot matter
+
+
+class Replica:
+    def __init__(
+        self, space: Space, conf: Conf, scale: float = 1.0, steps: int = 0, limit: int | None = None
+    ) -> None:
+        """`scale` is the schedule's factor. The shard has made `steps` so far, and may make `limit` in all."""
+        self.space, self.scale, self.steps = space, scale, steps
+        self.weights: Vector = np.zeros(0)
+        self._conf, self._limit, self._optimizer = conf, limit, make_optimizer(conf)
+        self._spreads: Vector | None = None
+        self._owed, self._paid = 0.0, np.zeros(0)  # the cumulative l1 penalty
+
+    @property
+    def exhausted(self) -> bool:
+        return self._limit is not None and self.steps >= self._limit
+
+    @property
+    def state_parts(self) -> list[str]:
+        return list(self._optimizer.state)
+
+    def fit(self) -> Vector:
+        """The weights, with an entry for every feature that the space now has."""
+        if len(self.weights) < len(self.space):
+            self.weights = grown(self.weights, len(self.space))
+            for accumulator in self._optimizer.state.values():
+                accumulator.resize(len(self.weights))
+        return self.weights[: len(self.space)]
+
+    def vector(self, model: Model) -> Vector:
+        ids, values = self.space.locate(model)
+        vector = np.zeros(len(self.fit()))
+        vector[ids] = values
+        return vector
+
+    def model(self, vector: Vector | None = None, *, for_file: bool = True) -> Any:
+        """The weights, or another vector, under their names and without zeros. A file has them by name."""
+        vector = self.fit() if vector is None else vector
+        ids = np.flatnonzero(vector)
+        ids = self.space.ordered(ids) if for_file else ids
+        return self.space.model(ids, vector[ids])
+
+    def load(self, model: Model, state: State | None = None) -> None:
+        vector = self.vector(model)
+        self.fit()[:] = vector
+        for part, saved in (state or {}).items():
+            vector = self.vector(saved)
+            self._optimizer.state[part][np.arange(len(vector))] = vector
+
+    def state(self, *, for_file: bool = True) -> State:
+        ids = np.arange(len(self.fit()))
+        return {
+            part: self.model(accumulator[ids], for_file=for_file)
+            for part, accumulator in self._optimizer.state.items()
+        }
+
+    def normalize(self, spreads: Model) -> None:
+        """Step as if each of these features had been divided by its spread."""
+        self._spreads = self.vector(spreads)
+
+    def step(self, direction: Direction, count: int) -> None:
+        """Step on the mean of a direction that is a sum of `count` terms."""
+        if self._conf.disable_learning:
+            return
+        weights, self.steps = self.fit(), self.steps + 1
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = self._per_spread(direction.ids, direction.values / count)
+            if (most := self._conf.clip_gradient) and (length := _length(values)) > most:
+                values = values * (most / length)
+            ids, change = self._optimizer.change(direction.ids, values, self.steps)
+            if self._conf.gamma and direction.pairs:
+                weights *= 1 - 2 * self._conf.gamma * self._conf.learning_rate * self.scale
+            before = weights[ids]
+            after = before + self._per_spread(ids, change) * self.scale
+        self.check(ids, after)
+        weights[ids] = after
+        if self._conf.l1_reg:
+            self._penalize(ids[after != before])
+        if self._conf.rescale and (length := _length(weights[weights != 0])):
+            weights /= length
+
+    def check(self, ids: Ids, values: Vector) -> None:
+        if not np.isfinite(values).all():
+            name = min(self.space.name(id) for id in ids[~np.isfinite(values)].tolist())
+            raise RunError(
+                f"the weight of '{name}' is no longer finite; lower learning_rate, or set clip_gradient"
+            )
+
+    def _per_spread(self, ids: Ids, values: Vector) -> Vector:
+        if self._spreads is None:
+            return values
+        self._spreads = grown(self._spreads, len(self.weights))
+        spreads = self._spreads[ids]
+        return values / np.where(spreads > 0, spreads, 1.0)
+
+    def _penalize(self, ids: Ids) -> None:
+        """Clipping at zero, or the cumulative penalty of Tsuruoka, Tsujii and Ananiadou (2009)."""
+        weights, penalty = self.weights[ids], np.full(len(ids), self._conf.l1_reg)
+        if self._conf.l1_cumulative:
+            self._owed += self._conf.l1_reg
+            self._paid = grown(self._paid, len(self.weights))
+            penalty = self._owed + np.sign(weights) * self._paid[ids]
+        self.weights[ids] = np.sign(weights) * np.maximum(np.abs(weights) - penalty, 0.0)
+        if self._conf.l1_cumulative:
+            self._paid[ids] += self.weights[ids] - weights

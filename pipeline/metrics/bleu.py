@@ -1,0 +1,87 @@
+"""Sentence-level variants of BLEU, and corpus BLEU.
+
+A row of statistics is: the candidate's length h, the closest reference length r, then for each order the
+matching n-grams, then for each order all n-grams.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mixing.weights import Vector
+from pipeline import _native
+from pipeline.candidates import Texts
+from pipeline.metrics.preparation import Preparation
+from pipeline.settings import Conf
+
+Table = NDArray[np.float64]
+
+CORPUS_ORDER = 4
+
+
+def ngram_counts(lengths: NDArray[np.int64], order: int) -> Table:
+    return np.maximum(lengths[:, None] - np.arange(order, dtype=np.float64), 0.0)
+
+
+def _brevity_penalty(length: Vector, reference_length: Vector) -> Vector:
+    return np.exp(np.minimum(0.0, 1 - reference_length / np.maximum(length, 1e-300)))
+
+
+def _products(matches: Table, totals: Table) -> Table:
+    """The products of the first n precisions. Whole numbers are divided once, so equal scores are equal floats."""
+    products: Table = matches.cumprod(axis=1) / np.maximum(totals.cumprod(axis=1), 1e-300)
+    return products
+
+
+class Bleu:
+    name = "BLEU"
+
+    def __init__(self, conf: Conf, preparation: Preparation) -> None:
+        self._conf, self._prepare = conf, preparation
+        self._order = max(conf.N, CORPUS_ORDER)
+        self._context = np.zeros(2 + 2 * self._order)
+        self._smoothing = np.minimum(np.arange(conf.N), 1.0) * (conf.score in ("lin", "nakov"))
+
+    def statistics(self, candidates: Texts, references: list[bytes]) -> Table:
+        candidates = self._prepare.of_texts(candidates)
+        wanted = Texts.of(map(self._prepare, references), candidates.vocabulary)
+        lengths, choices = np.diff(candidates.starts), np.diff(wanted.starts)
+        closest = choices[np.abs(lengths[:, None] - choices).argmin(axis=1)]
+        matches = _native.ngram_matches(*candidates[:2], *wanted[:2], self._order).reshape(-1, self._order)
+        return np.column_stack([lengths, closest, matches, ngram_counts(lengths, self._order)])
+
+    def gold(self, statistics: Table, best: int) -> Vector:
+        if self._conf.score != "chiang":
+            return self._sentence_scores(statistics)
+        scores = self._sentence_scores(statistics + self._context)
+        self._context = self._conf.chiang_decay * (self._context + statistics[best])
+        return np.where(statistics[:, 2] > 0, scores, 0.0)
+
+    def _sentence_scores(self, statistics: Table) -> Vector:
+        score, n = self._conf.score, self._conf.N
+        length, reference_length = statistics[:, 0], statistics[:, 1]
+        matches = statistics[:, 2 : 2 + n] + self._smoothing
+        totals = statistics[:, 2 + self._order : 2 + self._order + n] + self._smoothing
+        orders = np.minimum(np.maximum(reference_length, 1), n).astype(np.intp)
+        products = _products(matches, totals)
+        if score in ("liang", "sum"):
+            steps = np.arange(1, n + 1)
+            terms = products ** (1 / steps) if score == "liang" else matches / np.maximum(totals, 1)
+            counted = (products > 0) & (steps <= orders[:, None])
+            precision = (terms * counted * 0.5 ** (n - steps + 1)).cumsum(axis=1)[:, -1]
+        else:
+            precision = products[np.arange(len(orders)), orders - 1] ** (1 / orders)
+        fix = self._conf.nakov_fix if score == "nakov" else 0.0
+        scores: Vector = _brevity_penalty(length, reference_length + fix) * precision
+        return scores
+
+    def corpus_score(self, summed: Vector) -> float:
+        """As sacrebleu's default: each order without a match counts half as much as the one before."""
+        matches, totals = summed[2:][:CORPUS_ORDER], summed[2 + self._order :][:CORPUS_ORDER]
+        if not matches.any() or not totals.all():
+            return 0.0
+        precisions = np.where(matches > 0, matches, 0.5 ** np.cumsum(matches == 0)) / totals
+        return 100 * math.exp(
+            min(0, 1 - summed[1] / summed[0]) + math.fsum(map(math.log, precisions)) / CORPUS_ORDER
+        )

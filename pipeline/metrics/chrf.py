@@ -1,0 +1,56 @@
+"""chrF (Popović 2015) with sacrebleu's defaults: characters up to order 6 without spaces, β = 2.
+
+A row of statistics holds, for each order, the candidate's n-grams, then the reference's, then the matches.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mixing.weights import Vector
+from pipeline import _native
+from pipeline.candidates import Starts, Texts
+from pipeline.metrics.bleu import Table, ngram_counts
+from pipeline.metrics.preparation import Preparation
+
+ORDER, BETA = 6, 2
+
+
+def _characters(sentences: Iterable[bytes]) -> tuple[NDArray[np.int32], Starts]:
+    texts = ["".join(sentence.decode().split()) for sentence in sentences]
+    return np.frombuffer("".join(texts).encode("utf-32-le"), np.int32), np.cumsum([0, *map(len, texts)])
+
+
+def _f_scores(statistics: Table) -> Vector:
+    found, wanted, matches = np.split(statistics, 3, axis=1)
+    orders = np.maximum(((found > 0) & (wanted > 0)).sum(axis=1), 1)
+    precision = (matches / np.maximum(found, 1)).cumsum(axis=1)[:, -1] / orders
+    recall = (matches / np.maximum(wanted, 1)).cumsum(axis=1)[:, -1] / orders
+    scores: Vector = (1 + BETA**2) * precision * recall / np.maximum(BETA**2 * precision + recall, 1e-300)
+    return scores
+
+
+class Chrf:
+    name = "chrF"
+
+    def __init__(self, preparation: Preparation) -> None:
+        self._prepare = preparation
+
+    def statistics(self, candidates: Texts, references: list[bytes]) -> Table:
+        characters, starts = _characters(map(self._prepare, candidates.all()))
+        found, tables = ngram_counts(np.diff(starts), ORDER), []
+        for reference in references:
+            wanted_characters, wanted_starts = _characters([self._prepare(reference)])
+            wanted = np.broadcast_to(ngram_counts(wanted_starts[1:], ORDER), found.shape)
+            matches = _native.ngram_matches(characters, starts, wanted_characters, wanted_starts, ORDER)
+            tables.append(np.hstack([found * (wanted > 0), wanted, matches.reshape(-1, ORDER)]))
+        best = np.argmax([_f_scores(table) for table in tables], axis=0)  # each candidate's best reference
+        chosen: Table = np.array(tables)[best, np.arange(len(best))]
+        return chosen
+
+    def gold(self, statistics: Table, best: int) -> Vector:
+        return _f_scores(statistics)
+
+    def corpus_score(self, summed: Vector) -> float:
+        return 100 * float(_f_scores(summed[None])[0])

@@ -1,0 +1,96 @@
+"""A model's folder. Each part is named after what it was made from, and cdec.ini, written last, names the parts.
+
+So a part that is there can be reused, a half-made model is never opened, and the folder can be moved.
+"""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import mixing
+from pipeline import flatfile
+from shards import streams
+from shards.errors import InputError
+
+_MARK = "# A model by 'shardtune prepare'"
+_PART = re.compile(r"(index|lm|alignment|weights)\.[0-9a-f]{12}\.(bin|gz|txt)")
+
+_INI = """\
+{mark}, format {version}. Paths are relative to this file.
+formalism=scfg
+corpus_index={index}
+weights={weights}
+add_pass_through_rules=true
+scfg_max_span_limit=15
+intersection_strategy=cube_pruning
+cubepruning_pop_limit=200
+feature_function=KLanguageModel {lm}
+feature_function=WordPenalty
+feature_function=RuleIdentityFeatures
+feature_function=RuleSourceBigramFeatures
+feature_function=RuleTargetBigramFeatures
+feature_function=RuleShape
+"""
+
+# Round figures of the size that tuning gives hierarchical models, whatever the languages.
+START_WEIGHTS = {
+    "CountEF": 0.1,
+    "EgivenFCoherent": -0.5,
+    "Glue": -0.1,
+    "IsSingletonF": -0.1,
+    "IsSingletonFE": -0.2,
+    "LanguageModel": 1.0,
+    "LanguageModel_OOV": -1.0,
+    "MaxLexEgivenF": -0.3,
+    "MaxLexFgivenE": -0.5,
+    "PassThrough": -1.0,
+    "SampleCountF": -0.1,
+    "WordPenalty": -1.5,
+}
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    root: Path
+    index_digest: str
+    lm_digest: str
+
+    @property
+    def index(self) -> Path:
+        return self.root / f"index.{self.index_digest[:12]}.bin"
+
+    @property
+    def alignment(self) -> Path:
+        return self.root / f"alignment.{self.index_digest[:12]}.gz"
+
+    @property
+    def weights(self) -> Path:
+        return self.root / f"weights.{self.index_digest[:12]}.txt"
+
+    @property
+    def lm(self) -> Path:
+        return self.root / f"lm.{self.lm_digest[:12]}.bin"
+
+    @property
+    def ini(self) -> Path:
+        return self.root / "cdec.ini"
+
+    def refuse_foreign(self) -> None:
+        if self.root.exists() and not self.root.is_dir():
+            raise InputError(f"{self.root}: is no folder")
+        if self.ini.exists() and not flatfile.starts_with(self.ini, _MARK.encode()):
+            raise InputError(
+                f"{self.ini}: is not ours, and would be lost; prepare the model in another folder"
+            )
+
+    def publish(self) -> None:
+        """A cdec.ini that names these parts already stays, with the user's changes to it."""
+        parts = {"index": self.index.name, "lm": self.lm.name, "weights": self.weights.name}
+        if not self.weights.exists():
+            mixing.save(START_WEIGHTS, self.weights)
+        text = self.ini.read_text(errors="replace") if self.ini.exists() else ""
+        if self.index.name not in text or self.lm.name not in text:
+            streams.write(self.ini, _INI.format(mark=_MARK, version=flatfile.VERSION, **parts).encode())
+        for path in self.root.iterdir():
+            if _PART.fullmatch(path.name) and path.name not in (*parts.values(), self.alignment.name):
+                path.unlink()

@@ -1,0 +1,12 @@
+#include "pipeline/native/bindings.h"
+
+using namespace shardtune;
+
+PYBIND11_MODULE(_native, module) {
+  py::module_::import("mixing._native");  // registers NameTable
+  translate_bad_input();
+  bind_learner(module);
+  bind_language_models(module);
+  bind_decoder(module);
+  bind_model(module);
+}

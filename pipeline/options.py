@@ -1,0 +1,123 @@
+"""How an option is declared and read. Files, flags, `--help` and the reference page all follow from this."""
+
+import dataclasses
+import json
+import math
+import os
+import types
+import typing
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+from shards.errors import InputError, nearest
+
+T = TypeVar("T")
+
+_TRUTH = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
+
+
+@dataclass(frozen=True)
+class Option:
+    help: str
+    short: str | None = None
+    aliases: Sequence[str] = ()
+    choices: Sequence[str] = ()
+    low: float = -math.inf
+    high: float = math.inf
+    file: bool = False  # names an input, which a resumed run knows by its content
+    free: bool = False  # has no effect on the weights, so it may change when a run is resumed
+    name: str = ""
+    default: Any = None
+    kind: Any = str
+
+    @property
+    def repeatable(self) -> bool:
+        return self.kind is tuple
+
+    @property
+    def bounds(self) -> str:
+        if self.high < math.inf:
+            return f"from {self.low:.10g} to {self.high:.10g}"
+        return f"at least {self.low:g}" if self.low > -math.inf else ""
+
+    def parse(self, value: Any) -> Any:
+        """Check a value, given as text or as itself."""
+        if self.repeatable:
+            return tuple(map(_text, value if isinstance(value, list | tuple) else [value]))
+        if self.kind is dict:
+            return self._parse_object(value)
+        text = _text(value)
+        if self.kind is bool:
+            if text.lower() not in _TRUTH:
+                raise InputError(f"{self.name} is '{text}'; write true or false")
+            return _TRUTH[text.lower()]
+        if self.kind in (int, float):
+            return self._parse_number(text)
+        if self.choices and text not in self.choices:
+            raise InputError(f"{self.name} cannot be '{text}'; {nearest(text, self.choices)}")
+        return text
+
+    def _parse_number(self, text: str) -> float:
+        try:
+            number = float(text if text.isascii() and "_" not in text else "")
+        except ValueError:
+            cure = "; write a decimal point, not a comma" if "," in text else ""
+            raise InputError(f"{self.name} is '{text}', not a number{cure}") from None
+        if not math.isfinite(number):
+            raise InputError(f"{self.name} is '{text}', not a finite number")
+        if self.kind is int and not number.is_integer():
+            raise InputError(f"{self.name} is '{text}', not a whole number")
+        if not self.low <= number <= self.high:
+            raise InputError(f"{self.name} is {text}, but must be {self.bounds}")
+        return min(int(number), 2**62) if self.kind is int else number
+
+    def _parse_object(self, value: Any) -> dict[str, Any]:
+        try:
+            parsed = json.loads(value if isinstance(value, str) else json.dumps(value))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{self.name} must be a JSON object: {error}") from None
+        if not isinstance(parsed, dict):
+            raise InputError(f"{self.name} must be a JSON object, not {value}")
+        return parsed
+
+
+def _text(value: object) -> str:
+    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def option(default: T, about: Option) -> T:
+    """A field of a frozen dataclass of settings."""
+    return dataclasses.field(default=default, metadata={"option": about})
+
+
+@cache
+def declared(settings: type) -> dict[str, Option]:
+    """The options of a dataclass of settings, by name."""
+    options = {}
+    for field in dataclasses.fields(settings):
+        if "option" in field.metadata:
+            kind = typing.get_args(field.type)[0] if isinstance(field.type, types.UnionType) else field.type
+            options[field.name] = dataclasses.replace(
+                field.metadata["option"],
+                name=field.name,
+                default=field.default,
+                kind=typing.get_origin(kind) or kind,
+            )
+    return options
+
+
+def from_json(settings: type[T], values: dict[str, Any]) -> T:
+    return settings(
+        **{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
+    )

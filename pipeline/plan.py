@@ -1,0 +1,71 @@
+"""run.json: all that a worker needs to know of its run, and all by which a run is recognised."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from pipeline.options import declared, from_json
+from pipeline.settings import Conf, Run
+from pipeline.workfolder import WorkFolder
+from shards.errors import InputError
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Plan:
+    conf: Conf
+    run: Run
+    id: str = ""  # empty while the folder's earlier run is being removed
+    shards: int = 1
+    arrays: bool = False
+    inputs: dict[str, str] = field(default_factory=dict)  # what it is → its digest
+    flags: dict[str, Any] = field(default_factory=dict)  # the keys of `conf` that were given as flags
+    prepared: dict[str, str] = field(default_factory=dict)  # input → the file that stands for it
+
+    @property
+    def work(self) -> WorkFolder:
+        return WorkFolder(Path(self.run.work_dir), self.arrays)
+
+    def file_of(self, part: str) -> str | None:
+        """The file that holds the sources of train, dev or test."""
+        return {"train": self.conf.bitext or self.conf.source, "dev": self.run.dev, "test": self.run.test}[
+            part
+        ]
+
+    def save(self) -> None:
+        self.work.write("run", {"format": FORMAT, **dataclasses.asdict(self)})
+
+    @classmethod
+    def load(cls, work: WorkFolder) -> Self | None:
+        if (saved := work.read("run")) is None:
+            return None
+        if not isinstance(saved, dict) or not isinstance(saved.get("format"), int):
+            raise InputError(f"{work.root}: its run.json is another program's; use another --work-dir")
+        if saved.pop("format") > FORMAT:
+            raise InputError(
+                f"{work.root}: was written by a later shardtune; use that, or another --work-dir"
+            )
+        run = from_json(Run, saved["run"] | {"work_dir": str(work.root)})
+        return cls(**saved | {"conf": from_json(Conf, saved["conf"]), "run": run})
+
+    def changes_since(self, earlier: "Plan") -> list[str]:
+        """The differences that could change the weights."""
+        changes = [
+            f"{name} was {getattr(old, name)} and is now {getattr(new, name)}"
+            for old, new in ((earlier.conf, self.conf), (earlier.run, self.run))
+            for name, option in declared(type(new)).items()
+            if not (option.free or option.file) and getattr(old, name) != getattr(new, name)
+        ]
+        for name in earlier.inputs | self.inputs:
+            if earlier.inputs.get(name) != self.inputs.get(name):
+                how = (
+                    "is new"
+                    if name not in earlier.inputs
+                    else "has changed"
+                    if name in self.inputs
+                    else "is gone"
+                )
+                changes.append(f"{name} {how}")
+        return changes

@@ -1,0 +1,51 @@
+"""`tune`, the library's form of `parallelize`."""
+
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from typing import Any
+
+from pipeline.results import Epoch, Result
+from shards.errors import InputError
+from shards.streams import StrPath
+
+
+def tune(
+    conf: StrPath | None = None, *, callback: Callable[[Epoch], object] | None = None, **options: Any
+) -> Result:
+    """Train in shards and mix, as `parallelize -c CONF` does; the same call resumes an interrupted run.
+
+    `options` are the long flags of `parallelize` and the keys of a configuration, such as `shards=8`, `epochs=10`,
+    `adadelta=True`, `dev="dev.gz"` or `trainer="net.py:Trainer"`. `callback` gets each `Epoch` once it is on disk.
+    Raises `InputError`, a ValueError, for a wrong call or bad input, and `RunError` for a run that failed.
+
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     lists, references = pathlib.Path(folder, "lists"), pathlib.Path(folder, "references")
+    ...     _ = lists.write_text("0 ||| a cat ||| good=0 lm=1 ||| 0\\n0 ||| a dog ||| good=1 lm=1 ||| 0\\n")
+    ...     _ = references.write_text("a dog\\n")
+    ...     result = tune(nbest=lists, reference=references, epochs=2, work_dir=f"{folder}/work")
+    >>> len(result.history), result.weights["good"] > 0
+    (2, True)
+    """
+    from pipeline.arguments import read_plan, read_run
+    from pipeline.launch import launch
+
+    given: Mapping[str, Any] = {
+        name: value for name, value in {"conf": conf, **options}.items() if value is not None
+    }
+    if callback is not None and not callable(callback):
+        raise InputError("callback must be a function that takes an Epoch")
+    run = read_run(given)
+    if run.dry_run:
+        raise InputError("dry_run has no result to return; use 'parallelize --dry-run'")
+    if run.executor != "mpi":
+        return launch(read_plan(run, given), callback)
+
+    from shards.executors.mpi import MpiExecutor
+
+    with closing(MpiExecutor(run.shard_timeout)) as ranks:
+        ranks.outcome = launch(read_plan(run, given), callback, ranks) if ranks.rank == 0 else ranks.serve()
+    if not isinstance(ranks.outcome, Result):
+        sys.exit(0)  # rank 0 has failed: it says why, and its status is that of mpirun
+    return ranks.outcome
