@@ -6,7 +6,7 @@ from pybind11.setup_helpers import ParallelCompile, Pybind11Extension
 from setuptools import setup
 
 # A fused multiply-add rounds differently, so results would depend on the processor.
-FLAGS = ["-O3", "-ffp-contract=off", "-Wall", "-Wextra"]
+FLAGS = ["-O3", "-fno-wrapv", "-ffp-contract=off", "-Wall", "-Wextra"]
 
 
 def extension(package: str) -> Pybind11Extension:

@@ -38,14 +38,16 @@ class FeatureSink {
   }
   void add(double value = 1) {
     add_named(name_, hash_, value);
-    name_.clear();
+    if (listed_) name_.clear();
     hash_ = 0;
   }
 
   void add_named(Text name, uint64_t hash, double value) {
     if (value == 0) return;
-    if (listed_) return listed_->push_back({names_.add(name, hash), value});
-    if (size_t id = names_.find_hash(hash); id < weights_.size()) score += weights_[id] * value;
+    if (listed_) return list(name, hash, value);
+    Recent& recent = recent_[hash * TextHash::kBase >> (64 - kRecentBits)];
+    if (recent.hash != hash) recent = {hash, weight_of(hash)};
+    score += recent.weight * value;
   }
   void add_named(const Label& name, double value) { add_named(name.text, name.hash.value, value); }
 
@@ -53,12 +55,30 @@ class FeatureSink {
   double score = 0;
 
  private:
+  static constexpr int kRecentBits = 10;
+  struct Recent {
+    uint64_t hash;
+    double weight;
+  };
+
   FeatureSink& piece(Text text, TextHash hash) {
     hash_ = hash_ * hash.shift + hash.value;
-    if (listed_) std::transform(text.begin(), text.end(), std::back_inserter(name_), in_feature_name);
+    if (listed_) spell(text);
     return *this;
   }
+  // Out of line, so that the paths of the search stay small.
+  [[gnu::noinline]] void spell(Text text) {
+    std::transform(text.begin(), text.end(), std::back_inserter(name_), in_feature_name);
+  }
+  [[gnu::noinline]] void list(Text name, uint64_t hash, double value) {
+    listed_->push_back({names_.add(name, hash), value});
+  }
+  [[gnu::noinline]] double weight_of(uint64_t hash) const {
+    size_t id = names_.find_hash(hash);
+    return id < weights_.size() ? weights_[id] : 0;
+  }
 
+  Recent recent_[1 << kRecentBits] = {};
   NameTable& names_;
   Span<double> weights_;
   std::vector<Feature>* listed_;

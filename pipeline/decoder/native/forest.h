@@ -12,7 +12,7 @@ struct Forest {
   struct Item {
     double score;  // of its best derivation
     State state;
-    int32_t first_edge;
+    int32_t first_edge, best_edge;
   };
   struct Edge {
     double score;       // of the best derivation that ends in it

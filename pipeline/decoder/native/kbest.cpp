@@ -8,7 +8,10 @@ namespace {
 class LazyKBest {
  public:
   LazyKBest(const Forest& forest, bool unique)
-      : forest_(forest), unique_(unique), list_ids_(forest.items.size()) {
+      : forest_(forest),
+        unique_(unique),
+        lists_of_(forest.items.size()),
+        best_yields_(forest.items.size(), {0, 0}) {
     ranks_.assign(64, 0);  // shared by the best path of every edge
     yields_.clear(2048);
   }
@@ -31,7 +34,7 @@ class LazyKBest {
   }
 
   void write(uint32_t item, uint32_t rank, Derivation& out) {
-    Path path = list_of(item).found[rank].path;
+    Path path = rank ? lists_of_[item]->found[rank].path : best_path(item);
     const Forest::Edge& edge = forest_.edges[path.edge];
     out.push_back(edge.rule);
     for (Symbol symbol : forest_.rules[edge.rule].target())
@@ -60,9 +63,15 @@ class LazyKBest {
     bool has_last = false;
   };
 
+  // The first of equal edges, as in the queue.
+  Path best_path(uint32_t item) const {
+    return {forest_.items[item].score, forest_.items[item].best_edge, 0};
+  }
+
   List& list_of(uint32_t item) {
-    if (list_ids_[item]) return *list_ids_[item];
-    List& list = *(list_ids_[item] = &lists_.emplace_back());
+    if (lists_of_[item]) return *lists_of_[item];
+    List& list = *(lists_of_[item] = &lists_.emplace_back());
+    list.queue.reserve(32), list.found.reserve(8);
     for (int32_t edge = forest_.items[item].first_edge; edge != Forest::kNone;
          edge = forest_.edges[edge].next)
       list.queue.push_back({forest_.edges[edge].score, edge, 0});
@@ -95,8 +104,8 @@ class LazyKBest {
         yield = yield + TextHash::of_symbol(scramble(symbol));
       } else {
         uint32_t child = forest_.children[edge.children + ~symbol], rank = ranks_[path.ranks + ~symbol];
-        reach(child, rank);
-        yield = yield + list_of(child).found[rank].yield;
+        if (!rank && !best_yields_[child].shift) best_yields_[child] = yield_of(best_path(child));
+        yield = yield + (rank ? lists_of_[child]->found[rank].yield : best_yields_[child]);
       }
     }
     return yield;
@@ -105,7 +114,8 @@ class LazyKBest {
   const Forest& forest_;
   bool unique_;
   std::deque<List> lists_;
-  std::vector<List*> list_ids_;
+  std::vector<List*> lists_of_;
+  std::vector<TextHash> best_yields_;  // most items need no more than this, and so no list
   std::vector<uint32_t> ranks_;
   FlatMap<bool> yields_;
 };

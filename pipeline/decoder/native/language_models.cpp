@@ -35,6 +35,12 @@ void LanguageModels::start_sentence(const NameTable& names, Span<double> weights
   tuples_.add(as_bytes(tuple_));
 }
 
+double LanguageModels::total_weight() const {
+  double total = 0;
+  for (const Part& part : parts_) total += std::abs(part.weight);
+  return total;
+}
+
 const LanguageModels::Mapped& LanguageModels::mapped(Part& part, Word word) {
   while (part.words.size() <= static_cast<size_t>(word)) {
     Text text = vocabulary_[part.words.size()];

@@ -22,6 +22,7 @@ class LanguageModels : public FeatureFunction {
   bool empty() const { return parts_.empty(); }
 
   void start_sentence(const NameTable& names, Span<double> weights);
+  double total_weight() const;  // of the log probabilities, without signs
   Fragment word(Word word);
   Fragment sentence_start();
   Fragment sentence_end();

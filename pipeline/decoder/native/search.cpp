@@ -4,22 +4,16 @@ namespace shardtune {
 namespace {
 
 constexpr size_t kMaxEdges = 20'000'000;
-
-// A score and an index in one integer that sorts as the score does, earlier indices first.
-uint64_t queue_entry(double score, uint32_t index) {
-  float rounded = std::clamp(score, -1e38, 1e38) + 0.0;
-  uint32_t bits;
-  std::memcpy(&bits, &rounded, sizeof bits);
-  bits ^= bits >> 31 ? UINT32_MAX : 1u << 31;
-  return uint64_t{bits} << 32 | ~index;
-}
+constexpr double kHope = 4;              // in log10 probability; see open_rule
+constexpr uint32_t kPending = 1u << 31;  // marks a cube's number in the queue, where others are hypotheses
 
 }  // namespace
 
 void Search::run(const Chart& chart, int32_t top, const SearchOptions& options) {
   chart_ = &chart, options_ = options;
   forest_.items.clear(), forest_.edges.clear(), forest_.children.clear();
-  hypotheses_.clear(), places_.clear(), ranges_.clear(), queue_.clear();
+  clear_cell();
+  hope_ = kHope * models_.total_weight();
   items_of_.assign(chart.cells.size(), Range{0, 0});
   fill(top);
   int markers = options.opening_rule ? RuleScorer::kEnd : RuleScorer::kStart | RuleScorer::kEnd;
@@ -40,24 +34,36 @@ void Search::fill(int32_t cell) {
       if (!items_of_[child].end) fill(child);
   });
   each_cube([&](RuleRef rules, Span<int32_t> children) {
-    int markers = &rules.group() == options_.opening_rule ? RuleScorer::kStart : RuleScorer::kNoMarker;
-    start_cube(rules_.score(rules, markers, true), children);
+    bool opens = &rules.group() == options_.opening_rule;
+    start_cube(rules_.score(rules, opens ? RuleScorer::kStart : RuleScorer::kNoMarker, true), children);
+    if (opens) push_all_children(cubes_.size() - 1);
   });
   items_of_[cell] = pop_items(options_.pop_limit, false);
 }
 
 void Search::start_cube(Range rules, Span<int32_t> children) {
-  uint32_t place = places_.size(), ranges = ranges_.size();
-  places_.push_back(rules.begin);
+  Cube cube{static_cast<uint32_t>(ranges_.size()), static_cast<uint32_t>(children.size()), rules.begin,
+            -HUGE_VAL};
   ranges_.push_back(rules);
-  for (int32_t child : children) {
-    places_.push_back(items_of_[child].begin);
-    ranges_.push_back(items_of_[child]);
-  }
-  push(place, ranges, children.size());
+  for (int32_t child : children) ranges_.push_back(items_of_[child]);
+  cubes_.push_back(cube);
+  open_rule(cubes_.size() - 1);
 }
 
-void Search::push(uint32_t place, uint32_t ranges, uint32_t arity) {
+// Tries a cube's next rule on the best children. The rule after it waits in the queue unscored, under the
+// hope that it fits them up to kHope better than any before it; so one rule that fits badly hides no other.
+void Search::open_rule(uint32_t id) {
+  Cube& cube = cubes_[id];
+  uint32_t place = places_.size(), rule = cube.next_rule++;
+  places_.push_back(rule);
+  for (uint32_t i = 1; i <= cube.arity; ++i) places_.push_back(ranges_[cube.ranges + i].begin);
+  cube.best_rest = std::max(cube.best_rest, push(place, id) - rules_.scored[rule].score);
+  if (cube.next_rule < ranges_[cube.ranges].end)
+    queue_.push(rules_.scored[cube.next_rule].score + cube.best_rest + (cube.arity ? hope_ : 0),
+                id | kPending);
+}
+
+double Search::push(uint32_t place, uint32_t cube) {
   const RuleScorer::Scored& rule = rules_.scored[places_[place]];
   auto fragment_of = [&](const RuleScorer::Piece& piece) {
     if (piece.child < 0) return Fragment{0, piece.state};
@@ -67,53 +73,76 @@ void Search::push(uint32_t place, uint32_t ranges, uint32_t arity) {
   Fragment whole = fragment_of(rules_.pieces[rule.first_piece]);
   for (uint32_t i = rule.first_piece; i < rule.last_piece;)
     whole = append(models_, whole, fragment_of(rules_.pieces[++i]));
-  queue_.push_back(queue_entry(rule.score + whole.score, hypotheses_.size()));
-  std::push_heap(queue_.begin(), queue_.end());
-  hypotheses_.push_back({rule.score + whole.score, whole.state, place, ranges, arity});
+  queue_.push(rule.score + whole.score, hypotheses_.size());
+  Hypothesis& hypothesis = hypotheses_.emplace_back();
+  hypothesis.state = whole.state, hypothesis.place = place, hypothesis.cube = cube;
+  return hypothesis.score = rule.score + whole.score;
 }
 
-// A dimension advances only if all later ones are at their start, so each corner has one predecessor.
-void Search::push_neighbours(Hypothesis from) {
-  for (uint32_t i = from.arity + 1; i-- > 0;) {
-    uint32_t at = places_[from.place + i];
-    if (at + 1 < ranges_[from.ranges + i].end) {
-      uint32_t place = places_.size();
-      for (uint32_t j = 0; j <= from.arity; ++j) places_.push_back(places_[from.place + j] + (j == i));
-      push(place, from.ranges, from.arity);
-    }
-    if (i > 0 && at != ranges_[from.ranges + i].begin) break;
+// For a cube of one unary rule. Its child's order says little of what fits after <s>, so all are tried.
+void Search::push_all_children(uint32_t cube) {
+  Range rules = ranges_[cubes_[cube].ranges], &items = ranges_[cubes_[cube].ranges + 1];
+  for (uint32_t item = items.begin + 1; item < items.end; ++item) {
+    places_.insert(places_.end(), {rules.begin, item});
+    push(places_.size() - 2, cube);
   }
+  items.end = items.begin;  // no neighbours are left
+}
+
+void Search::push_neighbours(Hypothesis from) {
+  const Cube& cube = cubes_[from.cube];
+  for (uint32_t i = 1; i <= cube.arity; ++i) {
+    if (places_[from.place + i] + 1 >= ranges_[cube.ranges + i].end) continue;
+    uint32_t place = places_.size();
+    uint64_t key = from.cube + 1;
+    for (uint32_t j = 0; j <= cube.arity; ++j) {
+      places_.push_back(places_[from.place + j] + (j == i));
+      key = key * TextHash::kBase + places_.back();
+    }
+    if (cube.arity == 1 || pushed_.insert(scramble(key) | 1).second) push(place, from.cube);
+  }
+}
+
+void Search::record(const Hypothesis& hypothesis, State state) {
+  auto [id, fresh] = item_of_state_.insert(state + 1);
+  if (fresh) id = forest_.items.size(), forest_.items.push_back({hypothesis.score, state, Forest::kNone, 0});
+  Forest::Item& item = forest_.items[id];
+  if (fresh || hypothesis.score > item.score)
+    item.score = hypothesis.score, item.best_edge = forest_.edges.size();
+  uint32_t children = forest_.children.size();
+  forest_.edges.push_back({hypothesis.score, places_[hypothesis.place], children, item.first_edge});
+  item.first_edge = forest_.edges.size() - 1;
+  for (uint32_t i = 1; i <= cubes_[hypothesis.cube].arity; ++i)
+    forest_.children.push_back(places_[hypothesis.place + i]);
+  if (forest_.edges.size() > kMaxEdges)
+    throw BadInput(
+        "the search is past the limit of 20 million hypotheses; use cube_pruning with a lower pop limit");
 }
 
 Search::Range Search::pop_items(size_t limit, bool is_goal) {
   std::vector<Forest::Item>& items = forest_.items;
   uint32_t first = items.size();
-  item_of_state_.clear(std::min<size_t>(limit, 300));
-  for (size_t pops = 1; !queue_.empty(); ++pops) {
-    std::pop_heap(queue_.begin(), queue_.end());
-    Hypothesis best = hypotheses_[~static_cast<uint32_t>(queue_.back())];
-    queue_.pop_back();
-
-    auto [id, fresh] = item_of_state_.insert(is_goal ? 1 : best.state + 1);
-    if (fresh) id = items.size(), items.push_back({best.score, best.state, Forest::kNone});
-    Forest::Item& item = items[id];
-    item.score = std::max(item.score, best.score);
-    forest_.edges.push_back(
-        {best.score, places_[best.place], static_cast<uint32_t>(forest_.children.size()), item.first_edge});
-    item.first_edge = forest_.edges.size() - 1;
-    for (uint32_t i = 1; i <= best.arity; ++i) forest_.children.push_back(places_[best.place + i]);
-
-    if (pops == limit) break;
-    if (forest_.edges.size() > kMaxEdges)
-      throw BadInput(
-          "the search is past the limit of 20 million hypotheses; use cube_pruning with a lower pop limit");
-    push_neighbours(best);
+  item_of_state_.clear(2 * std::min<size_t>(limit, 300));
+  for (size_t pops = 0; pops < limit && !queue_.empty();) {
+    uint32_t id = queue_.pop();
+    if (id & kPending) {
+      open_rule(id & ~kPending);
+      continue;
+    }
+    record(hypotheses_[id], is_goal ? kEmptyState : hypotheses_[id].state);
+    if (++pops < limit) push_neighbours(hypotheses_[id]);
   }
-  std::sort(items.begin() + first, items.end(), [](const Forest::Item& a, const Forest::Item& b) {
-    return a.score != b.score ? a.score > b.score : a.first_edge < b.first_edge;
-  });
-  hypotheses_.clear(), places_.clear(), ranges_.clear(), queue_.clear();
+  queue_.clear();  // it sorts faster than std::sort, whose branches cannot be predicted
+  unsorted_.assign(items.begin() + first, items.end());
+  for (uint32_t i = 0; i < unsorted_.size(); ++i) queue_.push(unsorted_[i].score, i);
+  for (uint32_t i = first; i < items.size(); ++i) items[i] = unsorted_[queue_.pop()];
+  clear_cell();
   return {first, static_cast<uint32_t>(items.size())};
+}
+
+void Search::clear_cell() {
+  cubes_.clear(), hypotheses_.clear(), places_.clear(), ranges_.clear(), queue_.clear();
+  pushed_.clear(600);
 }
 
 }  // namespace shardtune

@@ -5,6 +5,7 @@
 #include "pipeline/decoder/native/chart.h"
 #include "pipeline/decoder/native/forest.h"
 #include "pipeline/decoder/native/rule_scorer.h"
+#include "pipeline/decoder/native/score_queue.h"
 
 namespace shardtune {
 
@@ -24,20 +25,28 @@ class Search {
 
  private:
   using Range = RuleScorer::Range;
-  // A corner of a cube: at `place` in `places_`, its rule and then an item for each child.
+  struct Cube {
+    uint32_t ranges;  // in `ranges_`: its rules, then each child's items
+    uint32_t arity;
+    uint32_t next_rule;
+    double best_rest;  // the most that the best children have added to the score of one of its rules
+  };
   struct Hypothesis {
     double score;
     State state;
-    uint32_t place;
-    uint32_t ranges;  // in `ranges_`, the extent of each of these dimensions
-    uint32_t arity;
+    uint32_t place;  // in `places_`: its rule, then an item for each child
+    uint32_t cube;
   };
 
   void fill(int32_t cell);
   void start_cube(Range rules, Span<int32_t> children);
-  void push(uint32_t place, uint32_t ranges, uint32_t arity);
-  void push_neighbours(Hypothesis hypothesis);
+  void open_rule(uint32_t cube);
+  double push(uint32_t place, uint32_t cube);
+  void push_all_children(uint32_t cube);
+  void push_neighbours(Hypothesis from);
+  void record(const Hypothesis& hypothesis, State state);
   Range pop_items(size_t limit, bool is_goal);
+  void clear_cell();
 
   LanguageModels& models_;
   RuleScorer& rules_;
@@ -45,10 +54,15 @@ class Search {
   const Chart* chart_ = nullptr;
   SearchOptions options_{};
   std::vector<Range> items_of_;  // by cell
+  double hope_ = 0;
+  // Of the cell that is being filled
+  std::vector<Cube> cubes_;
   std::vector<Hypothesis> hypotheses_;
   std::vector<uint32_t> places_;
   std::vector<Range> ranges_;
-  std::vector<uint64_t> queue_;
+  ScoreQueue queue_;
+  std::vector<Forest::Item> unsorted_;
+  FlatMap<bool> pushed_;  // where several neighbours lead to one hypothesis
   FlatMap<uint32_t> item_of_state_;
 };
 
