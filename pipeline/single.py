@@ -41,14 +41,14 @@ def train_alone(conf: Conf) -> None:
         start = trainer.given_start()
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         trainer.plan = dataclasses.replace(plan, prepared=trainer.prepare(corpora, scratch, shared=False))
-        replica = Replica(space := SparseSpace(), conf)
+        replica = Replica(space := SparseSpace(), trainer.settings(place := Place("train", 0, 0)))
         state = load_state(conf.adadelta_input, replica.state_parts) if conf.adadelta_input else None
         replica.load(trainer.default_start() if start is None else start, state)
         raw, updates = (
             stack.enter_context(streams.writing(p)) if p else None
             for p in (conf.output_raw, conf.output_updates)
         )
-        learner = trainer.learner(Place("train", 0, 0), replica, Traces(space.names, raw, updates))
+        learner = trainer.learner(place, replica, Traces(space.names, raw, updates))
 
         seen, size = 0, min(len(corpora["train"]), conf.stop_after or len(corpora["train"]))
 

@@ -101,7 +101,13 @@ def _replica(attempt: _Attempt, scheme: Scheme, space: Space | None) -> Replica:
     plan, arguments = attempt.trainer.plan, attempt.task.arguments
     model, state = scheme.start(attempt.place.epoch, attempt.place.shard)
     space = space_of(model) if space is None else space
-    replica = Replica(space, plan.conf, arguments["scale"], arguments["steps"], plan.run.max_updates)
+    replica = Replica(
+        space,
+        attempt.trainer.settings(attempt.place),
+        arguments["scale"],
+        arguments["steps"],
+        plan.run.max_updates,
+    )
     replica.load(model, load_state(state, replica.state_parts) if state else None)
     return replica
 

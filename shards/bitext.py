@@ -34,7 +34,7 @@ def add_bitext(corpus: Corpus, text: Iterable[Block], name: str, max_length: int
     cleaner, before = _native.BitextCleaner(max_length, needs_source), len(corpus)
     for block in text:
         corpus.append(*cleaner.clean(*block))
-    corpus.end_part(cleaner.lines_used)
+    corpus.end_part(cleaner.lines_used, cleaner.lines_read)
     reasons = ("blank", "with an empty side", f"of more than max_length={max_length} words")
     for reason, (count, first) in zip(reasons, cleaner.skipped(), strict=True):
         if count:

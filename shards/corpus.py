@@ -4,8 +4,9 @@ import hashlib
 import tempfile
 from array import array
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,13 @@ Positions = NDArray[np.int64]
 _LINES_PER_READ = 2048
 
 
+class _Closes(Protocol):
+    def close(self) -> None: ...
+
+
+Closable = TypeVar("Closable", bound=_Closes)
+
+
 class Line(NamedTuple):
     id: int  # the line's number in the input, from 0; it survives every resharding
     text: bytes
@@ -26,10 +34,12 @@ class Corpus:
     """Lines in a nameless file, with an index of 24 bytes a line in memory."""
 
     def __init__(self, name: str, folder: Path | None = None) -> None:
-        self.name = name
+        self.name, self.folder = name, folder
         self.input_lines = 0  # skipped ones included
+        self.all_lines = 0  # and blank ones at the end
         self.part_ends: list[int] = []  # where each input file ends
-        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        self._open = ExitStack()
+        self._file = self._open.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
         self._ids, self._sizes, self._lengths = array("q"), array("i"), array("i")
         self._offsets: Positions = np.zeros(0, np.int64)
         self._digest = hashlib.sha256()
@@ -38,7 +48,12 @@ class Corpus:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._file.close()
+        self._open.close()
+
+    def keep_open(self, companion: Closable) -> Closable:
+        """Have something closed along with the corpus."""
+        self._open.callback(companion.close)
+        return companion
 
     def __len__(self) -> int:
         return len(self._ids)
@@ -53,8 +68,9 @@ class Corpus:
         self._sizes.frombytes(sizes.tobytes())
         self._lengths.frombytes(lengths.tobytes())
 
-    def end_part(self, input_lines: int) -> None:
+    def end_part(self, input_lines: int, all_lines: int = 0) -> None:
         self._file.flush()
+        self.all_lines = self.input_lines + max(input_lines, all_lines)
         self.input_lines += input_lines
         self.part_ends.append(len(self))
 

@@ -98,5 +98,41 @@ def prepare(
     prepare_file(bitext, Path(output), Recipe(alignment, lm, order, arpa, conf.encoding), conf.max_length)
 
 
+@shardtune.command(params=_keys("lm", "subwords", "encoding"))
+@click.argument("nbest")
+@click.option("-w", "--weights", required=True, metavar="FILE", help="Weights tuned on such lists.")
+@click.option(
+    "-c", "--conf", metavar="FILE", help="The configuration of that tuning, for its lm and subwords."
+)
+@click.option("--source", metavar="FILE", help="The sentences that the lists translate.")
+def rerank(nbest: str, weights: str, conf: str | None, source: str | None, **flags: Any) -> None:
+    """Print the best candidate of each list in NBEST."""
+    from pipeline.nbest.rerank import rerank
+
+    _print(rerank(nbest, weights, source, _conf(flags, conf)))
+
+
+@shardtune.command(name="moses-weights")
+@click.argument("weights")
+@click.option(
+    "--nbest", metavar="FILE", help="Lists that name all features, also those whose weight is zero."
+)
+def moses_weights(weights: str, nbest: str | None) -> None:
+    """Print WEIGHTS as the [weight] section of a moses.ini has them."""
+    from pipeline.nbest.moses import convert
+
+    _print([convert(weights, nbest)])
+
+
+@shardtune.command()
+@click.argument("work_dirs", nargs=-1, required=True, metavar="WORK_DIR...")
+@click.option("-o", "--output", default="report.html", show_default=True, metavar="FILE")
+def report(work_dirs: tuple[str, ...], output: str) -> None:
+    """Show one or more runs, finished or not, in one HTML file that works offline."""
+    from pipeline.report.page import write_report
+
+    write_report(work_dirs, output)
+
+
 def main() -> None:
     console.run(shardtune)

@@ -9,4 +9,5 @@ PYBIND11_MODULE(_native, module) {
   bind_language_models(module);
   bind_decoder(module);
   bind_model(module);
+  bind_lists(module);
 }

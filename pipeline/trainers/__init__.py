@@ -14,10 +14,14 @@ def trainer_class(plan: Plan) -> type[Trainer]:
         from pipeline.trainers.outside import OutsideTrainer
 
         return OutsideTrainer
-    if plan.conf.nbest or plan.conf.decoder_command:
-        from pipeline.trainers.lists import CommandTrainer, ListTrainer
+    if plan.conf.nbest:
+        from pipeline.trainers.lists import ListTrainer
 
-        return ListTrainer if plan.conf.nbest else CommandTrainer
+        return ListTrainer
+    if plan.conf.decoder_command:
+        from pipeline.trainers.command import CommandTrainer
+
+        return CommandTrainer
     from pipeline.trainers.decoding import BuildingTrainer, DecodingTrainer
 
     return (

@@ -103,6 +103,10 @@ class Trainer:
 
     # In a worker
 
+    def settings(self, place: Place) -> Conf:
+        """The configuration, with the defaults that only the prepared input can tell."""
+        return self.conf
+
     def source(self, place: Place, space: SparseSpace, metric: Metric) -> CandidateSource:
         raise NotImplementedError
 
@@ -110,7 +114,12 @@ class Trainer:
         assert isinstance(replica.space, SparseSpace)
         metric = make_metric(self.conf)
         return Perceptron(
-            self.conf, self.source(place, replica.space, metric), metric, replica, traces, place.epoch
+            self.settings(place),
+            self.source(place, replica.space, metric),
+            metric,
+            replica,
+            traces,
+            place.epoch,
         )
 
     def make_lists(self, place: Place, folder: Path) -> None:

@@ -13,6 +13,7 @@ PYBIND11_MODULE(_native, module) {
   });
   py::class_<BitextCleaner>(module, "BitextCleaner")
       .def(py::init<size_t, bool>())
+      .def_readonly("lines_read", &BitextCleaner::lines_read)
       .def_readonly("lines_used", &BitextCleaner::lines_used)
       .def("skipped",
            [](const BitextCleaner& cleaner) {

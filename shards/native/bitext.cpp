@@ -77,6 +77,7 @@ void BitextCleaner::keep(int64_t id, size_t length, CleanLines& out) const {
 CleanLines BitextCleaner::clean(Lines lines) {
   CleanLines out;
   for (Text line; lines.next(line);) {
+    lines_read = lines.number();
     if (trim(line).empty()) continue;
     if (int64_t gap = lines.number() - lines_used - 1) skip(blank, lines_used + 1, gap);
     lines_used = lines.number();

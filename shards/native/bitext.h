@@ -26,7 +26,8 @@ class BitextCleaner {
   CleanLines clean(Lines lines);
 
   Skipped blank, empty_side, too_long;  // blank lines at the end are not counted
-  int64_t lines_used = 0;               // up to the last line that is not blank
+  int64_t lines_read = 0;
+  int64_t lines_used = 0;  // up to the last line that is not blank
 
  private:
   enum class Form { kUnknown, kSpacedBars, kTightBars, kTabs };

@@ -1,0 +1,1 @@
+"""N-best lists of any decoder: reading them, adding features, storing them for training, and reranking."""
