@@ -1,5 +1,6 @@
 """Builds each package's private extension from the C++ in its `native` folders."""
 
+import os
 from pathlib import Path
 
 from pybind11.setup_helpers import ParallelCompile, Pybind11Extension
@@ -7,6 +8,7 @@ from setuptools import setup
 
 # A fused multiply-add rounds differently, so results would depend on the processor.
 FLAGS = ["-O3", "-fno-wrapv", "-ffp-contract=off", "-Wall", "-Wextra"]
+FLAGS += ["-Werror"] if os.environ.get("SHARDTUNE_STRICT_BUILD") else []
 
 
 def extension(package: str) -> Pybind11Extension:

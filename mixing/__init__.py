@@ -11,13 +11,4 @@ from mixing.mean import mix
 from mixing.state import AdaDeltaState, load_adadelta, mix_adadelta, save_adadelta
 from mixing.weights import Weights
 
-__all__ = [
-    "AdaDeltaState",
-    "Weights",
-    "load",
-    "load_adadelta",
-    "mix",
-    "mix_adadelta",
-    "save",
-    "save_adadelta",
-]
+__all__ = ["AdaDeltaState", "Weights", "load", "load_adadelta", "mix", "mix_adadelta", "save", "save_adadelta"]

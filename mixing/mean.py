@@ -69,9 +69,7 @@ def mix_selected(models: Iterable[Any], chosen: Selection, shares: list[float] |
 
 @overload
 def mix(
-    models: Iterable[Mapping[str, float]],
-    select: str | None = None,
-    shard_weights: Iterable[float] | None = None,
+    models: Iterable[Mapping[str, float]], select: str | None = None, shard_weights: Iterable[float] | None = None
 ) -> Weights: ...
 @overload
 def mix(
@@ -81,13 +79,9 @@ def mix(
 ) -> dict[str, NDArray[Any]]: ...
 @overload
 def mix(
-    models: Iterable[Sequence[NDArray[Any]]],
-    select: str | None = None,
-    shard_weights: Iterable[float] | None = None,
+    models: Iterable[Sequence[NDArray[Any]]], select: str | None = None, shard_weights: Iterable[float] | None = None
 ) -> list[NDArray[Any]]: ...
-def mix(
-    models: Iterable[Any], select: str | None = None, shard_weights: Iterable[float] | None = None
-) -> Any:
+def mix(models: Iterable[Any], select: str | None = None, shard_weights: Iterable[float] | None = None) -> Any:
     """Average models by name, counting an absent feature as zero.
 
     `models` is read once, so a generator keeps only one of them in memory. `select` is 'NORM select_k K',

@@ -86,9 +86,7 @@ class ArraySpace:
         for name, place in self._places().items():
             array, (shape, _) = arrays[name], self._kinds[name]
             if array.shape != shape:
-                raise InputError(
-                    f"the array '{name}' has shape {array.shape}, but {shape} in the first model"
-                )
+                raise InputError(f"the array '{name}' has shape {array.shape}, but {shape} in the first model")
             if array.dtype.kind not in "fiub":
                 raise InputError(f"the array '{name}' holds {array.dtype}, not real numbers")
             if not np.isfinite(array).all():
@@ -101,10 +99,7 @@ class ArraySpace:
     def model(self, ids: Ids, values: Vector) -> Arrays:
         flat, places = np.zeros(len(self)), self._places()
         flat[ids] = values
-        arrays = {
-            name: flat[places[name]].astype(dtype).reshape(shape)
-            for name, (shape, dtype) in self._kinds.items()
-        }
+        arrays = {name: flat[places[name]].astype(dtype).reshape(shape) for name, (shape, dtype) in self._kinds.items()}
         return list(arrays.values()) if self._is_list else arrays
 
     def ordered(self, ids: Ids) -> Ids:
@@ -115,16 +110,11 @@ class ArraySpace:
 
     def counters(self) -> Ids:
         """The elements of integer arrays, which count something and are never averaged."""
-        whole = [
-            self._ids[place] for name, place in self._places().items() if self._kinds[name][1].kind != "f"
-        ]
+        whole = [self._ids[place] for name, place in self._places().items() if self._kinds[name][1].kind != "f"]
         return np.concatenate([self._ids[:0], *whole])
 
     def _places(self) -> dict[str, slice]:
-        return {
-            name: slice(*ends)
-            for name, ends in zip(self._names, itertools.pairwise(self._starts), strict=True)
-        }
+        return {name: slice(*ends) for name, ends in zip(self._names, itertools.pairwise(self._starts), strict=True)}
 
 
 def holds_arrays(model: object) -> bool:
@@ -134,9 +124,7 @@ def holds_arrays(model: object) -> bool:
         return any(isinstance(value, np.ndarray) for value in model.values())
     if isinstance(model, list | tuple):
         return True
-    raise InputError(
-        f"a model is a mapping from names to numbers or arrays, or a list of arrays; found {model!r:.60}"
-    )
+    raise InputError(f"a model is a mapping from names to numbers or arrays, or a list of arrays; found {model!r:.60}")
 
 
 def space_of(model: Any) -> SparseSpace | ArraySpace:

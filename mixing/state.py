@@ -22,9 +22,7 @@ def part_path(prefix: StrPath, part: str, arrays: bool) -> Path:
 
 
 def load_state(prefix: StrPath, parts: Iterable[str]) -> State:
-    return {
-        part: files.load(part_path(prefix, part, part_path(prefix, part, True).exists())) for part in parts
-    }
+    return {part: files.load(part_path(prefix, part, part_path(prefix, part, True).exists())) for part in parts}
 
 
 def save_state(state: State, prefix: StrPath) -> None:

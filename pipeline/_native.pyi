@@ -19,12 +19,8 @@ MAX_LIST_SIZE: int
 # learner
 
 def model_scores(ids: _Ids, values: _Vector, starts: _Starts, weights: _Vector, /) -> _Vector: ...
-def combine_rows(
-    ids: _Ids, values: _Vector, starts: _Starts, factors: _Vector, /
-) -> tuple[_Ids, _Vector]: ...
-def ngram_matches(
-    words: _Ids, starts: _Starts, references: _Ids, their_starts: _Starts, order: int, /
-) -> _Vector: ...
+def combine_rows(ids: _Ids, values: _Vector, starts: _Starts, factors: _Vector, /) -> tuple[_Ids, _Vector]: ...
+def ngram_matches(words: _Ids, starts: _Starts, references: _Ids, their_starts: _Starts, order: int, /) -> _Vector: ...
 
 # lm
 
@@ -45,12 +41,7 @@ class ArpaReader:
     def finish(self, file: str, /) -> _Tables: ...
 
 def hashed_tables(
-    word_keys: NDArray[Any],
-    word_ids: NDArray[Any],
-    unigrams: NDArray[Any],
-    keys: NDArray[Any],
-    ngrams: NDArray[Any],
-    /,
+    word_keys: NDArray[Any], word_ids: NDArray[Any], unigrams: NDArray[Any], keys: NDArray[Any], ngrams: NDArray[Any], /
 ) -> _Tables: ...
 
 # decoder
@@ -85,14 +76,7 @@ class Decoder:
     def read_rules(self, grammar: Grammar, text: bytes, file: str, line: int, /) -> None: ...
     def write_rules(self, grammar: Grammar, /) -> bytes: ...
     def decode(
-        self,
-        source: bytes,
-        names: NameTable,
-        weights: _Vector,
-        k: int,
-        unique: bool,
-        sample_seed: int | None,
-        /,
+        self, source: bytes, names: NameTable, weights: _Vector, k: int, unique: bool, sample_seed: int | None, /
     ) -> _Candidates: ...
 
 # model

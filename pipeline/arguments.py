@@ -1,8 +1,7 @@
 """From the options of `parallelize` or `tune` to one consistent pair of settings."""
 
 import dataclasses
-import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,6 @@ from pipeline.plan import Plan
 from pipeline.settings import Conf, Run
 from shards.errors import InputError, nearest
 
-log = logging.getLogger("shardtune")
-
 BATCH_EXECUTORS = ("sge", "slurm")
 
 
@@ -23,9 +20,7 @@ def read_run(options: Mapping[str, Any]) -> Run:
     run = Run(**{name: known[name].parse(value) for name, value in options.items() if name in known})
     if run.qsub and run.executor not in ("local", "sge"):
         raise InputError(f"-q means Grid Engine, which contradicts --executor {run.executor}")
-    if (
-        run.qsub_args and "=" not in run.qsub_args and Path(run.qsub_args).exists()
-    ):  # the older parallelize.rb's -r
+    if run.qsub_args and "=" not in run.qsub_args and Path(run.qsub_args).exists():  # the older parallelize.rb's -r
         run = dataclasses.replace(run, references=run.qsub_args, qsub_args=None)
     if run.sync == "elastic" and run.sync_every is None:
         run = dataclasses.replace(run, sync_every=10)
@@ -47,10 +42,9 @@ def read_plan(run: Run, options: Mapping[str, Any]) -> Plan:
         inputs["reference"] = run.references
     conf = read_conf(run.conf, flags | inputs, foreign=bool(run.dtrain_binary)).with_defaults(iterations=1)
     run = dataclasses.replace(run, adadelta=False)  # conf.optimizer says it
-    _check(conf, run)
-    flags = {
-        name: declared(Conf)[name].parse(value) for name, value in flags.items() if name in declared(Conf)
-    }
+    for conflict in _conflicts(conf, run):
+        raise InputError(conflict)
+    flags = {name: declared(Conf)[name].parse(value) for name, value in flags.items() if name in declared(Conf)}
     return Plan(conf, run, flags=flags)
 
 
@@ -58,25 +52,31 @@ def exchanges_messages(run: Run) -> bool:
     return run.sync != "mix" or run.sync_every is not None
 
 
-def _check(conf: Conf, run: Run) -> None:
-    rounds = exchanges_messages(run)
-    scheme = f"--sync {run.sync}" if run.sync != "mix" else "--sync-every"
-    refusals = (
-        (run.per_shard_decoder_configs and run.shards, "-o needs -s 0, so that it is clear which shard is which"),
-        (run.shards == 0 and (run.randomize or run.reshard or run.balance), "-s 0 takes the shards as they are, so -z, -y and --balance cannot apply"),
-        (run.shards == 0 and not conf.bitext, "-s 0 needs -i, a file that lists the shards"),
-        (run.trainer and run.dtrain_binary, "--trainer and -d each name the trainer; keep one of them"),
-        (run.trainer_settings and not run.trainer, "--trainer-settings needs --trainer"),
-        ((run.patience or run.schedule) and not run.dev, "--patience and --schedule need --dev"),
-        (run.dev_nbest and not conf.nbest, "--dev-nbest needs --nbest"),
-        (run.test_nbest and not conf.nbest, "--test-nbest needs --nbest"),
-        (run.elasticity is not None and run.sync != "elastic", "--elasticity needs --sync elastic"),
-        (run.sync == "all-reduce" and run.sync_every, "all-reduce takes its rounds from --batch-size, not --sync-every"),
-        (rounds and run.executor in BATCH_EXECUTORS, f"{scheme} needs workers that stay alive, which batch jobs do not; run 'mpirun parallelize --executor mpi' inside one allocation"),
-        (rounds and (conf.iterations > 1 or conf.batch or conf.keep), f"{scheme} makes one pass in rounds, so iterations, batch and keep cannot apply"),
-        (run.sync == "all-reduce" and conf.repeat > 1, "all-reduce takes one step per round, so repeat cannot apply"),
-        (run.dtrain_binary and (rounds or run.schedule or run.max_updates), "-d trains a whole shard by itself, so --sync, --sync-every, --schedule and --max-updates cannot apply"),
-    )  # fmt: skip
-    for refused, message in refusals:
-        if refused:
-            raise InputError(message)
+def _conflicts(conf: Conf, run: Run) -> Iterator[str]:
+    if run.per_shard_decoder_configs and run.shards:
+        yield "-o needs -s 0, so that it is clear which shard is which"
+    if run.shards == 0 and (run.randomize or run.reshard or run.balance):
+        yield "-s 0 takes the shards as they are, so -z, -y and --balance cannot apply"
+    if run.shards == 0 and not conf.bitext:
+        yield "-s 0 needs -i, a file that lists the shards"
+    if run.trainer and run.dtrain_binary:
+        yield "--trainer and -d each name the trainer; keep one of them"
+    if run.trainer_settings and not run.trainer:
+        yield "--trainer-settings needs --trainer"
+    if (run.patience or run.schedule) and not (run.dev or run.dev_nbest):
+        yield "--patience and --schedule need --dev"
+    if (run.dev_nbest or run.test_nbest) and not conf.nbest:
+        yield "--dev-nbest and --test-nbest need --nbest"
+    if run.dtrain_binary and (exchanges_messages(run) or run.schedule or run.max_updates):
+        yield "-d trains a shard by itself, so --sync, --sync-every, --schedule and --max-updates cannot apply"
+    if run.elasticity is not None and run.sync != "elastic":
+        yield "--elasticity needs --sync elastic"
+    if run.sync == "all-reduce" and (run.sync_every or conf.repeat > 1):
+        yield "all-reduce takes one step per --batch-size sentences, so --sync-every and repeat cannot apply"
+    if exchanges_messages(run):
+        scheme = "--sync-every" if run.sync == "mix" else f"--sync {run.sync}"
+        if run.executor in BATCH_EXECUTORS:
+            cure = "run 'mpirun parallelize --executor mpi' inside one allocation"
+            yield f"{scheme} needs workers that stay alive, which batch jobs do not; with MPI, {cure}"
+        if conf.iterations > 1 or conf.batch or conf.keep or conf.average_steps:
+            yield f"{scheme} makes one pass in rounds, so iterations, batch, keep and average_steps cannot apply"

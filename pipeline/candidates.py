@@ -31,9 +31,7 @@ class Texts(NamedTuple):
         return cls(vocabulary.add(b"\0".join([*words, b""])), np.array(starts, np.int64), vocabulary)
 
     def text(self, row: int) -> bytes:
-        return self.vocabulary.pack(self.words[self.starts[row] : self.starts[row + 1]]).replace(b"\0", b" ")[
-            :-1
-        ]
+        return self.vocabulary.pack(self.words[self.starts[row] : self.starts[row + 1]]).replace(b"\0", b" ")[:-1]
 
     def all(self) -> list[bytes]:
         return [self.text(row) for row in range(len(self.starts) - 1)]
@@ -65,9 +63,7 @@ class Matrix(NamedTuple):
 def features_text(names: NameTable, ids: Ids, values: Vector) -> bytes:
     """`name=value ...`, as in cdec's lists."""
     named = zip(names.pack(ids).split(b"\0"), values.tolist(), strict=False)
-    return b" ".join(
-        b"%s=%s" % (name, repr(value).removesuffix(".0").encode()) for name, value in named if value
-    )
+    return b" ".join(b"%s=%s" % (name, repr(value).removesuffix(".0").encode()) for name, value in named if value)
 
 
 class Candidates(NamedTuple):

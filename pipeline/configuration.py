@@ -37,9 +37,7 @@ def read_conf(path: str | None, flags: Mapping[str, Any], *, foreign: bool = Fal
     if conf.adadelta and "optimizer" in conf.given and conf.optimizer != "adadelta":
         raise InputError(f"adadelta contradicts optimizer={conf.optimizer}; leave one of them out")
     _check(conf)
-    return dataclasses.replace(
-        conf, optimizer="adadelta" if conf.adadelta else conf.optimizer, adadelta=False
-    )
+    return dataclasses.replace(conf, optimizer="adadelta" if conf.adadelta else conf.optimizer, adadelta=False)
 
 
 def _without_replaced(entries: list[Entry]) -> list[Entry]:
@@ -58,9 +56,7 @@ def _parse(entries: list[Entry], foreign: bool) -> dict[str, Any]:
         option = options.get(entry.key)
         try:
             if option is None:
-                raise entry.error(
-                    f"unknown key '{entry.key}'; {nearest(entry.key, [*options, *dialect.KEYS])}"
-                )
+                raise entry.error(f"unknown key '{entry.key}'; {nearest(entry.key, [*options, *dialect.KEYS])}")
             if entry.value == "" and option.kind in (str, tuple):
                 continue
             value = entry.parse(option)
@@ -81,6 +77,8 @@ def _check(conf: Conf) -> None:
         raise InputError("batch takes one step per iteration, so batch_size cannot be set too")
     if conf.repeat > 1 and (conf.batch or conf.batch_size > 1):
         raise InputError("repeat needs a step per sentence, so it cannot go with batch or batch_size")
+    if conf.average_steps and (conf.gamma or conf.rescale):
+        raise InputError("average_steps cannot go with gamma or rescale")
     if 2 * conf.gamma * conf.learning_rate >= 1:
         raise InputError("2 · gamma · learning_rate must be below 1, or the weights shrink past zero")
     try:

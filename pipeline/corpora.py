@@ -25,8 +25,7 @@ def read_corpora(plan: Plan, trainer: Trainer, spool: Path | None) -> Iterator[C
         for part, paths in files.items():
             if paths:
                 name = streams.label(
-                    plan.file_of(part)
-                    or (conf.reference[0] if part == "train" and conf.reference else "the input")
+                    plan.file_of(part) or (conf.reference[0] if part == "train" and conf.reference else "the input")
                 )
                 corpora[part] = stack.enter_context(Corpus(name, spool))
             for path in paths:

@@ -8,14 +8,7 @@ from shards.errors import nearest
 
 log = logging.getLogger("shardtune")
 
-DEFAULTS = {
-    "learning_rate": 1.0,
-    "margin": 0.0,
-    "iterations": 10,
-    "score": "lin",
-    "average": False,
-    "adjust": True,
-}
+DEFAULTS = {"learning_rate": 1.0, "margin": 0.0, "iterations": 10, "score": "lin", "average": False, "adjust": True}
 
 _RENAMED = {
     "input": "source",
@@ -75,9 +68,7 @@ def translate(entries: list[Entry]) -> list[Entry]:
         elif entry.key in _CHOICES and _is_older(entry):
             choices = _CHOICES[entry.key]
             if entry.value not in choices:
-                raise entry.error(
-                    f"{entry.key}={entry.value} is not supported; {nearest(entry.value, choices)}"
-                )
+                raise entry.error(f"{entry.key}={entry.value} is not supported; {nearest(entry.value, choices)}")
             implied += [entry._replace(key=key, value=value) for key, value in choices[entry.value].items()]
         else:
             plain.append(entry._replace(key=_RENAMED.get(entry.key, entry.key)))

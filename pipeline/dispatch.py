@@ -32,9 +32,7 @@ def batch_executor(plan: Plan) -> BatchExecutor:
         raise InputError(f"--scheduler-args cannot be split into words: {error}") from None
     scheduler = (GridEngine if run.executor == "sge" else Slurm)(run.qsub_args, arguments)
     name = f"shardtune_{digests.of_parts([str(plan.work.root.resolve())])[:10]}"
-    return BatchExecutor(
-        scheduler, name, plan.work.tasks(plan.id).absolute(), run.processes_at_once, run.shard_timeout
-    )
+    return BatchExecutor(scheduler, name, plan.work.tasks(plan.id).absolute(), run.processes_at_once, run.shard_timeout)
 
 
 def start_executor(plan: Plan, most_tasks: int) -> Executor:
@@ -49,11 +47,7 @@ def _title(function: str, place: Place) -> str:
     when = "the starting weights" if place.epoch == START else f"epoch {place.epoch}"
     if function == "make_lists":
         return f"the decoder command on {place.part} for {when}"
-    return (
-        f"shard {place.shard} of {when}"
-        if place.part == "train"
-        else f"{place.part} piece {place.shard} of {when}"
-    )
+    return f"shard {place.shard} of {when}" if place.part == "train" else f"{place.part} piece {place.shard} of {when}"
 
 
 @dataclass
@@ -67,25 +61,17 @@ class Dispatcher:
         return self.plan.work.tasks(self.plan.id).absolute()
 
     def task(self, function: str, place: Place, **arguments: Any) -> Task:
-        version = (
-            [self._driver] if place.part == "test" else []
-        )  # the test set may change from driver to driver
+        version = [self._driver] if place.part == "test" else []  # the test set may change from driver to driver
         kind = "decode" if function == "make_lists" else place.part
         return Task(
             title=_title(function, place),
             function=f"{tasks.__name__}:{function}",
-            arguments={
-                "run": [self.plan.run.work_dir, self.plan.id, self._driver],
-                "place": place,
-                **arguments,
-            },
+            arguments={"run": [self.plan.run.work_dir, self.plan.id, self._driver], "place": place, **arguments},
             result=str(self.folder / "-".join(map(str, ["result", function, *place, *version]))),
             log=str(self.plan.work.log(kind, place.epoch, place.shard).absolute()),
         )
 
-    def run(
-        self, title: str, round_: Sequence[Task], sizes: Sequence[int], together: bool = False
-    ) -> list[Any]:
+    def run(self, title: str, round_: Sequence[Task], sizes: Sequence[int], together: bool = False) -> list[Any]:
         """Returns each task's report. `sizes` are their lines, for the progress bar."""
 
         def lines_done() -> int:

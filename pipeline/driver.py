@@ -64,16 +64,12 @@ class Driver:
                 file.write(self.corpora["train"], chosen)
         return [len(chosen) for chosen in positions]
 
-    def train(
-        self, epoch: int, sizes: list[int], scale: float, steps: list[int]
-    ) -> tuple[Figures, list[Any]]:
+    def train(self, epoch: int, sizes: list[int], scale: float, steps: list[int]) -> tuple[Figures, list[Any]]:
         """Returns the shards' summed figures, and each one's report."""
         conf, dispatcher = self.plan.conf, self.dispatcher
         self._make_lists("train", epoch)
         tasks = [
-            dispatcher.task(
-                self.trainer.train_task, Place("train", epoch, shard), scale=scale, steps=steps[shard]
-            )
+            dispatcher.task(self.trainer.train_task, Place("train", epoch, shard), scale=scale, steps=steps[shard])
             for shard in range(self.plan.shards)
         ]
         lines = [min(size, conf.stop_after or size) * conf.iterations for size in sizes]
@@ -86,9 +82,7 @@ class Driver:
     def mix(self, epoch: int) -> Any:
         conf, work = self.plan.conf, self.plan.work
         models, stateful = scheme_of(self.plan).to_mix(epoch)
-        mixed = mix_selected(
-            map(mixing.load, models), selection.parse(self.plan.run.lplp_args, conf.encoding)
-        )
+        mixed = mix_selected(map(mixing.load, models), selection.parse(self.plan.run.lplp_args, conf.encoding))
         if stateful and (parts := list(make_optimizer(conf).state)):
             states = (load_state(work.state(conf.optimizer, epoch, shard), parts) for shard in stateful)
             save_state(mix_state(states, keep=mixed), work.state(conf.optimizer, epoch))

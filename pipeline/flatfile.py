@@ -31,11 +31,7 @@ def save(path: StrPath, about: Mapping[str, Any], tables: Tables) -> None:
     for name, table in tables.items():
         layout[name] = (size, table.dtype.str, table.shape)
         size += _aligned(table.nbytes)
-    head = (
-        MAGIC
-        + json.dumps({"version": VERSION, "about": about, "tables": layout, "size": size}).encode()
-        + b"\n"
-    )
+    head = MAGIC + json.dumps({"version": VERSION, "about": about, "tables": layout, "size": size}).encode() + b"\n"
     with streams.replacing(path) as file:
         file.write(head.ljust(_aligned(len(head)), b"\0"))
         for table in tables.values():

@@ -39,9 +39,7 @@ class Stopwatch:
 def _features(model: Any) -> int:
     if isinstance(model, mixing.Weights):
         return len(model)
-    return sum(
-        int(np.count_nonzero(array)) for array in (model.values() if isinstance(model, Mapping) else model)
-    )
+    return sum(int(np.count_nonzero(array)) for array in (model.values() if isinstance(model, Mapping) else model))
 
 
 def _shown(value: float | None, form: str) -> str:
@@ -96,10 +94,8 @@ class Journal:
         self._work.write("start", self._start)
         self._show_start()
 
-    def record(
-        self, figures: Figures, reports: list[Any], weights: Any, dev: Scored | None, clock: Stopwatch
-    ) -> Epoch:
-        row = {
+    def record(self, figures: Figures, reports: list[Any], weights: Any, dev: Scored | None, clock: Stopwatch) -> Epoch:
+        row: Row = {
             "epoch": len(self.rows),
             "dev": dev and dev[0],
             "train": 100 * figures.mean_gold() if "gold" in figures.statistics else None,
@@ -129,8 +125,7 @@ class Journal:
         if run.output:
             mixing.save(weights, run.output)
         work.write(
-            "result",
-            {"best_epoch": course.best_epoch, "dev": course.best_score, "test": test, "stopped": course.stop},
+            "result", {"best_epoch": course.best_epoch, "dev": course.best_score, "test": test, "stopped": course.stop}
         )
         self._prune()
         log.info("stopped: %s", course.stop)
@@ -159,9 +154,7 @@ class Journal:
     def _prune(self) -> None:
         if (run := self._plan.run).prune_epochs:
             # Should the run be extended, the best regular score is the best again.
-            regular = steer(
-                dataclasses.replace(run, epochs=len(self.rows) + 1), self._start["dev"], self.rows
-            )
+            regular = steer(dataclasses.replace(run, epochs=len(self.rows) + 1), self._start["dev"], self.rows)
             self._work.prune({len(self.rows) - 1, self.course().best_epoch, regular.best_epoch}, run.reshard)
 
     def _record_samples(self, epoch: int, figures: Figures) -> None:
@@ -180,11 +173,5 @@ class Journal:
         scores = _shown(row["train"], ".2f"), _shown(row["dev"], ".2f")
         pairs, seconds = _shown(row["statistics"].get("pairs"), ".0f"), sum(row["seconds"].values())
         log.info(
-            "%5d %10s %10s %9d %9s %9.3g %9.1f",
-            row["epoch"],
-            *scores,
-            row["features"],
-            pairs,
-            row["scale"],
-            seconds,
+            "%5d %10s %10s %9d %9s %9.3g %9.1f", row["epoch"], *scores, row["features"], pairs, row["scale"], seconds
         )

@@ -25,11 +25,7 @@ class Entry(NamedTuple):
             raise self.error(str(error)) from None
         if not option.file:
             return value
-        return (
-            tuple(locate(path, self.file) for path in value)
-            if option.repeatable
-            else locate(value, self.file)
-        )
+        return tuple(locate(path, self.file) for path in value) if option.repeatable else locate(value, self.file)
 
 
 def locate(path: str, named_in: str | None) -> str:
@@ -71,9 +67,7 @@ def listed_files(path: str, encoding: str) -> list[str]:
     for number, line in entries(path, encoding):
         files.append(locate(line, path))
         if not _exists(Path(files[-1])):
-            raise bad_line(
-                path, number, f"no such file: '{line[:200]}'; with -s 0, this must list files, one a line"
-            )
+            raise bad_line(path, number, f"no such file: '{line[:200]}'; with -s 0, this must list files, one a line")
     if not files:
         raise InputError(f"{path}: lists no files")
     return files

@@ -53,9 +53,7 @@ def _check(plan: Plan, stack: ExitStack) -> _Checked:
     if run.output and Path(run.output).parent != plan.work.root:
         streams.check_writable(run.output)
     spool = next(
-        folder
-        for folder in (plan.work.root.absolute(), *plan.work.root.absolute().parents)
-        if folder.is_dir()
+        folder for folder in (plan.work.root.absolute(), *plan.work.root.absolute().parents) if folder.is_dir()
     )
     corpora = stack.enter_context(read_corpora(plan, trainer, spool if os.access(spool, os.W_OK) else None))
     inputs = {f"the {part} input": corpus.digest() for part, corpus in corpora.items() if part != "test"}
@@ -70,9 +68,7 @@ def _check(plan: Plan, stack: ExitStack) -> _Checked:
         inputs["the starting optimizer state"] = digests.of_parts(map(digests.of_model, state.values()))
     arrays = start is not None and holds_arrays(start)
     if run.output and arrays != (Path(run.output).suffix == ".npz"):
-        raise InputError(
-            f"--output {run.output}: arrays are saved as .npz, and sparse weights under any other suffix"
-        )
+        raise InputError(f"--output {run.output}: arrays are saved as .npz, and sparse weights under any other suffix")
     shards = len(shard_positions(plan, corpora["train"], 0))
     if shards < run.shards:
         log.info("note: %d lines make only %d shards, not %d", len(corpora["train"]), shards, run.shards)
@@ -83,14 +79,10 @@ def _check(plan: Plan, stack: ExitStack) -> _Checked:
 def _prepare(checked: _Checked) -> tuple[Plan, Trainer]:
     plan = resume.claim(checked.plan)
     work = plan.work
-    plan = dataclasses.replace(
-        plan, prepared=checked.trainer.prepare(checked.corpora, work.prepared, shared=True)
-    )
+    plan = dataclasses.replace(plan, prepared=checked.trainer.prepare(checked.corpora, work.prepared, shared=True))
     if not work.weights(START).exists():
         save_state(checked.state or {}, work.state(plan.conf.optimizer, START))
-        mixing.save(
-            checked.trainer.default_start() if checked.start is None else checked.start, work.weights(START)
-        )
+        mixing.save(checked.trainer.default_start() if checked.start is None else checked.start, work.weights(START))
     plan.save()
     return plan, checked.trainer
 
@@ -101,9 +93,7 @@ def describe_run(plan: Plan) -> str:
         checked = _check(plan, stack)
         plan, run = checked.plan, plan.run
         done = len(plan.work.history()) if resume.earlier_run(plan) else 0
-        lines = [
-            f"{part}: {len(corpus)} sentences of {corpus.name}" for part, corpus in checked.corpora.items()
-        ]
+        lines = [f"{part}: {len(corpus)} sentences of {corpus.name}" for part, corpus in checked.corpora.items()]
     lines += [
         f"{plan.shards} shards, epochs {done} to {run.epochs - 1}, in {plan.work.root}",
         f"sync {run.sync}, optimizer {plan.conf.optimizer}, selection '{run.lplp_args}', executor {run.executor}",
@@ -113,21 +103,15 @@ def describe_run(plan: Plan) -> str:
     return "\n".join([*lines, f"each epoch is {plan.shards} tasks, such as shard.0.0.gz -> weights.0.0.gz"])
 
 
-def launch(
-    plan: Plan, callback: Callable[[Epoch], object] | None, executor: Executor | None = None
-) -> Result:
+def launch(plan: Plan, callback: Callable[[Epoch], object] | None, executor: Executor | None = None) -> Result:
     began = time.monotonic()
     with ExitStack() as stack:
         checked = _check(plan, stack)
         stack.enter_context(plan.work.locked())
         try:
             plan, trainer = _prepare(checked)
-            held_out = [
-                len(piece_positions(corpus)) for part, corpus in checked.corpora.items() if part != "train"
-            ]
-            executor = executor or stack.enter_context(
-                closing(start_executor(plan, max([plan.shards, *held_out])))
-            )
+            held_out = [len(piece_positions(corpus)) for part, corpus in checked.corpora.items() if part != "train"]
+            executor = executor or stack.enter_context(closing(start_executor(plan, max([plan.shards, *held_out]))))
             driver = Driver(plan, trainer, checked.corpora, Dispatcher(plan, executor))
             driver.write_held_out()
             log.info("tuning on %d sentences in %d shard(s)", len(checked.corpora["train"]), plan.shards)

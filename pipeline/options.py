@@ -15,16 +15,7 @@ from shards.errors import InputError, nearest
 
 T = TypeVar("T")
 
-_TRUTH = {
-    "true": True,
-    "yes": True,
-    "on": True,
-    "1": True,
-    "false": False,
-    "no": False,
-    "off": False,
-    "0": False,
-}
+_TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
 @dataclass(frozen=True)
@@ -109,15 +100,10 @@ def declared(settings: type) -> dict[str, Option]:
         if "option" in field.metadata:
             kind = typing.get_args(field.type)[0] if isinstance(field.type, types.UnionType) else field.type
             options[field.name] = dataclasses.replace(
-                field.metadata["option"],
-                name=field.name,
-                default=field.default,
-                kind=typing.get_origin(kind) or kind,
+                field.metadata["option"], name=field.name, default=field.default, kind=typing.get_origin(kind) or kind
             )
     return options
 
 
 def from_json(settings: type[T], values: dict[str, Any]) -> T:
-    return settings(
-        **{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
-    )
+    return settings(**{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()})

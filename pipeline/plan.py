@@ -30,9 +30,7 @@ class Plan:
 
     def file_of(self, part: str) -> str | None:
         """The file that holds the sources of train, dev or test."""
-        return {"train": self.conf.bitext or self.conf.source, "dev": self.run.dev, "test": self.run.test}[
-            part
-        ]
+        return {"train": self.conf.bitext or self.conf.source, "dev": self.run.dev, "test": self.run.test}[part]
 
     def save(self) -> None:
         self.work.write("run", {"format": FORMAT, **dataclasses.asdict(self)})
@@ -44,28 +42,21 @@ class Plan:
         if not isinstance(saved, dict) or not isinstance(saved.get("format"), int):
             raise InputError(f"{work.root}: its run.json is another program's; use another --work-dir")
         if saved.pop("format") > FORMAT:
-            raise InputError(
-                f"{work.root}: was written by a later shardtune; use that, or another --work-dir"
-            )
+            raise InputError(f"{work.root}: was written by a later shardtune; use that, or another --work-dir")
         run = from_json(Run, saved["run"] | {"work_dir": str(work.root)})
-        return cls(**saved | {"conf": from_json(Conf, saved["conf"]), "run": run})
+        saved.update(conf=from_json(Conf, saved["conf"]), run=run)
+        return cls(**saved)
 
     def changes_since(self, earlier: "Plan") -> list[str]:
         """The differences that could change the weights."""
         changes = [
             f"{name} was {getattr(old, name)} and is now {getattr(new, name)}"
-            for old, new in ((earlier.conf, self.conf), (earlier.run, self.run))
-            for name, option in declared(type(new)).items()
+            for old, new, options in ((earlier.conf, self.conf, declared(Conf)), (earlier.run, self.run, declared(Run)))
+            for name, option in options.items()
             if not (option.free or option.file) and getattr(old, name) != getattr(new, name)
         ]
         for name in earlier.inputs | self.inputs:
             if earlier.inputs.get(name) != self.inputs.get(name):
-                how = (
-                    "is new"
-                    if name not in earlier.inputs
-                    else "has changed"
-                    if name in self.inputs
-                    else "is gone"
-                )
+                how = "is new" if name not in earlier.inputs else "has changed" if name in self.inputs else "is gone"
                 changes.append(f"{name} {how}")
         return changes

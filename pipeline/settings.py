@@ -19,9 +19,7 @@ class Conf:
     source: str | None = option(None, Option("The source side of parallel files.", file=True))
     reference: tuple[str, ...] = option((), Option("A file of references; may be repeated.", file=True))
     encoding: str = option("utf-8", Option("The encoding of inputs that have no byte order mark."))
-    max_length: int = option(
-        200, Option("Skip sources of more words; lists have no limit.", low=1, high=2000)
-    )
+    max_length: int = option(200, Option("Skip sources of more words; lists have no limit.", low=1, high=2000))
     stop_after: int | None = option(None, Option("Use only the first so many sentences of a shard.", low=1))
 
     # Candidates
@@ -29,13 +27,9 @@ class Conf:
     nbest: str | None = option(None, Option("Take the candidates from these n-best lists.", file=True))
     decoder_command: str | None = option(None, Option("Each epoch, get lists from this shell command."))
     alignment: str | None = option(None, Option("Word alignment for the model that is built.", file=True))
-    lm: str | None = option(
-        None, Option("Language model for the model that is built, or for lists.", file=True)
-    )
+    lm: str | None = option(None, Option("Language model for the model that is built, or for lists.", file=True))
     features: str | None = option(None, Option("Features to add to lists: `none`, or names with commas."))
-    k: int = option(
-        100, Option("Candidates per sentence; lists are cut only if it is given.", low=1, high=100_000)
-    )
+    k: int = option(100, Option("Candidates per sentence; lists are cut only if it is given.", low=1, high=100_000))
     unique_kbest: bool = option(True, Option("Keep only the best candidate of each distinct string."))
     forest_sample: bool = option(False, Option("Sample the candidates from the forest."))
 
@@ -45,17 +39,11 @@ class Conf:
     nakov_fix: float = option(1.0, Option("What `nakov` adds to the reference length.", low=0))
     chiang_decay: float = option(0.9, Option("The decay of `chiang`'s context.", low=0, high=1))
     lowercase: bool = option(False, Option("Lowercase the text for scoring."))
-    tokenize: str = option(
-        "none", Option("Tokenise the text for scoring, as sacrebleu does.", choices=TOKENIZERS)
-    )
-    subwords: str = option(
-        "none", Option("Join subwords for scoring.", choices=("none", "bpe", "sentencepiece"))
-    )
+    tokenize: str = option("none", Option("Tokenise the text for scoring, as sacrebleu does.", choices=TOKENIZERS))
+    subwords: str = option("none", Option("Join subwords for scoring.", choices=("none", "bpe", "sentencepiece")))
 
     # Pairs
-    cut: float = option(
-        0.1, Option("The share of the top and the bottom; 0 takes all pairs.", "u", low=0, high=1)
-    )
+    cut: float = option(0.1, Option("The share of the top and the bottom; 0 takes all pairs.", "u", low=0, high=1))
     adjust: bool = option(False, Option("Widen the top and the bottom over equal gold scores.", "A"))
     margin: float = option(1.0, Option("Skip pairs that the model ranks right by more than this.", "m"))
     threshold: float = option(0.0, Option("Skip pairs whose gold scores are closer than this.", low=0))
@@ -66,9 +54,7 @@ class Conf:
     scale_bleu_diff: bool = option(False, Option("Weigh each pair by its gold difference."))
 
     # Steps
-    optimizer: str = option(
-        "sgd", Option("The rule for steps.", choices=("sgd", "adadelta", "adagrad", "adam"))
-    )
+    optimizer: str = option("sgd", Option("The rule for steps.", choices=("sgd", "adadelta", "adagrad", "adam")))
     adadelta: bool = option(False, Option("Short for `optimizer=adadelta`.", "D"))
     learning_rate: float = option(1e-5, Option("The step size; AdaDelta has none.", "l", low=0))
     adadelta_decay: float = option(0.9, Option("AdaDelta's decay.", low=0, high=1))
@@ -85,38 +71,27 @@ class Conf:
     seed: int = option(1, Option("The source of all randomness.", low=0, high=2**32 - 1))
 
     # Iterations and files
-    iterations: int = option(
-        15, Option("Passes over the input; 1 per epoch under `parallelize`.", "T", low=1)
-    )
+    iterations: int = option(15, Option("Passes over the input; 1 per epoch under `parallelize`.", "T", low=1))
     average: bool = option(True, Option("Write the mean of the weights after each iteration.", "a"))
     select_weights: str | None = option(
         None, Option("Which iteration is written; overrides `average`.", choices=("last", "best", "avg"))
     )
+    average_steps: bool = option(False, Option("Write the mean of the weights after each step; overrides those two."))
     input_weights: str | None = option(None, Option("The starting weights.", "w", file=True))
-    weights_matching: str | None = option(
-        None, Option("Take only starting weights whose names match this regex.")
-    )
+    weights_matching: str | None = option(None, Option("Take only starting weights whose names match this regex."))
     output: str = option("-", Option("Where `dtrain` writes the weights.", "o", free=True))
-    adadelta_input: str | None = option(
-        None, Option("Start from the optimizer state with this prefix.", file=True)
-    )
-    adadelta_output: str | None = option(
-        None, Option("Where `dtrain` writes the optimizer state.", free=True)
-    )
+    adadelta_input: str | None = option(None, Option("Start from the optimizer state with this prefix.", file=True))
+    adadelta_output: str | None = option(None, Option("Where `dtrain` writes the optimizer state.", free=True))
     keep: bool = option(False, Option("Write the weights after each iteration.", "K", free=True))
     output_raw: str | None = option(None, Option("Write every candidate to this file.", "R", free=True))
-    output_updates: str | None = option(
-        None, Option("Write every pair's difference to this file.", "U", free=True)
-    )
+    output_updates: str | None = option(None, Option("Write every pair's difference to this file.", "U", free=True))
     print_weights: str | None = option(None, Option("Names to log; by default the dense ones.", free=True))
 
     given: tuple[str, ...] = ()  # the keys that the user has set
 
     def with_defaults(self, **defaults: Any) -> Self:
         """Change the keys that the user has not set."""
-        return dataclasses.replace(
-            self, **{key: value for key, value in defaults.items() if key not in self.given}
-        )
+        return dataclasses.replace(self, **{key: value for key, value in defaults.items() if key not in self.given})
 
 
 @dataclass(frozen=True)
@@ -127,38 +102,28 @@ class Run:
     input: str | None = option(None, Option("The bitext, unless the configuration names it.", "i", file=True))
     references: str | None = option(None, Option("References for a `-i` that holds only sources.", file=True))
     shards: int = option(1, Option("The number of shards; with 0, `-i` lists ready shard files.", "s", low=0))
-    epochs: int = option(
-        10, Option("The number of epochs; a larger one extends a run.", "e", low=1, free=True)
-    )
+    epochs: int = option(10, Option("The number of epochs; a larger one extends a run.", "e", low=1, free=True))
     randomize: bool = option(False, Option("Shuffle the input once.", "z"))
     reshard: bool = option(False, Option("Shuffle and shard again for each epoch.", "y"))
     balance: bool = option(False, Option("Cut shards of equal work, not of equal line counts."))
-    weights: str | None = option(
-        None, Option("The starting weights.", "w", aliases=["first_input_weights"], file=True)
-    )
+    weights: str | None = option(None, Option("The starting weights.", "w", aliases=["first_input_weights"], file=True))
     lplp_args: str = option("l2 select_k 100000", Option("Which features survive mixing.", "l"))
     adadelta: bool = option(False, Option("Step with AdaDelta, and carry its state across epochs.", "D"))
     per_shard_decoder_configs: str | None = option(
         None, Option("With `-s 0`, a file that lists a cdec.ini per shard.", "o", file=True)
     )
     dtrain_binary: str | None = option(None, Option("Train each shard with this program.", "d", file=True))
-    trainer: str | None = option(
-        None, Option("Your own trainer: `module:name` or `file.py:name`.", file=True)
-    )
+    trainer: str | None = option(None, Option("Your own trainer: `module:name` or `file.py:name`.", file=True))
     trainer_settings: dict[str, Any] | None = option(None, Option("Its keyword arguments, as a JSON object."))
 
     # Keeping shards together
-    sync: str = option(
-        "mix", Option("How shards are kept together.", choices=("mix", "all-reduce", "elastic"))
-    )
+    sync: str = option("mix", Option("How shards are kept together.", choices=("mix", "all-reduce", "elastic")))
     sync_every: int | None = option(None, Option("Sentences per shard and round; `elastic` takes 10.", low=1))
     elasticity: float | None = option(None, Option("EASGD's rate; by default 0.9 / shards.", low=0, high=1))
 
     # Validation
     dev: str | None = option(None, Option("Held-out bitext that picks the final weights.", file=True))
-    test: str | None = option(
-        None, Option("Held-out bitext that is scored once, at the end.", file=True, free=True)
-    )
+    test: str | None = option(None, Option("Held-out bitext that is scored once, at the end.", file=True, free=True))
     dev_nbest: str | None = option(None, Option("The lists for `--dev`.", file=True))
     test_nbest: str | None = option(None, Option("The lists for `--test`.", file=True, free=True))
     valid_every: int = option(1, Option("Score `--dev` every so many epochs, and after the last.", low=1))
@@ -171,35 +136,21 @@ class Run:
 
     # Where it runs
     processes_at_once: int | None = option(
-        None,
-        Option("Tasks at once; by default the usable cores, no limit on a cluster.", "p", low=1, free=True),
+        None, Option("Tasks at once; by default the usable cores, no limit on a cluster.", "p", low=1, free=True)
     )
-    executor: str = option(
-        "local", Option("Where tasks run.", choices=("local", "sge", "slurm", "mpi"), free=True)
-    )
+    executor: str = option("local", Option("Where tasks run.", choices=("local", "sge", "slurm", "mpi"), free=True))
     qsub: bool = option(False, Option("Short for `--executor sge`.", "q", free=True))
     qsub_args: str | None = option(
         None,
-        Option(
-            "Resources of a job; on Grid Engine, `h_vmem=5G` by default.",
-            "r",
-            aliases=["resources"],
-            free=True,
-        ),
+        Option("Resources of a job; on Grid Engine, `h_vmem=5G` by default.", "r", aliases=["resources"], free=True),
     )
-    scheduler_args: str = option(
-        "", Option("More arguments for qsub or sbatch.", aliases=["extra_qsub"], free=True)
-    )
+    scheduler_args: str = option("", Option("More arguments for qsub or sbatch.", aliases=["extra_qsub"], free=True))
     retries: int = option(2, Option("How often a failed task is run again.", low=0, free=True))
-    shard_timeout: float | None = option(
-        None, Option("Seconds after which a task has failed.", low=0.001, free=True)
-    )
+    shard_timeout: float | None = option(None, Option("Seconds after which a task has failed.", low=0.001, free=True))
 
     # Files
     work_dir: str = option("work", Option("The folder for all files of the run.", free=True))
     output: str | None = option(None, Option("Write a copy of the final weights here.", free=True))
     prune_epochs: bool = option(False, Option("Keep only the last and the best epoch's files.", free=True))
     overwrite: bool = option(False, Option("Start again in a folder that holds another run.", free=True))
-    dry_run: bool = option(
-        False, Option("Check the inputs, print the plan and the jobs, run nothing.", free=True)
-    )
+    dry_run: bool = option(False, Option("Check the inputs, print the plan and the jobs, run nothing.", free=True))

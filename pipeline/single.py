@@ -45,8 +45,7 @@ def train_alone(conf: Conf) -> None:
         state = load_state(conf.adadelta_input, replica.state_parts) if conf.adadelta_input else None
         replica.load(trainer.default_start() if start is None else start, state)
         raw, updates = (
-            stack.enter_context(streams.writing(p)) if p else None
-            for p in (conf.output_raw, conf.output_updates)
+            stack.enter_context(streams.writing(p)) if p else None for p in (conf.output_raw, conf.output_updates)
         )
         learner = trainer.learner(place, replica, Traces(space.names, raw, updates))
 

@@ -60,18 +60,14 @@ class Mix:
     def start(self, epoch: int, shard: int) -> tuple[Any, Path | None]:
         work, conf = self.plan.work, self.plan.conf
         has_state = epoch - 1 != START or conf.adadelta_input
-        return mixing.load(work.weights(epoch - 1)), work.state(
-            conf.optimizer, epoch - 1
-        ) if has_state else None
+        return mixing.load(work.weights(epoch - 1)), work.state(conf.optimizer, epoch - 1) if has_state else None
 
     def train(self, members: list[Member], exchange: Exchange) -> None:
         for member in members:
             member.save(run_passes(member.learner, self.plan.conf, member.lines, member.kept))
 
     def to_mix(self, epoch: int) -> tuple[list[Path], range]:
-        return [self.plan.work.weights(epoch, shard) for shard in range(self.plan.shards)], range(
-            self.plan.shards
-        )
+        return [self.plan.work.weights(epoch, shard) for shard in range(self.plan.shards)], range(self.plan.shards)
 
 
 class MixInRounds(Mix):
@@ -80,9 +76,7 @@ class MixInRounds(Mix):
     def train(self, members: list[Member], exchange: Exchange) -> None:
         chosen = selection.parse(self.plan.run.lplp_args, self.plan.conf.encoding)
         replicas = [member.learner.replica for member in members]
-        for number, batches in enumerate(
-            _rounds(members, self.plan.run.sync_every or 1, _longest(members, exchange))
-        ):
+        for number, batches in enumerate(_rounds(members, self.plan.run.sync_every or 1, _longest(members, exchange))):
             if number:
                 shared = exchange(
                     [

@@ -102,11 +102,7 @@ def _replica(attempt: _Attempt, scheme: Scheme, space: Space | None) -> Replica:
     model, state = scheme.start(attempt.place.epoch, attempt.place.shard)
     space = space_of(model) if space is None else space
     replica = Replica(
-        space,
-        attempt.trainer.settings(attempt.place),
-        arguments["scale"],
-        arguments["steps"],
-        plan.run.max_updates,
+        space, attempt.trainer.settings(attempt.place), arguments["scale"], arguments["steps"], plan.run.max_updates
     )
     replica.load(model, load_state(state, replica.state_parts) if state else None)
     return replica
@@ -128,13 +124,10 @@ def train(tasks: Sequence[Task], exchange: Exchange) -> None:
         scheme = scheme_of(attempts[0].trainer.plan)
         replicas = [_replica(attempts[0], scheme, None)]
         replicas += [
-            replicas[0] if scheme.shares_replica else _replica(a, scheme, replicas[0].space)
-            for a in attempts[1:]
+            replicas[0] if scheme.shares_replica else _replica(a, scheme, replicas[0].space) for a in attempts[1:]
         ]
         with ExitStack() as files:
-            members = [
-                _member(attempt, replica, files) for attempt, replica in zip(attempts, replicas, strict=True)
-            ]
+            members = [_member(attempt, replica, files) for attempt, replica in zip(attempts, replicas, strict=True)]
             scheme.train(members, exchange)
         for attempt, member in zip(attempts, members, strict=True):
             attempt.finish(member.learner.figures, member.learner.replica.steps)

@@ -10,9 +10,7 @@ from shards.errors import InputError
 from shards.streams import StrPath
 
 
-def tune(
-    conf: StrPath | None = None, *, callback: Callable[[Epoch], object] | None = None, **options: Any
-) -> Result:
+def tune(conf: StrPath | None = None, *, callback: Callable[[Epoch], object] | None = None, **options: Any) -> Result:
     """Train in shards and mix, as `parallelize -c CONF` does; the same call resumes an interrupted run.
 
     `options` are the long flags of `parallelize` and the keys of a configuration, such as `shards=8`, `epochs=10`,
@@ -31,9 +29,7 @@ def tune(
     from pipeline.arguments import read_plan, read_run
     from pipeline.launch import launch
 
-    given: Mapping[str, Any] = {
-        name: value for name, value in {"conf": conf, **options}.items() if value is not None
-    }
+    given: Mapping[str, Any] = {name: value for name, value in {"conf": conf, **options}.items() if value is not None}
     if callback is not None and not callable(callback):
         raise InputError("callback must be a function that takes an Epoch")
     run = read_run(given)

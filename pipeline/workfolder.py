@@ -116,9 +116,7 @@ class WorkFolder:
             try:
                 rows.append(json.loads(line))
             except ValueError:
-                raise bad_line(
-                    path, number, "is damaged; cut the file before this line to go on from there"
-                ) from None
+                raise bad_line(path, number, "is damaged; cut the file before this line to go on from there") from None
         return rows
 
     def write_history(self, rows: list[dict[str, Any]]) -> None:
@@ -163,18 +161,14 @@ class WorkFolder:
             self.root.mkdir(parents=True, exist_ok=True)
             file = (self.root / "lock").open("a+b", buffering=0)
         except (PermissionError, NotADirectoryError, FileNotFoundError) as error:
-            raise InputError(
-                f"{self.root}: cannot be written ({error.strerror}); use another --work-dir"
-            ) from None
+            raise InputError(f"{self.root}: cannot be written ({error.strerror}); use another --work-dir") from None
         with file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except OSError as error:
                 if error.errno in (errno.EAGAIN, errno.EACCES):
                     holder = os.pread(file.fileno(), 200, 0).decode(errors="replace") or "unknown"
-                    raise InputError(
-                        f"{self.root}: is locked, as another run is using it ({holder})"
-                    ) from None
+                    raise InputError(f"{self.root}: is locked, as another run is using it ({holder})") from None
                 log.warning("%s: this file system has no locks; start no second run here", self.root)
             file.truncate(0)
             file.write(f"process {os.getpid()} on {socket.gethostname()}".encode())

@@ -40,9 +40,7 @@ def main(beam: int) -> None:
             )
         texts = tokenizer.batch_decode(found.sequences, skip_special_tokens=True)
         for row, (text, score) in enumerate(zip(texts, found.sequences_scores.tolist(), strict=True)):
-            print(
-                json.dumps({"id": first + row // beam, "text": text, "features": {"t5": score}}), flush=True
-            )
+            print(json.dumps({"id": first + row // beam, "text": text, "features": {"t5": score}}), flush=True)
         first += len(batch)
 
 

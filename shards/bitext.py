@@ -75,8 +75,6 @@ def parallel_blocks(source: str | None, references: Sequence[str], encoding: str
     for number, row in enumerate(parallel_rows(paths, encoding), 1):
         for path, line in zip(paths, row, strict=True):
             if b"|||" in line and b"|||" in line.split():
-                raise bad_line(
-                    path, number, "'|||' inside a sentence; name a bitext with bitext=, or escape it"
-                )
+                raise bad_line(path, number, "'|||' inside a sentence; name a bitext with bitext=, or escape it")
         joined = b" ||| ".join(row if source else [b"", *row]) if b"".join(row).strip() else b""
         yield Block(joined + b"\n", printable(paths[0]), number)

@@ -58,9 +58,7 @@ class Corpus:
     def __len__(self) -> int:
         return len(self._ids)
 
-    def append(
-        self, text: bytes, ids: Positions, sizes: NDArray[np.int32], lengths: NDArray[np.int32]
-    ) -> None:
+    def append(self, text: bytes, ids: Positions, sizes: NDArray[np.int32], lengths: NDArray[np.int32]) -> None:
         """Add lines of the current input file; `ids` count from its start."""
         self._file.write(text)
         self._digest.update(text)

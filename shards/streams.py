@@ -22,6 +22,8 @@ Write = Callable[[bytes], object]
 
 CHUNK = 1 << 17  # small enough to stay in the processor's cache between inflating and parsing
 
+_CORRUPT = cast(tuple[type[Exception], ...], (OSError, EOFError, lzma.LZMAError, igzip_lib.IsalError))
+
 
 class _Inflater(Protocol):
     @property
@@ -55,10 +57,10 @@ class _ZstdInflater:
         output = bytearray()
         while self._input and len(output) < max_length and not self._frame.eof:
             try:
-                output += self._frame.decompress(self._input[:1024])
+                output += self._frame.decompress(self._input[:256])
             except self._error as error:
                 raise OSError(error) from None
-            self._input = self._input[1024:]
+            self._input = self._input[256:]
         self.eof, self.needs_input = self._frame.eof, not self._input
         if self.eof:
             self.unused_data = self._frame.unused_data + self._input
@@ -87,9 +89,7 @@ _CODECS = (
         lambda: igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP),
         lambda: isal_zlib.compressobj(1, wbits=31),
     ),
-    _Codec(
-        "zstd", (".zst", ".zstd"), rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", _ZstdInflater, _zstd_deflater
-    ),
+    _Codec("zstd", (".zst", ".zstd"), rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", _ZstdInflater, _zstd_deflater),
     _Codec("bz2", (".bz2",), rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", bz2.BZ2Decompressor, bz2.BZ2Compressor),
     _Codec("xz", (".xz",), rb"\xfd7zXZ", lzma.LZMADecompressor, lzma.LZMACompressor),
 )
@@ -119,10 +119,8 @@ def _inflate(codec: _Codec, packed: Iterator[bytes], name: str) -> Iterator[byte
             starved = member.needs_input and not (data := data or next(packed, b""))
             try:
                 chunk, data = member.decompress(data, CHUNK), b""
-            except (OSError, EOFError, lzma.LZMAError, igzip_lib.IsalError) as error:
-                raise InputError(
-                    f"{name}: the {codec.name} data is corrupt ({error}); copy it again"
-                ) from None
+            except _CORRUPT as error:
+                raise InputError(f"{name}: the {codec.name} data is corrupt ({error}); copy it again") from None
             if chunk:
                 yield chunk
             elif starved and not member.eof:

@@ -9,8 +9,8 @@ PYBIND11_MODULE(_native, module) {
       .def(py::init<>())
       .def("__len__", &NameTable::size)
       .def("find", &NameTable::find)
-      .def("add", [](NameTable& table,
-                     Text names) { return to_array(without_gil([&] { return table.add_packed(names); })); })
+      .def("add",
+           [](NameTable& table, Text names) { return to_array(without_gil([&] { return table.add_packed(names); })); })
       .def("packed", [](const NameTable& table) { return to_bytes(table.packed()); })
       .def("pack", [](const NameTable& table, Array<int32_t> ids) { return to_bytes(table.pack(view(ids))); })
       .def("sorted", [](const NameTable& table, Array<int32_t> ids) {

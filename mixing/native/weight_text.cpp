@@ -51,8 +51,7 @@ WeightLines parse_weights(Lines lines) {
     size_t space = name.size();
     while (space > 0 && !is_space(name[space - 1])) --space;
     if (double number; space > 0 && parse_number(name.substr(space), number) && name.find("= ") != Text::npos)
-      lines.fail(
-          "several values for one name, as Moses writes them; write NAME_0, NAME_1, ... on a line each");
+      lines.fail("several values for one name, as Moses writes them; write NAME_0, NAME_1, ... on a line each");
     append_unescaped(name, out.names);
     out.names.push_back('\0');
   }

@@ -17,9 +17,7 @@ class _Flag(click.Option):
         """Shows one spelling of the long name."""
         if self.hidden:
             return None
-        short, long = (
-            [name for name in self.opts if name.startswith("--") == is_long] for is_long in (False, True)
-        )
+        short, long = ([name for name in self.opts if name.startswith("--") == is_long] for is_long in (False, True))
         return " ".join([", ".join([*short, long[0]]), self.metavar or ""]).strip(), self.help or ""
 
 

@@ -37,16 +37,12 @@ def shardtune() -> None:
 
 
 @shardtune.command(params=_keys("encoding", "max_length"))
-@click.option(
-    "-c", "--config", required=True, metavar="FILE", help="A cdec.ini, or a prepared model's folder."
-)
+@click.option("-c", "--config", required=True, metavar="FILE", help="A cdec.ini, or a prepared model's folder.")
 @click.option("-w", "--weights", metavar="FILE", help="By default those that the cdec.ini names.")
 @click.option("-k", type=click.IntRange(1, 100_000), help="Write lists of so many distinct translations.")
 @click.option("-p", "--processes", type=click.IntRange(1), default=1, help="Sentences at once.")
 @click.argument("source", default="-")
-def translate(
-    config: str, weights: str | None, k: int | None, processes: int, source: str, **flags: Any
-) -> None:
+def translate(config: str, weights: str | None, k: int | None, processes: int, source: str, **flags: Any) -> None:
     """Translate SOURCE, by default standard input, line by line."""
     from pipeline.decoder.translate import Translator
 
@@ -78,18 +74,10 @@ def score(
 @click.option("-o", "--output", required=True, metavar="DIR", help="The model's folder.")
 @click.option("--alignment", metavar="FILE", help="Your own links, source-target, a line for each pair.")
 @click.option("--lm", metavar="FILE", help="Your own language model.")
-@click.option(
-    "--order", type=click.IntRange(1, 12), default=4, show_default=True, help="Of the language model."
-)
+@click.option("--order", type=click.IntRange(1, 12), default=4, show_default=True, help="Of the language model.")
 @click.option("--arpa", metavar="FILE", help="Write the language model here too, as ARPA.")
 def prepare(
-    bitext: str,
-    output: str,
-    alignment: str | None,
-    lm: str | None,
-    order: int,
-    arpa: str | None,
-    **flags: Any,
+    bitext: str, output: str, alignment: str | None, lm: str | None, order: int, arpa: str | None, **flags: Any
 ) -> None:
     """Build a translation model from BITEXT, and write DIR/cdec.ini."""
     from pipeline.model.prepare import Recipe, prepare_file
@@ -101,9 +89,7 @@ def prepare(
 @shardtune.command(params=_keys("lm", "subwords", "encoding"))
 @click.argument("nbest")
 @click.option("-w", "--weights", required=True, metavar="FILE", help="Weights tuned on such lists.")
-@click.option(
-    "-c", "--conf", metavar="FILE", help="The configuration of that tuning, for its lm and subwords."
-)
+@click.option("-c", "--conf", metavar="FILE", help="The configuration of that tuning, for its lm and subwords.")
 @click.option("--source", metavar="FILE", help="The sentences that the lists translate.")
 def rerank(nbest: str, weights: str, conf: str | None, source: str | None, **flags: Any) -> None:
     """Print the best candidate of each list in NBEST."""
@@ -114,9 +100,7 @@ def rerank(nbest: str, weights: str, conf: str | None, source: str | None, **fla
 
 @shardtune.command(name="moses-weights")
 @click.argument("weights")
-@click.option(
-    "--nbest", metavar="FILE", help="Lists that name all features, also those whose weight is zero."
-)
+@click.option("--nbest", metavar="FILE", help="Lists that name all features, also those whose weight is zero.")
 def moses_weights(weights: str, nbest: str | None) -> None:
     """Print WEIGHTS as the [weight] section of a moses.ini has them."""
     from pipeline.nbest.moses import convert

@@ -50,9 +50,7 @@ class Decoder:
         )
         self._core = _native.Decoder(options)
         self._read(self._core.global_rules, ini.grammar)
-        self._read(
-            self._core.extra_glue_rules, [ini.scfg_extra_glue_grammar] if ini.scfg_extra_glue_grammar else []
-        )
+        self._read(self._core.extra_glue_rules, [ini.scfg_extra_glue_grammar] if ini.scfg_extra_glue_grammar else [])
         self._own_models: list[_native.CountModel] = []
         self._extractor = None
         corpus = None
@@ -98,15 +96,11 @@ class Decoder:
         """Up to k candidates, best first; none if there is no parse. New features are added to `names`."""
         self.load_sentence(segment, without)
         try:
-            words, word_starts, *matrix = self._core.decode(
-                segment.words, names, weights, k, unique, sample_seed
-            )
+            found = self._core.decode(segment.words, names, weights, k, unique, sample_seed)
         except OverflowError:
-            largest = names.pack(abs(weights).argmax(keepdims=True)).decode()[:-1]
-            raise RunError(
-                f"the model score is not finite, as the weight of '{largest}' is too large"
-            ) from None
+            largest = names.pack(abs(weights).argmax(0, keepdims=True)).decode()[:-1]
+            raise RunError(f"the model score is not finite, as the weight of '{largest}' is too large") from None
         if self._core.dropped_cycle and not self._warned_of_cycle:
             log.warning("the unary rules form a cycle; those that close it are not used")
             self._warned_of_cycle = True
-        return Texts(words, word_starts, self._core.words), Matrix(*matrix)
+        return Texts(*found[:2], self._core.words), Matrix(*found[2:])

@@ -43,17 +43,13 @@ class Ini:
     grammar: tuple[str, ...] = option((), Option("A grammar for all sentences; may be repeated.", file=True))
     corpus_index: str | None = option(None, Option("Extract rules from this prepared corpus.", file=True))
     add_pass_through_rules: bool = option(False, Option("Let every source word translate to itself."))
-    add_extra_pass_through_features: int = option(
-        0, Option("The largest L of `PassThrough_L`.", low=0, high=100)
-    )
+    add_extra_pass_through_features: int = option(0, Option("The largest L of `PassThrough_L`.", low=0, high=100))
     scfg_max_span_limit: int = option(10, Option("The most words that a grammar rule covers.", low=1))
     goal: str = option("S", Option("The category of a whole sentence."))
     scfg_default_nt: str = option("X", Option("The category of pass-through rules, which glue joins."))
     scfg_no_hiero_glue_grammar: bool = option(False, Option("Leave out the two glue rules."))
     scfg_extra_glue_grammar: str | None = option(None, Option("Rules for any span from word 0.", file=True))
-    intersection_strategy: str = option(
-        "cube_pruning", Option("The search.", choices=("cube_pruning", "full"))
-    )
+    intersection_strategy: str = option("cube_pruning", Option("The search.", choices=("cube_pruning", "full")))
     cubepruning_pop_limit: int = option(200, Option("Hypotheses per category and span.", low=1))
     weights: str | None = option(None, Option("The starting weights, unless others are given.", file=True))
 
@@ -69,9 +65,7 @@ class Ini:
             "language model": [model.path for model in self.language_models],
             "class map": [model.classes for model in self.language_models],
         }
-        return [
-            (f"{kind} {n}", path) for kind, paths in kinds.items() for n, path in enumerate(paths, 1) if path
-        ]
+        return [(f"{kind} {n}", path) for kind, paths in kinds.items() for n, path in enumerate(paths, 1) if path]
 
     def files(self) -> list[str]:
         return [path for _, path in self.files_by_kind()]
@@ -113,11 +107,7 @@ def _feature_function(entry: Entry) -> dict[str, Any]:
         switches = arguments.split() or ["1"] * 3
         if len(switches) != 3 or set(switches) - {"0", "1"}:
             raise entry.error("LexicalFeatures takes three switches, each 0 or 1")
-        return {
-            "functions": tuple(
-                kind for kind, on in zip(("LT", "LI", "LD"), switches, strict=True) if on == "1"
-            )
-        }
+        return {"functions": tuple(kind for kind, on in zip(("LT", "LI", "LD"), switches, strict=True) if on == "1")}
     if name not in _PLAIN_FUNCTIONS:
         known = [*_PLAIN_FUNCTIONS, "KLanguageModel", "LexicalFeatures"]
         raise _Lacking(f"the feature function '{name}' ({nearest(name, known)})")

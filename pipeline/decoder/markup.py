@@ -8,9 +8,7 @@ from pipeline import keyfile
 from pipeline.decoder.ini import USE_CDEC
 from shards.errors import InputError
 
-_SEGMENT = re.compile(
-    rb"""<seg((?:\s+[\w-]+\s*=\s*(?:"[^"]*"|'[^']*'|[^\s"'>]+))*)\s*>(.*)</seg>""", re.DOTALL
-)
+_SEGMENT = re.compile(rb"""<seg((?:\s+[\w-]+\s*=\s*(?:"[^"]*"|'[^']*'|[^\s"'>]+))*)\s*>(.*)</seg>""", re.DOTALL)
 _ATTRIBUTE = re.compile(rb"""([\w-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'>]+))""")
 
 

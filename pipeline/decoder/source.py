@@ -38,9 +38,7 @@ class DecoderSource:
         texts, features = self.decoder.decode(parse_segment(sentence.source, self.file), self.names, weights)
         return self._scored(sentence, texts, features, weights)
 
-    def _scored(
-        self, sentence: Sentence, texts: Texts, features: Matrix, weights: Vector
-    ) -> Candidates | None:
+    def _scored(self, sentence: Sentence, texts: Texts, features: Matrix, weights: Vector) -> Candidates | None:
         if not features.rows:
             return None
         statistics = self.metric.statistics(texts, sentence.references)

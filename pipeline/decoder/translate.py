@@ -31,9 +31,7 @@ class Translator:
     """Each thread has a decoder of its own; the search runs without the GIL."""
 
     def __init__(self, config: str, weights: str | None, k: int | None, conf: Conf) -> None:
-        self._ini = read_ini(
-            str(Path(config, "cdec.ini")) if Path(config).is_dir() else config, conf.encoding
-        )
+        self._ini = read_ini(str(Path(config, "cdec.ini")) if Path(config).is_dir() else config, conf.encoding)
         if not (weights := weights or self._ini.weights):
             log.warning("no weights are given, with -w or in %s, so all are zero", config)
         self._weights = mixing.load(weights, encoding=conf.encoding) if weights else mixing.Weights()
@@ -69,7 +67,8 @@ class Translator:
                 self._conf.max_length,
             )
             return self._plain(number, b" ".join(words))
-        texts, features = self._local.decoder.decode(segment, names, weights, self._k or 1)
+        decoder: Decoder = self._local.decoder
+        texts, features = decoder.decode(segment, names, weights, self._k or 1)
         if not features.rows:
             if words:
                 log.warning("%s, line %d: no parse; try add_pass_through_rules=true", file, number + 1)
@@ -77,8 +76,7 @@ class Translator:
         if self._k is None:
             return texts.text(0) + b"\n"
         return b"".join(
-            b"%d ||| %s ||| %s ||| %a\n"
-            % (number, texts.text(row), features_text(names, *features.row(row)), score)
+            b"%d ||| %s ||| %s ||| %a\n" % (number, texts.text(row), features_text(names, *features.row(row)), score)
             for row, score in enumerate(features.scores(weights).tolist())
         )
 
@@ -90,11 +88,7 @@ class Translator:
             looks, cure = _FORMS[form]
             if looks(line.decode()) and not line.startswith(b"<seg"):
                 log.warning(
-                    "%s, line %d: looks %s, and the model's corpus does not; %s it alike",
-                    file,
-                    number + 1,
-                    form,
-                    cure,
+                    "%s, line %d: looks %s, and the model's corpus does not; %s it alike", file, number + 1, form, cure
                 )
                 self._foreign_forms.remove(form)
 

@@ -63,8 +63,9 @@ class Momentum(Accumulator):
 
     def nonzero(self) -> Ids:
         self._is_listed[self._listed] = stays = self._values[self._listed] != 0
-        self._listed = self._listed[stays]
-        return self._listed
+        moving: Ids = self._listed[stays]
+        self._listed = moving
+        return moving
 
 
 class Optimizer(Protocol):
@@ -88,16 +89,11 @@ class AdaDelta:
     EPSILON = 1e-6
 
     def __init__(self, conf: Conf) -> None:
-        self.state = {
-            "gradient": Accumulator(conf.adadelta_decay),
-            "update": Accumulator(conf.adadelta_decay),
-        }
+        self.state = {"gradient": Accumulator(conf.adadelta_decay), "update": Accumulator(conf.adadelta_decay)}
 
     def change(self, ids: Ids, direction: Vector, step: int) -> tuple[Ids, Vector]:
         gradient = self.state["gradient"].average_in(ids, direction * direction)
-        change = (
-            direction * np.sqrt(self.state["update"][ids] + self.EPSILON) / np.sqrt(gradient + self.EPSILON)
-        )
+        change = direction * np.sqrt(self.state["update"][ids] + self.EPSILON) / np.sqrt(gradient + self.EPSILON)
         self.state["update"].average_in(ids, change * change)
         return ids, change
 
@@ -138,10 +134,5 @@ class Adam:
 
 
 def make_optimizer(conf: Conf) -> Optimizer:
-    kinds: dict[str, Callable[[Conf], Optimizer]] = {
-        "sgd": Sgd,
-        "adadelta": AdaDelta,
-        "adagrad": AdaGrad,
-        "adam": Adam,
-    }
+    kinds: dict[str, Callable[[Conf], Optimizer]] = {"sgd": Sgd, "adadelta": AdaDelta, "adagrad": AdaGrad, "adam": Adam}
     return kinds[conf.optimizer](conf)

@@ -69,9 +69,7 @@ def _statistics(returned: object, method: str) -> dict[str, float]:
         assert isinstance(returned, Mapping)
         statistics = {str(name): float(value) for name, value in returned.items()}
     except (AssertionError, TypeError, ValueError):
-        raise InputError(
-            f"the trainer's {method}() must give statistics as a mapping from names to numbers"
-        ) from None
+        raise InputError(f"the trainer's {method}() must give statistics as a mapping from names to numbers") from None
     for name, value in statistics.items():
         if not math.isfinite(value):
             raise RunError(f"the trainer's {method}() gave {value} for '{name}', which is not finite")

@@ -71,7 +71,7 @@ class Multipartite:
 class HopeAndFear:
     def pairs(self, gold: Vector, model: Vector, seed: int) -> Iterator[Pairs]:
         if gold[0] != gold[-1]:
-            hope, fear = (model + gold).argmax(keepdims=True), (model - gold).argmax(keepdims=True)
+            hope, fear = (model + gold).argmax(0, keepdims=True), (model - gold).argmax(0, keepdims=True)
             differ = gold[hope] != gold[fear]
             yield Pairs(hope[differ], fear[differ])
 

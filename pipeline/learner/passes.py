@@ -39,6 +39,8 @@ def run_passes(
         _log_pass(learner, conf, passes)
         figures.add(learner.figures.statistics)
     learner.figures = figures
+    if conf.average_steps:
+        return replica.model(replica.mean_over_steps())
     selection = conf.select_weights or ("avg" if conf.average else "last")
     return replica.model({"avg": summed / passes, "last": replica.fit(), "best": best}[selection])
 
@@ -60,8 +62,7 @@ def shown_weights(model: Any, conf: Conf) -> dict[str, float]:
         return {name: model.get(name, 0.0) for name in conf.print_weights.split()}
     names, values = packed(model)
     found = [
-        (match[1].decode(), match.start())
-        for match in re.finditer(rb"\0(?!Shape_)([^\0:~]++)(?=\0)", b"\0" + names)
+        (match[1].decode(), match.start()) for match in re.finditer(rb"\0(?!Shape_)([^\0:~]++)(?=\0)", b"\0" + names)
     ]
     ends = np.flatnonzero(np.frombuffer(names, np.uint8) == 0)
     rows = np.searchsorted(ends, [start for _, start in found]).astype(np.intp)

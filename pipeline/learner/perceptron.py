@@ -42,9 +42,7 @@ class Perceptron:
             if not replica.exhausted and (direction := self.direction(lines)).pairs:
                 replica.step(direction, direction.pairs)
         else:
-            for batch in batches(
-                itertools.takewhile(lambda _: not replica.exhausted, lines), self.conf.batch_size
-            ):
+            for batch in batches(itertools.takewhile(lambda _: not replica.exhausted, lines), self.conf.batch_size):
                 if (direction := self.direction(batch)).sentences:
                     replica.step(direction, direction.sentences)
         self._passes += self.conf.iterations > 1
@@ -99,6 +97,4 @@ class Perceptron:
 
 def corpus_score(metric: Metric, statistics: dict[str, float]) -> float:
     """From the summed statistics of `Perceptron.evaluate`."""
-    return metric.corpus_score(
-        np.array([value for name, value in statistics.items() if name.startswith("metric ")])
-    )
+    return metric.corpus_score(np.array([value for name, value in statistics.items() if name.startswith("metric ")]))

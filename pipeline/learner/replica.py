@@ -47,15 +47,14 @@ def _length(values: Vector) -> float:
 
 
 class Replica:
-    def __init__(
-        self, space: Space, conf: Conf, scale: float = 1.0, steps: int = 0, limit: int | None = None
-    ) -> None:
+    def __init__(self, space: Space, conf: Conf, scale: float = 1.0, steps: int = 0, limit: int | None = None) -> None:
         """`scale` is the schedule's factor. The shard has made `steps` so far, and may make `limit` in all."""
         self.space, self.scale, self.steps = space, scale, steps
         self.weights: Vector = np.zeros(0)
         self._conf, self._limit, self._optimizer = conf, limit, make_optimizer(conf)
         self._spreads: Vector | None = None
         self._owed, self._paid = 0.0, np.zeros(0)  # the cumulative l1 penalty
+        self._first_step, self._missed = steps, np.zeros(0)  # each change, times the steps that came before it
 
     @property
     def exhausted(self) -> bool:
@@ -82,7 +81,7 @@ class Replica:
     def model(self, vector: Vector | None = None, *, for_file: bool = True) -> Any:
         """The weights, or another vector, under their names and without zeros. A file has them by name."""
         vector = self.fit() if vector is None else vector
-        ids = np.flatnonzero(vector)
+        ids: Ids = np.flatnonzero(vector)
         ids = self.space.ordered(ids) if for_file else ids
         return self.space.model(ids, vector[ids])
 
@@ -96,8 +95,7 @@ class Replica:
     def state(self, *, for_file: bool = True) -> State:
         ids = np.arange(len(self.fit()))
         return {
-            part: self.model(accumulator[ids], for_file=for_file)
-            for part, accumulator in self._optimizer.state.items()
+            part: self.model(accumulator[ids], for_file=for_file) for part, accumulator in self._optimizer.state.items()
         }
 
     def normalize(self, spreads: Model) -> None:
@@ -122,15 +120,21 @@ class Replica:
         weights[ids] = after
         if self._conf.l1_reg:
             self._penalize(ids[after != before])
+        if self._conf.average_steps:
+            self._missed = grown(self._missed, len(weights))
+            self._missed[ids] += (self.steps - self._first_step - 1) * (weights[ids] - before)
         if self._conf.rescale and (length := _length(weights[weights != 0])):
             weights /= length
+
+    def mean_over_steps(self) -> Vector:
+        """The averaged perceptron's weights (Collins 2002), over this replica's steps."""
+        weights = self.fit()
+        return weights - grown(self._missed, len(weights))[: len(weights)] / max(1, self.steps - self._first_step)
 
     def check(self, ids: Ids, values: Vector) -> None:
         if not np.isfinite(values).all():
             name = min(self.space.name(id) for id in ids[~np.isfinite(values)].tolist())
-            raise RunError(
-                f"the weight of '{name}' is no longer finite; lower learning_rate, or set clip_gradient"
-            )
+            raise RunError(f"the weight of '{name}' is no longer finite; lower learning_rate, or set clip_gradient")
 
     def _per_spread(self, ids: Ids, values: Vector) -> Vector:
         if self._spreads is None:

@@ -23,8 +23,7 @@ class Traces:
             for rank, row in enumerate(rows):
                 features = features_text(self.names, *candidates.features.row(row))
                 self.raw(
-                    b"%d\t%d\t%a\t%a\t%s\n"
-                    % (sentence, rank, float(gold[row]), float(candidates.model[row]), features)
+                    b"%d\t%d\t%a\t%a\t%s\n" % (sentence, rank, float(gold[row]), float(candidates.model[row]), features)
                 )
 
     def pairs(self, sentence: int, candidates: Candidates, rows: Ids, better: Ids, worse: Ids) -> None:
@@ -33,6 +32,4 @@ class Traces:
             for pair in zip(rows[better], rows[worse], strict=True):
                 factors = np.zeros(candidates.features.rows)
                 factors[list(pair)] = 1, -1
-                self.updates(
-                    b"%d\t%s\n" % (sentence, features_text(self.names, *candidates.features.combine(factors)))
-                )
+                self.updates(b"%d\t%s\n" % (sentence, features_text(self.names, *candidates.features.combine(factors))))

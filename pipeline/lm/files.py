@@ -26,9 +26,7 @@ def read_tables(path: str, encoding: str = UTF8) -> tuple[dict[str, Any], Tables
     """A model in the form that `flatfile` saves."""
     if flatfile.starts_with(path, flatfile.MAGIC):
         return flatfile.load(path)
-    order, tables = (
-        kenlm.read(path) if flatfile.starts_with(path, kenlm.MAGIC) else _read_arpa(path, encoding)
-    )
+    order, tables = kenlm.read(path) if flatfile.starts_with(path, kenlm.MAGIC) else _read_arpa(path, encoding)
     return {"kind": "backoff", "order": order}, tables
 
 

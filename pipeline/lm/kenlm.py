@@ -15,14 +15,7 @@ MAGIC = b"mmap lm http://kheafield.com/code"
 
 _VERSION = MAGIC + b" format version 5\n"
 _HEADER = struct.Struct("<88xB3xfI8x")  # order, the tables' size over their entries, kind of model
-_KINDS = (
-    "probing",
-    "probing with rest costs",
-    "trie",
-    "quantized trie",
-    "array trie",
-    "quantized array trie",
-)
+_KINDS = ("probing", "probing with rest costs", "trie", "quantized trie", "array trie", "quantized array trie")
 _WORD = np.dtype([("key", "<u8"), ("id", "<u4")])
 _MIDDLE = np.dtype([("key", "<u8"), ("logp", "<f4"), ("backoff", "<f4")])
 _LONGEST = np.dtype([("key", "<u8"), ("logp", "<f4")])
@@ -36,7 +29,7 @@ class _Sections:
         start, self.at = self.at, self.at + np.dtype(dtype).itemsize * count
         if self.at > len(self._data):
             raise InputError(f"{self._path}: this KenLM file is truncated; copy or build it again")
-        return self._data[start : self.at].view(dtype)
+        return np.frombuffer(self._data, dtype, count, start)
 
     def take_table(self, dtype: np.dtype[Any], entries: int, multiplier: float) -> NDArray[Any]:
         slots = self.take(dtype, max(entries + 1, int(np.float32(multiplier) * np.float32(entries))))
@@ -61,14 +54,10 @@ def read(path: str) -> tuple[int, Tables]:
     tables = [sections.take_table(_MIDDLE, count, multiplier) for count in counts[1:-1]]
     longest = sections.take_table(_LONGEST, counts[-1], multiplier)
     keys, logp = (np.concatenate([table[field] for table in (*tables, longest)]) for field in ("key", "logp"))
-    ngrams = np.stack(
-        [logp, np.concatenate([*(table["backoff"] for table in tables), np.zeros(len(longest), "f")])], 1
-    )
+    ngrams = np.stack([logp, np.concatenate([*(table["backoff"] for table in tables), np.zeros(len(longest), "f")])], 1)
     for values in (unigrams, ngrams):
         values[:, 0] = -np.abs(values[:, 0])  # KenLM keeps a flag in the sign
         values[np.isneginf(values)] = -99
-    if words["id"].max(initial=0) >= len(unigrams) or not (
-        np.isfinite(unigrams).all() and np.isfinite(ngrams).all()
-    ):
+    if words["id"].max(initial=0) >= len(unigrams) or not (np.isfinite(unigrams).all() and np.isfinite(ngrams).all()):
         raise InputError(f"{path}: the tables of this KenLM file are damaged; copy or build it again")
     return order, _native.hashed_tables(words["key"], words["id"], unigrams, keys, ngrams)

@@ -1,7 +1,8 @@
 """Sentence-level variants of BLEU, and corpus BLEU.
 
 A row of statistics is: the candidate's length h, the closest reference length r, then for each order the
-matching n-grams, then for each order all n-grams.
+matching n-grams, then for each order all n-grams, and last r again: among equally close references, sentence
+scores take the first, as dtrain does, and corpus scores the shortest, as sacrebleu does.
 """
 
 import math
@@ -40,16 +41,16 @@ class Bleu:
     def __init__(self, conf: Conf, preparation: Preparation) -> None:
         self._conf, self._prepare = conf, preparation
         self._order = max(conf.N, CORPUS_ORDER)
-        self._context = np.zeros(2 + 2 * self._order)
+        self._context = np.zeros(3 + 2 * self._order)
         self._smoothing = np.minimum(np.arange(conf.N), 1.0) * (conf.score in ("lin", "nakov"))
 
     def statistics(self, candidates: Texts, references: list[bytes]) -> Table:
         candidates = self._prepare.of_texts(candidates)
         wanted = Texts.of(map(self._prepare, references), candidates.vocabulary)
         lengths, choices = np.diff(candidates.starts), np.diff(wanted.starts)
-        closest = choices[np.abs(lengths[:, None] - choices).argmin(axis=1)]
+        first, shortest = (r[np.abs(lengths[:, None] - r).argmin(axis=1)] for r in (choices, np.sort(choices)))
         matches = _native.ngram_matches(*candidates[:2], *wanted[:2], self._order).reshape(-1, self._order)
-        return np.column_stack([lengths, closest, matches, ngram_counts(lengths, self._order)])
+        return np.column_stack([lengths, first, matches, ngram_counts(lengths, self._order), shortest])
 
     def gold(self, statistics: Table, best: int) -> Vector:
         if self._conf.score != "chiang":
@@ -82,6 +83,4 @@ class Bleu:
         if not matches.any() or not totals.all():
             return 0.0
         precisions = np.where(matches > 0, matches, 0.5 ** np.cumsum(matches == 0)) / totals
-        return 100 * math.exp(
-            min(0, 1 - summed[1] / summed[0]) + math.fsum(map(math.log, precisions)) / CORPUS_ORDER
-        )
+        return 100 * math.exp(min(0, 1 - summed[-1] / summed[0]) + math.fsum(map(math.log, precisions)) / CORPUS_ORDER)

@@ -15,16 +15,14 @@ BOOTSTRAP_SAMPLES = 1000
 
 
 def _metric(name: str, conf: Conf) -> Any:
-    from sacrebleu.metrics import BLEU, CHRF, TER
+    from sacrebleu import BLEU, CHRF, TER
 
     if name == "bleu":
         return BLEU(lowercase=conf.lowercase, tokenize=conf.tokenize, force=True)
     return CHRF(lowercase=conf.lowercase) if name == "chrf" else TER()
 
 
-def score_files(
-    hypotheses: str, references: Sequence[str], name: str, against: str | None, conf: Conf
-) -> str:
+def score_files(hypotheses: str, references: Sequence[str], name: str, against: str | None, conf: Conf) -> str:
     systems = [hypotheses, against] if against else [hypotheses]
     columns = list(zip(*parallel_rows([*systems, *references], conf.encoding), strict=True))
     if not columns:
@@ -39,9 +37,8 @@ def score_files(
     if against:
         from sacrebleu.significance import PairedTest
 
-        test = PairedTest(
-            [("other", texts[1]), ("ours", texts[0])], {name: metric}, wanted, "bs", BOOTSTRAP_SAMPLES
-        )
-        other, ours = list(test()[1].values())[1]
+        test = PairedTest([("other", texts[1]), ("ours", texts[0])], {name: metric}, wanted, "bs", BOOTSTRAP_SAMPLES)
+        results: Any = test()[1]
+        other, ours = list(results.values())[1]
         lines.append(f"against {against} ({other.score:.2f}): paired bootstrap p = {ours.p_value:.4f}")
     return "\n".join(lines)

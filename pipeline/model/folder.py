@@ -30,6 +30,7 @@ feature_function=RuleIdentityFeatures
 feature_function=RuleSourceBigramFeatures
 feature_function=RuleTargetBigramFeatures
 feature_function=RuleShape
+feature_function=LexicalFeatures 1 1 1
 """
 
 # Round figures of the size that tuning gives hierarchical models, whatever the languages.
@@ -79,9 +80,7 @@ class ModelFolder:
         if self.root.exists() and not self.root.is_dir():
             raise InputError(f"{self.root}: is no folder")
         if self.ini.exists() and not flatfile.starts_with(self.ini, _MARK.encode()):
-            raise InputError(
-                f"{self.ini}: is not ours, and would be lost; prepare the model in another folder"
-            )
+            raise InputError(f"{self.ini}: is not ours, and would be lost; prepare the model in another folder")
 
     def publish(self) -> None:
         """A cdec.ini that names these parts already stays, with the user's changes to it."""

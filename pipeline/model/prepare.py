@@ -53,19 +53,14 @@ def _language_model(bitext: _native.NumberedBitext, corpus_digest: str, recipe: 
         return read_tables(recipe.lm, recipe.encoding)
     estimator = _native.Estimator(bitext, recipe.order)
     if orders := ", ".join(map(str, estimator.fixed_orders)):
-        log.info(
-            "note: too little text to estimate the discounts of order %s; they are fixed at 0.5, 1, 1.5",
-            orders,
-        )
+        log.info("note: too little text to estimate the discounts of order %s; they are fixed at 0.5, 1, 1.5", orders)
     if recipe.arpa:
         with streams.writing(recipe.arpa) as write:
             estimator.write_arpa(write)
     return {"kind": "counts", "order": recipe.order, "corpus": corpus_digest}, estimator.tables()
 
 
-def _index(
-    corpus: Corpus, bitext: _native.NumberedBitext, recipe: Recipe, pool: Executor
-) -> tuple[Part, bytes]:
+def _index(corpus: Corpus, bitext: _native.NumberedBitext, recipe: Recipe, pool: Executor) -> tuple[Part, bytes]:
     if recipe.alignment:
         alignment = read_alignment(bitext, corpus.input_lines, recipe.alignment)
     else:

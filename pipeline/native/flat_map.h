@@ -69,8 +69,6 @@ class FlatMap {
 inline uint64_t pair_key(uint32_t first, uint32_t second) { return (uint64_t{first} + 1) << 32 | second; }
 
 // A key for a sequence, from that of its start and one more element.
-inline uint64_t chain_key(uint64_t key, uint64_t element) {
-  return scramble(key * TextHash::kBase + element + 1);
-}
+inline uint64_t chain_key(uint64_t key, uint64_t element) { return scramble(key * TextHash::kBase + element + 1); }
 
 }  // namespace shardtune

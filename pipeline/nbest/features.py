@@ -69,9 +69,7 @@ def _ngrams(name: bytes, context: _Context) -> Matrix:
 
 
 def _pairs(name: bytes, context: _Context) -> Matrix:
-    return Matrix(
-        *_native.pair_features(*context.texts, context.source.words, name + b":", context.names)[2:]
-    )
+    return Matrix(*_native.pair_features(*context.texts, context.source.words, name + b":", context.names)[2:])
 
 
 class _Kind(NamedTuple):
@@ -89,9 +87,8 @@ KINDS = {
     "ngrams": _Kind("ListNgram", _ngrams),
     "pairs": _Kind("ListPair", _pairs, needs_source=True),
 }
-_NAME = re.compile(
-    rf"({'|'.join(kind.name for kind in KINDS.values())})(/lc)?(?:/({'|'.join(TOKENIZERS)}))?(?:/(bpe|sentencepiece))?(:|$)"
-)
+_KIND_NAMES = "|".join(kind.name for kind in KINDS.values())
+_NAME = re.compile(rf"({_KIND_NAMES})(/lc)?(?:/({'|'.join(TOKENIZERS)}))?(?:/(bpe|sentencepiece))?(:|$)")
 
 
 def is_added(name: str) -> bool:
@@ -101,8 +98,8 @@ def is_added(name: str) -> bool:
 def side_by_side(matrices: Sequence[Matrix]) -> Matrix:
     rows = np.concatenate([np.repeat(np.arange(matrix.rows), np.diff(matrix.starts)) for matrix in matrices])
     order = np.argsort(rows, kind="stable")
-    ids, values = (np.concatenate([matrix[part] for matrix in matrices])[order] for part in (0, 1))
-    return Matrix(ids, values, np.sum([matrix.starts for matrix in matrices], axis=0))
+    ids, values, starts = zip(*matrices, strict=True)
+    return Matrix(np.concatenate(ids)[order], np.concatenate(values)[order], np.sum(starts, axis=0))
 
 
 def chosen_kinds(conf: Conf, own_features: Iterable[bytes] | None) -> list[str]:
@@ -130,13 +127,9 @@ class Added:
     def of(cls, kinds: Sequence[str], prepare: Preparation, conf: Conf, has_source: bool) -> Self:
         for kind in kinds:
             if KINDS[kind].needs_source and not has_source:
-                raise InputError(
-                    f"the feature '{kind}' ({KINDS[kind].name}) needs the source; name it with --source"
-                )
+                raise InputError(f"the feature '{kind}' ({KINDS[kind].name}) needs the source; name it with --source")
         if "lm" in kinds and not conf.lm:
-            raise InputError(
-                "the feature 'lm' (ListLM) needs a language model; name it with --lm, or lm= in -c"
-            )
+            raise InputError("the feature 'lm' (ListLM) needs a language model; name it with --lm, or lm= in -c")
         return cls(kinds, prepare, open_model(conf.lm, conf.encoding) if conf.lm and "lm" in kinds else None)
 
     @classmethod
@@ -165,7 +158,6 @@ class Added:
             listed, prepare.of_texts(listed.texts), Texts.of([prepare(source)], vocabulary), self.model, names
         )
         added = (
-            KINDS[kind].compute((KINDS[kind].name + form * (kind != "total")).encode(), context)
-            for kind in self.kinds
+            KINDS[kind].compute((KINDS[kind].name + form * (kind != "total")).encode(), context) for kind in self.kinds
         )
         return side_by_side([listed.features, *added])

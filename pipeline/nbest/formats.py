@@ -112,9 +112,7 @@ class JsonLines:
                 is_sockeye = "translations" in record or "translation" in record
                 candidates = [
                     (sentence, self._words(text), *packed(features), total)
-                    for sentence, text, features, total in (self._sockeye if is_sockeye else self._ours)(
-                        record
-                    )
+                    for sentence, text, features, total in (self._sockeye if is_sockeye else self._ours)(record)
                 ]
             except InputError as error:
                 raise bad_line(block.file, number, str(error)) from None
@@ -136,9 +134,7 @@ class JsonLines:
     def _ours(record: dict[str, Any]) -> Iterator[tuple[int, Any, dict[str, float], float]]:
         features = record.get("features", {})
         if "id" not in record or "text" not in record or not isinstance(features, dict):
-            raise InputError(
-                'expected {"id": 0, "text": "...", "features": {...}}, or Sockeye\'s "translations"'
-            )
+            raise InputError('expected {"id": 0, "text": "...", "features": {...}}, or Sockeye\'s "translations"')
         features = features | ({GOLD: record[GOLD]} if GOLD in record else {})
         total = _finite(record["total"], "the total") if "total" in record else math.nan
         checked = {name: _finite(value, f"the value of '{name}'") for name, value in features.items()}
@@ -162,9 +158,7 @@ def recognise(blocks: Iterator[Block], file: str) -> tuple[Format, Iterator[Bloc
     seen, first = list[Block](), None
     for block in itertools.islice(blocks, _MOST_LOG_BLOCKS):
         seen.append(block)
-        first = first or next(
-            ((number, line.strip()) for number, line in _numbered(block) if line.strip()), None
-        )
+        first = first or next(((number, line.strip()) for number, line in _numbered(block) if line.strip()), None)
         if first and re.match(rb"-?\d+\s*\|\|\|", first[1]):
             return Bars(), itertools.chain(seen, blocks)
         if _FAIRSEQ.search(block.text):  # log lines come first
@@ -173,6 +167,4 @@ def recognise(blocks: Iterator[Block], file: str) -> tuple[Format, Iterator[Bloc
             return JsonLines(), itertools.chain(seen, blocks)
     if first is None:
         raise InputError(f"{file}: holds no candidates")
-    raise bad_line(
-        file, first[0], "no n-best list of cdec, Moses, Marian, fairseq or Sockeye, nor JSON lines"
-    )
+    raise bad_line(file, first[0], "no n-best list of cdec, Moses, Marian, fairseq or Sockeye, nor JSON lines")

@@ -60,9 +60,7 @@ class ParsedLists:
         self.uniform = self._cells == sum(self._sizes.values()) * len(self.names)
 
     def _lay_aside(self, all_lists: bool) -> None:
-        for sentence, line, (words, word_starts, ids, values, starts), totals in self.sink.parser.take(
-            all_lists
-        ):
+        for sentence, line, (words, word_starts, ids, values, starts), totals in self.sink.parser.take(all_lists):
             place = records.append(self._spool, (word_starts, starts, values, totals, words, ids), _TYPES)
             self._places.setdefault(sentence, []).append(place)
             self._sizes[sentence] = size = self._sizes.get(sentence, 0) + len(totals)
@@ -93,9 +91,7 @@ class ParsedLists:
     def get(self, sentence: int) -> List | None:
         if sentence not in self._places:
             return None
-        parts = list(
-            zip(*(records.read(self._spool, place, _TYPES) for place in self._places[sentence]), strict=True)
-        )
+        parts = list(zip(*(records.read(self._spool, place, _TYPES) for place in self._places[sentence]), strict=True))
         word_starts, starts = map(_joined_starts, parts[:2])
         values, totals, words, ids = map(np.concatenate, parts[2:])
         return List(Texts(words, word_starts, self.words), Matrix(ids, values, starts), totals)

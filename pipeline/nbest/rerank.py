@@ -30,9 +30,7 @@ def _check_features(weights: mixing.Weights, lists: ParsedLists, path: str) -> N
     # Lists that leave out zeros may lack a dense feature by chance, but not most of them.
     if (missing_dense and lists.uniform) or 2 * len(missing_dense) > len(dense) or (own and missing == own):
         named = ", ".join((missing_dense or missing)[:5])
-        raise InputError(
-            f"{path}: has features that {lists.file} lacks, such as {named}; they are for other lists"
-        )
+        raise InputError(f"{path}: has features that {lists.file} lacks, such as {named}; they are for other lists")
     if missing_dense:
         log.warning("%s never has %s; taking them as zero", lists.file, ", ".join(missing_dense[:5]))
 
@@ -45,13 +43,11 @@ def rerank(path: str, weights_path: str, source: str | None, conf: Conf) -> Iter
         sources = dict(enumerate(lines(source, conf.encoding))) if source else lists.sink.sources
         count = len(sources) if source else lists.count()
         if source:
-            lists.check_against(
-                source, count, max((i for i, line in sources.items() if line.strip()), default=0)
-            )
+            lists.check_against(source, count, max((i for i, line in sources.items() if line.strip()), default=0))
         added = Added.of_weights(weights, conf, bool(sources))
         _check_features(weights, lists, weights_path)
         ids, values = SparseSpace(lists.names).locate(weights)
-        vector = np.bincount(ids, values)
+        vector = np.bincount(ids, values).astype(np.float64)
         plain, missing = Preparation(subwords=conf.subwords), 0
         for sentence in range(count):
             if listed := lists.get(sentence):

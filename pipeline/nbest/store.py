@@ -41,45 +41,36 @@ class _Spreads:
     def add(self, features: Matrix, size: int) -> None:
         ids, first, places = np.unique(features.ids, return_index=True, return_inverse=True)
         counts, rows = np.bincount(places), features.rows
-        base = features.values[first] * (
-            counts == rows
-        )  # so that a constant has no variance, not even by rounding
+        base = features.values[first] * (counts == rows)  # so that a constant has no variance, not even by rounding
         shifted = features.values - base[places]
         variance = np.bincount(places, shifted**2) / rows - (np.bincount(places, shifted) / rows) ** 2
         squares, nonzero = np.bincount(places, features.values**2), np.bincount(places, features.values != 0)
         self._sums = [grown(total, size) for total in self._sums]
-        for total, term in zip(
-            self._sums, (np.maximum(variance, 0), variance > 0, squares, nonzero), strict=True
-        ):
+        for total, term in zip(self._sums, (np.maximum(variance, 0), variance > 0, squares, nonzero), strict=True):
             total[ids] += term
         self._lists += 1
 
     def result(self, size: int) -> Vector:
         variances, varying, squares, nonzero = (grown(total, size)[:size] for total in self._sums)
         rare = 2 * varying < self._lists
-        return np.sqrt(np.where(rare, squares / np.maximum(nonzero, 1), variances / np.maximum(varying, 1)))
+        spreads: Vector = np.sqrt(np.where(rare, squares / np.maximum(nonzero, 1), variances / np.maximum(varying, 1)))
+        return spreads
 
 
 def _take_gold(listed: List, names: NameTable, file: str, sentence: int) -> tuple[List, Table]:
     ids, values, starts = listed.features
     is_gold = ids == names.find(GOLD.encode())
     if np.count_nonzero(is_gold) != listed.features.rows:
-        raise InputError(
-            f"{file}: a candidate of the id {sentence} has no '{GOLD}', which score=supplied needs"
-        )
+        raise InputError(f"{file}: a candidate of the id {sentence} has no '{GOLD}', which score=supplied needs")
     rest = Matrix(ids[~is_gold], values[~is_gold], starts - np.arange(len(starts)))
     return listed._replace(features=rest), np.column_stack([values[is_gold], np.ones(rest.rows)])
 
 
-def write_store(
-    stem: Path, lists: ParsedLists, sentences: Iterable[Sentence], added: Added, conf: Conf
-) -> None:
+def write_store(stem: Path, lists: ParsedLists, sentences: Iterable[Sentence], added: Added, conf: Conf) -> None:
     metric, spreads, places = make_metric(conf), _Spreads(), []
     samples = list[tuple[bytes, bytes]]()
     if conf.score != "supplied" and lists.names.find(GOLD.encode()) >= 0:
-        raise InputError(
-            f"{lists.file}: has '{GOLD}' scores, which must not be a feature; set score=supplied"
-        )
+        raise InputError(f"{lists.file}: has '{GOLD}' scores, which must not be a feature; set score=supplied")
     with streams.replacing(f"{stem}.lists") as file:
         for sentence in sentences:
             if not (listed := lists.get(sentence.id)):
@@ -95,9 +86,8 @@ def write_store(
             twins = twins if (twins != np.arange(len(twins))).any() else twins[:0]
             arrays = (word_starts, features.starts, features.values, statistics, words, features.ids, twins)
             places.append((sentence.id, *records.append(file, arrays, _TYPES)))
-    if samples:
-        warn_of_mismatch(*zip(*samples, strict=True), added.prepare)
-    tables = {
+    warn_of_mismatch([best for best, _ in samples], [reference for _, reference in samples], added.prepare)
+    tables: flatfile.Tables = {
         "places": np.array(places, np.int64).reshape(-1, 3),
         "names": np.frombuffer(lists.names.packed(), np.uint8),
         "words": np.frombuffer(lists.words.packed(), np.uint8),

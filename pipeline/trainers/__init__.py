@@ -24,6 +24,4 @@ def trainer_class(plan: Plan) -> type[Trainer]:
         return CommandTrainer
     from pipeline.trainers.decoding import BuildingTrainer, DecodingTrainer
 
-    return (
-        DecodingTrainer if plan.conf.decoder_conf or plan.run.per_shard_decoder_configs else BuildingTrainer
-    )
+    return DecodingTrainer if plan.conf.decoder_conf or plan.run.per_shard_decoder_configs else BuildingTrainer

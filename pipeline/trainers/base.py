@@ -52,14 +52,9 @@ class Trainer:
         if path:
             text, name = blocks(path, conf.encoding), streams.label(path)
         elif conf.reference and (conf.source or not self.needs_source):
-            text, name = (
-                parallel_blocks(conf.source, conf.reference, conf.encoding),
-                conf.source or conf.reference[0],
-            )
+            text, name = (parallel_blocks(conf.source, conf.reference, conf.encoding), conf.source or conf.reference[0])
         else:
-            raise InputError(
-                "no input; name a bitext with -i or bitext=, or files with source= and reference="
-            )
+            raise InputError("no input; name a bitext with -i or bitext=, or files with source= and reference=")
         add_bitext(corpus, text, name, conf.max_length, self.needs_source)
 
     def inspect(self, corpora: Corpora) -> dict[str, str]:
@@ -79,16 +74,12 @@ class Trainer:
             return None
         model = mixing.load(self.conf.input_weights, encoding=self.conf.encoding)
         if holds_arrays(model) and not self.plan.run.trainer:
-            raise InputError(
-                f"{self.conf.input_weights}: holds arrays, which only a trainer of your own can use"
-            )
+            raise InputError(f"{self.conf.input_weights}: holds arrays, which only a trainer of your own can use")
         if not self.conf.weights_matching:
             return model
         if not isinstance(model, Mapping):
             raise InputError("weights_matching needs a model with names")
-        matching = {
-            name: value for name, value in model.items() if re.search(self.conf.weights_matching, name)
-        }
+        matching = {name: value for name, value in model.items() if re.search(self.conf.weights_matching, name)}
         return dict(self.default_start()) | matching if holds_arrays(model) else mixing.Weights(matching)
 
     @property
@@ -114,12 +105,7 @@ class Trainer:
         assert isinstance(replica.space, SparseSpace)
         metric = make_metric(self.conf)
         return Perceptron(
-            self.settings(place),
-            self.source(place, replica.space, metric),
-            metric,
-            replica,
-            traces,
-            place.epoch,
+            self.settings(place), self.source(place, replica.space, metric), metric, replica, traces, place.epoch
         )
 
     def make_lists(self, place: Place, folder: Path) -> None:

@@ -36,9 +36,7 @@ class CommandTrainer(StoreTrainer):
 
     def inspect(self, corpora: Corpora) -> dict[str, str]:
         if "weights}" not in (self.conf.decoder_command or ""):
-            raise InputError(
-                "decoder_command must hold {weights}, or the decoder could not follow the tuning"
-            )
+            raise InputError("decoder_command must hold {weights}, or the decoder could not follow the tuning")
         return super().inspect(corpora)
 
     def prepare(self, corpora: Corpora, folder: Path, shared: bool) -> dict[str, str]:
@@ -55,9 +53,7 @@ class CommandTrainer(StoreTrainer):
         files = {name: scratch / name for name in ("weights", "moses_weights", "source", "lists")}
         mixing.save(own, files["weights"])
         files["moses_weights"].write_bytes(moses_text(own, (name for name in names if not is_added(name))))
-        files["source"].write_bytes(
-            b"".join(sources.get(line, b"") + b"\n" for line in range(max(sources) + 1))
-        )
+        files["source"].write_bytes(b"".join(sources.get(line, b"") + b"\n" for line in range(max(sources) + 1)))
         command = self.conf.decoder_command or ""
         for name in ("weights", "moses_weights", "source"):
             for quote in ('"', "'", ""):
@@ -75,9 +71,7 @@ class CommandTrainer(StoreTrainer):
         name, last = self.stem(place).name, sentences[-1].id
         folder.mkdir()
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, closing(ParsedLists(folder)) as lists:
-            output = self._run_decoder(
-                place, {sentence.id: sentence.source for sentence in sentences}, Path(scratch)
-            )
+            output = self._run_decoder(place, {sentence.id: sentence.source for sentence in sentences}, Path(scratch))
             try:
                 lists.read(str(output), self.conf.encoding)
                 lists.check_against(self.plan.file_of(place.part) or "the source", last + 1, last)
@@ -89,7 +83,5 @@ class CommandTrainer(StoreTrainer):
                         write(chunk)
                 for epoch in reversed(range(place.epoch)):
                     lists.read(f"{self.stem(place._replace(epoch=epoch))}.output.gz", self.conf.encoding)
-            write_store(
-                folder / name, lists, sentences, self.added(chosen_kinds(self.conf, None), True), self.conf
-            )
+            write_store(folder / name, lists, sentences, self.added(chosen_kinds(self.conf, None), True), self.conf)
         Path(f"{self.stem(place._replace(epoch=place.epoch - 2))}.lists").unlink(missing_ok=True)

@@ -29,19 +29,13 @@ log = logging.getLogger("shardtune")
 
 def _digest_of_grammars(corpus: Corpus) -> str:
     """Also finds broken markup and missing grammars before training starts."""
-    found = []
+    found = list[str]()
     if any(b"<seg" in block or b"((('" in block for block in corpus.text()):
         for sentence in map(Sentence.of, corpus):
             try:
-                found += map(
-                    digests.of_small_or_packed_file, parse_segment(sentence.source, corpus.name).grammars
-                )
+                found += map(digests.of_small_or_packed_file, parse_segment(sentence.source, corpus.name).grammars)
             except (InputError, OSError) as error:
-                cause = (
-                    f"its grammar cannot be read: {describe(error)}"
-                    if isinstance(error, OSError)
-                    else str(error)
-                )
+                cause = f"its grammar cannot be read: {describe(error)}" if isinstance(error, OSError) else str(error)
                 raise bad_line(corpus.name, sentence.id + 1, cause) from None
     return digests.of_parts(found)
 
@@ -72,20 +66,13 @@ class DecodingTrainer(Trainer):
 
     @cached_property
     def _file_digests(self) -> dict[str, str]:
-        return {
-            path: digests.of_file(path)
-            for path in {path for ini in self._inis.values() for path in ini.files()}
-        }
+        return {path: digests.of_file(path) for path in {path for ini in self._inis.values() for path in ini.files()}}
 
     def check_settings(self, corpora: Corpora) -> None:
         if self.conf.score == "supplied" or self.conf.features or self.conf.normalize:
             raise InputError("score=supplied, features and normalize are for n-best lists")
-        if self.plan.run.per_shard_decoder_configs and len(self._ini_paths) != len(
-            corpora["train"].part_ends
-        ):
-            raise InputError(
-                f"-o lists {len(self._ini_paths)} files, but -i {len(corpora['train'].part_ends)} shards"
-            )
+        if self.plan.run.per_shard_decoder_configs and len(self._ini_paths) != len(corpora["train"].part_ends):
+            raise InputError(f"-o lists {len(self._ini_paths)} files, but -i {len(corpora['train'].part_ends)} shards")
 
     def inspect(self, corpora: Corpora) -> dict[str, str]:
         self.check_settings(corpora)
@@ -100,9 +87,7 @@ class DecodingTrainer(Trainer):
             if ini.weights and not self.conf.input_weights:
                 found[f"the weight file of decoder configuration{which}"] = digests.of_file(ini.weights)
         grammars = {part: _digest_of_grammars(corpus) for part, corpus in corpora.items()}
-        return found | {
-            f"a grammar of the {part} sentences": grammars[part] for part in grammars if part != "test"
-        }
+        return found | {f"a grammar of the {part} sentences": grammars[part] for part in grammars if part != "test"}
 
     def prepare(self, corpora: Corpora, folder: Path, shared: bool) -> dict[str, str]:
         """Each language model is parsed once; workers map the result."""
@@ -152,10 +137,6 @@ class BuildingTrainer(DecodingTrainer):
 
         conf = self.conf
         if conf.lm:
-            log.info(
-                "note: leave-one-out cannot apply to %s; it should not be trained on this bitext", conf.lm
-            )
-        prepare_model(
-            corpora["train"], self.plan.work.model, Recipe(conf.alignment, conf.lm, encoding=conf.encoding)
-        )
+            log.info("note: leave-one-out cannot apply to %s; it should not be trained on this bitext", conf.lm)
+        prepare_model(corpora["train"], self.plan.work.model, Recipe(conf.alignment, conf.lm, encoding=conf.encoding))
         return {}

@@ -35,9 +35,7 @@ _STEP_PER_LIST = 0.02  # the default learning rate, times the pairs of a list
 def _with_empty_sources(text: Iterator[Block]) -> Iterator[Block]:
     """Lists need no source, so a file without separators holds references alone."""
     first = next(text, None)
-    is_bitext = first and any(
-        b"|||" in line or b"\t" in line for line in first.text.lstrip().split(b"\n", 1)[:1]
-    )
+    is_bitext = first and any(b"|||" in line or b"\t" in line for line in first.text.lstrip().split(b"\n", 1)[:1])
     for block in itertools.chain([first] if first else [], text):
         rows = (b"||| " + line if line.strip() else b"" for line in block.text.split(b"\n"))
         yield block if is_bitext else block._replace(text=b"\n".join(rows))
@@ -63,9 +61,7 @@ class StoreTrainer(Trainer):
 
     def inspect(self, corpora: Corpora) -> dict[str, str]:
         if self.conf.forest_sample or self.conf.alignment or self.plan.run.per_shard_decoder_configs:
-            raise InputError(
-                "forest_sample, alignment and -o need our decoder, but the candidates come from lists"
-            )
+            raise InputError("forest_sample, alignment and -o need our decoder, but the candidates come from lists")
         chosen_kinds(self.conf, None)
         return {"the language model": digests.of_file(self.conf.lm)} if self.conf.lm else {}
 
@@ -78,9 +74,7 @@ class StoreTrainer(Trainer):
         share = min(conf.cut, 0.5)
         pairs = size * size * (share * (2 - 3 * share) if share else 0.5)
         pairs = 1 if conf.structured or conf.batch else 50 if conf.pro_sampling else pairs
-        return conf.with_defaults(
-            learning_rate=_STEP_PER_LIST / max(1, min(pairs, conf.max_pairs or math.inf))
-        )
+        return conf.with_defaults(learning_rate=_STEP_PER_LIST / max(1, min(pairs, conf.max_pairs or math.inf)))
 
     def review(self, statistics: dict[str, float]) -> None:
         if not statistics.get("rankable"):
@@ -115,41 +109,27 @@ class ListTrainer(StoreTrainer):
             self._lists[part].read(file, conf.encoding)
         if path:
             add_bitext(
-                corpus,
-                _with_empty_sources(blocks(path, conf.encoding)),
-                streams.label(path),
-                conf.max_length,
-                False,
+                corpus, _with_empty_sources(blocks(path, conf.encoding)), streams.label(path), conf.max_length, False
             )
         elif part == "train" and conf.reference:
             super().read(corpus, part, path)
         else:
-            add_bitext(
-                corpus, self._sentences_of(self._lists[part]), self._lists[part].file, conf.max_length, False
-            )
+            add_bitext(corpus, self._sentences_of(self._lists[part]), self._lists[part].file, conf.max_length, False)
 
     def _sentences_of(self, lists: ParsedLists) -> Iterator[Block]:
         """fairseq's lists hold their references, and supplied scores need none."""
         sink = lists.sink
         if not sink.references and self.conf.score != "supplied":
-            raise InputError(
-                f"{lists.file}: needs references; name them with --reference, or --dev and --test"
-            )
+            raise InputError(f"{lists.file}: needs references; name them with --reference, or --dev and --test")
         for sentence in range(lists.count()):
             reference = sink.references.get(sentence, b"-" * (self.conf.score == "supplied"))
-            yield Block(
-                sink.sources.get(sentence, b"") + b" ||| " + reference + b"\n", lists.file, sentence + 1
-            )
+            yield Block(sink.sources.get(sentence, b"") + b" ||| " + reference + b"\n", lists.file, sentence + 1)
 
     def inspect(self, corpora: Corpora) -> dict[str, str]:
         self._kinds = chosen_kinds(self.conf, self._lists["train"].names.packed().split(b"\0", 4))
         for part, corpus in corpora.items():
             self._lists[part].check_against(corpus.name, corpus.all_lines, int(corpus.ids[-1]))
-        found = {
-            f"the file of {part} lists": lists.digest()
-            for part, lists in self._lists.items()
-            if part != "test"
-        }
+        found = {f"the file of {part} lists": lists.digest() for part, lists in self._lists.items() if part != "test"}
         return super().inspect(corpora) | found
 
     def prepare(self, corpora: Corpora, folder: Path, shared: bool) -> dict[str, str]:

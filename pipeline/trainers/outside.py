@@ -20,15 +20,7 @@ from shards.executors.local import exit_reason
 
 log = logging.getLogger("shardtune")
 
-_SET_PER_SHARD = (
-    "bitext",
-    "source",
-    "reference",
-    "decoder_conf",
-    "input_weights",
-    "adadelta_input",
-    "adadelta_output",
-)
+_SET_PER_SHARD = ("bitext", "source", "reference", "decoder_conf", "input_weights", "adadelta_input", "adadelta_output")
 _OURS = ("weights_matching", "encoding", "max_length", "seed")
 
 
@@ -51,15 +43,10 @@ class OutsideTrainer(DecodingTrainer):
         if conf.optimizer not in ("sgd", "adadelta"):
             raise InputError("-d can carry only AdaDelta's state across epochs")
         self.check_settings(corpora)
-        found = {
-            "the program of -d": digests.of_file(self._binary),
-            "the configuration": digests.of_file(run.conf),
-        }
+        found = {"the program of -d": digests.of_file(self._binary), "the configuration": digests.of_file(run.conf)}
         if len(corpora) == 1:
             inis = [conf.decoder_conf or "", *self._ini_paths]
-            return found | {
-                "the decoder configuration": digests.of_parts(digests.of_file(i) for i in inis if i)
-            }
+            return found | {"the decoder configuration": digests.of_parts(digests.of_file(i) for i in inis if i)}
         if not self._ini_paths[0]:
             raise InputError("with -d, --dev and --test need a decoder_conf that our decoder can load")
         return found | super().inspect(corpora)

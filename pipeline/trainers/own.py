@@ -38,9 +38,7 @@ class OwnTrainer(Trainer):
         needed |= dict.fromkeys(("evaluate", "score"), "held-out data") if run.dev or run.test else {}
         for method, purpose in needed.items():
             if not callable(getattr(self._trainer, method, None)):
-                raise InputError(
-                    f"the trainer '{run.trainer}' lacks the method {method}(), which {purpose} needs"
-                )
+                raise InputError(f"the trainer '{run.trainer}' lacks the method {method}(), which {purpose} needs")
         name, file = (run.trainer or "").rpartition(":")[2], trainer_module(run.trainer or "").__file__
         return {"the trainer": digests.of_parts([name, digests.of_file(file) if file else ""])}
 

@@ -39,7 +39,7 @@ class Scheduler(Protocol):
     task_variable: str
 
     def submit_command(self, name: str, tasks: int, limit: int | None) -> list[str]:
-        """Followed by a script and run in its folder, it prints the job's id. The output of task N goes to N.log there."""
+        """Given a script in the current folder, it prints the job's id. Task N's output goes to N.log there."""
 
     def poll(self, job: str) -> dict[int, Status]:
         """The tasks that are still in the queue, with a number of calls that does not depend on theirs."""
@@ -120,9 +120,7 @@ class _Job:
 
 
 class BatchExecutor:
-    def __init__(
-        self, scheduler: Scheduler, name: str, folder: Path, limit: int | None, timeout: float | None
-    ) -> None:
+    def __init__(self, scheduler: Scheduler, name: str, folder: Path, limit: int | None, timeout: float | None) -> None:
         """`name` is that of all jobs of one work folder. Their scripts go into `folder`."""
         self._scheduler, self._name, self._folder = scheduler, name, folder
         self._limit, self._timeout = limit, timeout
@@ -208,9 +206,7 @@ class BatchExecutor:
             elif status.stuck:
                 job.fail(number, Failure(f"{name} {status.stuck.reason}", status.stuck.final))
                 cancelled.append(number)
-            elif status.running and now - job.started.setdefault(number, now) > (
-                self._timeout or float("inf")
-            ):
+            elif status.running and now - job.started.setdefault(number, now) > (self._timeout or float("inf")):
                 job.fail(number, Failure(f"{name} ran longer than --shard-timeout {self._timeout:g}"))
                 cancelled.append(number)
         if cancelled:

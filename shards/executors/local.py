@@ -56,11 +56,7 @@ class _Worker:
         self._process.stdin.close()
 
     def perform(
-        self,
-        tasks: Sequence[Task],
-        timeout: float | None,
-        watch: Watch,
-        relay: Callable[[bytes], list[bytes]],
+        self, tasks: Sequence[Task], timeout: float | None, watch: Watch, relay: Callable[[bytes], list[bytes]]
     ) -> Failure | None:
         start = time.monotonic()
         try:
@@ -105,9 +101,7 @@ class LocalExecutor:
         Parallel(n_jobs=count, backend="threading")(delayed(supervise)(number) for number in range(count))
         return failures
 
-    def _pool(
-        self, tasks: Sequence[Task], count: int, watch: Watch, failures: Failures
-    ) -> Callable[[int], None]:
+    def _pool(self, tasks: Sequence[Task], count: int, watch: Watch, failures: Failures) -> Callable[[int], None]:
         waiting = queue.SimpleQueue[int]()
         for place in range(len(tasks)):
             waiting.put(place)
@@ -116,17 +110,13 @@ class LocalExecutor:
             with suppress(queue.Empty):
                 while not self._closed and not any(failure.final for failure in list(failures.values())):
                     place = waiting.get_nowait()
-                    if failure := self._worker(number).perform(
-                        [tasks[place]], self._timeout, watch, lambda own: [own]
-                    ):
+                    if failure := self._worker(number).perform([tasks[place]], self._timeout, watch, lambda own: [own]):
                         failures[place] = failure
                     watch()
 
         return supervise
 
-    def _gang(
-        self, tasks: Sequence[Task], count: int, watch: Watch, failures: Failures
-    ) -> Callable[[int], None]:
+    def _gang(self, tasks: Sequence[Task], count: int, watch: Watch, failures: Failures) -> Callable[[int], None]:
         messages, posted = [b""] * count, list[bytes]()
         barrier = threading.Barrier(count, lambda: posted.__setitem__(slice(None), messages))
 

@@ -15,12 +15,7 @@ from shards.executors.worker import PeerFailed, perform
 def launched_rank() -> int:
     """This process's rank as the launcher tells it, without starting MPI."""
     return next(
-        (
-            int(os.environ[name])
-            for name in ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK")
-            if name in os.environ
-        ),
-        0,
+        (int(os.environ[name]) for name in ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK") if name in os.environ), 0
     )
 
 

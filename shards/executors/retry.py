@@ -21,28 +21,19 @@ def _log_tail(task: Task) -> str:
             lines = file.read().decode(errors="replace").rstrip().splitlines()[-_TAIL_LINES:]
     except OSError:
         lines = []
-    return (
-        "\n    ".join([f"The end of its log, {task.log}:", *lines])
-        if lines
-        else f"Its log, {task.log}, is empty."
-    )
+    return "\n    ".join([f"The end of its log, {task.log}:", *lines]) if lines else f"Its log, {task.log}, is empty."
 
 
 def _error(task: Task, failure: Failure, tries: int) -> Exception:
     if failure.bad_input:
         return InputError(f"{failure.reason}\n(found by {task.title})")
-    lines = [
-        f"{task.title} failed{f' {tries} times' if tries > 1 else ''}: {failure.reason}",
-        _log_tail(task),
-    ]
+    lines = [f"{task.title} failed{f' {tries} times' if tries > 1 else ''}: {failure.reason}", _log_tail(task)]
     if shutil.disk_usage(Path(task.log).parent).free < 1 << 20:  # then a job may not even have said so
         lines.append("The disk is full; make room and run the same command again.")
     return RunError("\n".join(lines))
 
 
-def complete(
-    executor: Executor, tasks: Sequence[Task], retries: int, watch: Watch, together: bool = False
-) -> None:
+def complete(executor: Executor, tasks: Sequence[Task], retries: int, watch: Watch, together: bool = False) -> None:
     """Tasks that have their result are not run again, unless they must run together with one that lacks it."""
     for attempt in range(1, retries + 2):
         if not (open_tasks := [task for task in tasks if not task.done]):

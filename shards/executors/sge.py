@@ -55,7 +55,7 @@ class GridEngine:
         ]
 
     def poll(self, job: str) -> dict[int, Status]:
-        statuses, reason = {}, None
+        statuses, reason = dict[int, Status](), None
         for entry in _jobs():
             if entry.findtext("JB_job_number") == job:
                 state = entry.findtext("state", "")
@@ -69,9 +69,7 @@ class GridEngine:
         endings = {}
         with suppress(ClientFailed):  # it knows no such job yet
             for record in call("qacct", "-j", job).split("=" * 20):
-                fields = {
-                    key: value.strip() for key, value in re.findall(r"^(\w+) +(.*)", record, re.MULTILINE)
-                }
+                fields = {key: value.strip() for key, value in re.findall(r"^(\w+) +(.*)", record, re.MULTILINE)}
                 if fields.get("taskid", "").isdigit():
                     failed, status = fields.get("failed", "0"), fields.get("exit_status", "0")
                     ending = f"was deleted, killed or failed (exit status {status}, failed {' '.join(failed.split())})"

@@ -20,24 +20,19 @@ _ENDED = (
     "DEADLINE",
     "PREEMPTED",
 )
-_IMPOSSIBLE = re.compile(
-    r"Partition(Config|NodeLimit|TimeLimit)|BadConstraints|Invalid|NeverSatisfied|Max\w+PerJob"
-)
+_IMPOSSIBLE = re.compile(r"Partition(Config|NodeLimit|TimeLimit)|BadConstraints|Invalid|NeverSatisfied|Max\w+PerJob")
 
 
 def _tasks(job: str) -> dict[int, tuple[str, str]]:
     """Each task's state and its reason. Ended ones stay listed for some minutes, even without accounting."""
     try:
-        listing = call(
-            "squeue", "--noheader", "--array", "--states=all", f"--jobs={job}", "--format=%K|%T|%r"
-        )
+        listing = call("squeue", "--noheader", "--array", "--states=all", f"--jobs={job}", "--format=%K|%T|%r")
     except ClientFailed as error:
         if "Invalid job id" in str(error):
             return {}
         raise
     return {
-        int(task): (state, reason)
-        for task, state, reason in re.findall(r"^(\d+)\|(\w+)\|(.*)", listing, re.MULTILINE)
+        int(task): (state, reason) for task, state, reason in re.findall(r"^(\d+)\|(\w+)\|(.*)", listing, re.MULTILINE)
     }
 
 
@@ -78,10 +73,7 @@ class Slurm:
 
     def poll(self, job: str) -> dict[int, Status]:
         queued = {task: state for task, state in _tasks(job).items() if state[0] not in _ENDED}
-        return {
-            task: Status(state == "RUNNING", _stuck(state, reason))
-            for task, (state, reason) in queued.items()
-        }
+        return {task: Status(state == "RUNNING", _stuck(state, reason)) for task, (state, reason) in queued.items()}
 
     def endings(self, job: str) -> dict[int, str]:
         ended = {task: state for task, (state, _) in _tasks(job).items() if state in _ENDED}

@@ -22,7 +22,6 @@ PYBIND11_MODULE(_native, module) {
            })
       .def("clean", [](BitextCleaner& cleaner, Text text, std::string file, int64_t line) {
         CleanLines out = without_gil([&] { return cleaner.clean({text, file, line}); });
-        return py::make_tuple(to_bytes(out.text), to_array(out.ids), to_array(out.sizes),
-                              to_array(out.lengths));
+        return py::make_tuple(to_bytes(out.text), to_array(out.ids), to_array(out.sizes), to_array(out.lengths));
       });
 }

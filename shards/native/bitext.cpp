@@ -15,8 +15,7 @@ void skip(Skipped& skipped, int64_t line, int64_t count = 1) {
 
 // The end of the opening tag of `<seg ...> words </seg>`, or 0 for a plain source.
 size_t tag_size(Text source) {
-  if (!starts_with(source, "<seg") || source.size() < 5 || !(is_space(source[4]) || source[4] == '>'))
-    return 0;
+  if (!starts_with(source, "<seg") || source.size() < 5 || !(is_space(source[4]) || source[4] == '>')) return 0;
   char open_quote = 0;
   for (size_t i = 4; i < source.size(); ++i) {
     if (open_quote) {
@@ -49,8 +48,7 @@ void BitextCleaner::cut(Text line, const Lines& lines) {
   if (form_ == Form::kTightBars && fields_.size() == 2 && (fields_[0].empty() || fields_[1].empty())) {
     form = form_;
   } else if (fields_.size() == 1) {
-    if (!has_bars && !has_tab)
-      lines.fail("no separator; write 'source ||| reference', or put a tab between them");
+    if (!has_bars && !has_tab) lines.fail("no separator; write 'source ||| reference', or put a tab between them");
     form = has_bars && !(has_tab && form_ == Form::kTabs) ? Form::kTightBars : Form::kTabs;
     split(line, form == Form::kTabs ? "\t" : "|||", fields_);
   }
@@ -58,8 +56,7 @@ void BitextCleaner::cut(Text line, const Lines& lines) {
   if (form == form_) return;
   const char* names[] = {"", "' ||| '", "'|||' without spaces", "a tab"};
   lines.fail(std::string("the separator is ") + names[static_cast<int>(form)] + ", but in line " +
-             std::to_string(form_line_) + " it is " + names[static_cast<int>(form_)] +
-             "; use ' ||| ' in every line");
+             std::to_string(form_line_) + " it is " + names[static_cast<int>(form_)] + "; use ' ||| ' in every line");
 }
 
 void BitextCleaner::keep(int64_t id, size_t length, CleanLines& out) const {

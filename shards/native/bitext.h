@@ -21,8 +21,7 @@ struct Skipped {
 class BitextCleaner {
  public:
   // With `needs_source` false, as for n-best lists, a line may have an empty source.
-  BitextCleaner(size_t max_length, bool needs_source)
-      : max_length_(max_length), needs_source_(needs_source) {}
+  BitextCleaner(size_t max_length, bool needs_source) : max_length_(max_length), needs_source_(needs_source) {}
   CleanLines clean(Lines lines);
 
   Skipped blank, empty_side, too_long;  // blank lines at the end are not counted

@@ -44,10 +44,8 @@ int64_t check_lines(Text text, const std::string& file, int64_t first) {
   for (Text line; lines.next(line);) {
     size_t end = line.data() + line.size() - text.data();
     if (line.size() > kMaxLine) lines.fail("the line is longer than the limit of 1 MB");
-    if (nul < end)
-      lines.fail("a NUL byte: this is no text, or UTF-16 without its mark; name it with --encoding");
-    if (invalid < end)
-      lines.fail("bytes that are not UTF-8; convert the file, or name its encoding with --encoding");
+    if (nul < end) lines.fail("a NUL byte: this is no text, or UTF-16 without its mark; name it with --encoding");
+    if (invalid < end) lines.fail("bytes that are not UTF-8; convert the file, or name its encoding with --encoding");
   }
   return lines.number() + 1 - first;
 }

@@ -26,9 +26,7 @@ struct TextHash {
     for (; i < text.size(); ++i) hash = hash + at(i);
     return hash;
   }
-  constexpr TextHash operator+(TextHash next) const {
-    return {value * next.shift + next.value, shift * next.shift};
-  }
+  constexpr TextHash operator+(TextHash next) const { return {value * next.shift + next.value, shift * next.shift}; }
 };
 
 // Spreads a key's bits, so that any of them can choose a slot.
@@ -115,8 +113,7 @@ class NameTable {
   template <class Matches>
   size_t probe(uint64_t hash, Matches matches) const {
     size_t mask = slots_.size() - 1, at = scramble(hash) & mask;
-    while (slots_[at].id != kAbsent && !(slots_[at].tag == tag(hash) && matches(slots_[at].id)))
-      at = (at + 1) & mask;
+    while (slots_[at].id != kAbsent && !(slots_[at].tag == tag(hash) && matches(slots_[at].id))) at = (at + 1) & mask;
     return at;
   }
   size_t slot_of(Text name, uint64_t hash) const {
@@ -125,8 +122,7 @@ class NameTable {
   void grow() {
     slots_.assign(2 * slots_.size(), Slot());
     for (size_t id = 0; id < size(); ++id)
-      slots_[probe(hashes_[id], [](int32_t) { return false; })] = {tag(hashes_[id]),
-                                                                   static_cast<int32_t>(id)};
+      slots_[probe(hashes_[id], [](int32_t) { return false; })] = {tag(hashes_[id]), static_cast<int32_t>(id)};
   }
 
   std::string text_;

@@ -22,8 +22,7 @@ struct BadInput : std::runtime_error {
 // Whole lines of a file, each ending in LF, and the place that errors name.
 class Lines {
  public:
-  Lines(Text text, std::string file, int64_t first)
-      : rest_(text), file_(std::move(file)), number_(first - 1) {}
+  Lines(Text text, std::string file, int64_t first) : rest_(text), file_(std::move(file)), number_(first - 1) {}
 
   bool next(Text& line) {
     if (rest_.empty()) return false;
@@ -122,8 +121,7 @@ inline bool parse_index(Text text, uint32_t& value) {
 // Reads an alignment link, such as 3-4.
 inline bool parse_link(Text text, uint32_t& source, uint32_t& target) {
   size_t dash = text.find('-');
-  return dash != Text::npos && parse_index(text.substr(0, dash), source) &&
-         parse_index(text.substr(dash + 1), target);
+  return dash != Text::npos && parse_index(text.substr(0, dash), source) && parse_index(text.substr(dash + 1), target);
 }
 
 // The value of the feature `name`, which must be a finite number.
@@ -132,8 +130,7 @@ inline double feature_value(Text text, Text name, const Lines& lines) {
   if (!parse_number(text, value))
     lines.fail("the value of " + quote(name) + " is " + quote(text) + ", not a number" +
                (text.find(',') != Text::npos ? "; write a decimal point, not a comma" : ""));
-  if (!std::isfinite(value))
-    lines.fail("the value of " + quote(name) + " is " + quote(text) + ", not finite");
+  if (!std::isfinite(value)) lines.fail("the value of " + quote(name) + " is " + quote(text) + ", not finite");
   return value;
 }
 

@@ -22,18 +22,15 @@ void add_language_model(Decoder& decoder, std::string name, std::shared_ptr<Ngra
 void bind_decoder(py::module_& module) {
   py::class_<Grammar>(module, "Grammar").def("clear", &Grammar::clear);
   py::class_<DecoderOptions>(module, "DecoderOptions")
-      .def(py::init<std::string, std::string, bool, bool, uint32_t, size_t, size_t,
-                    std::vector<std::string>>(),
-           py::kw_only(), py::arg("goal"), py::arg("default_category"), py::arg("glue"),
-           py::arg("pass_through"), py::arg("pass_through_lengths"), py::arg("span_limit"),
-           py::arg("pop_limit"), py::arg("feature_functions"));
+      .def(py::init<std::string, std::string, bool, bool, uint32_t, size_t, size_t, std::vector<std::string>>(),
+           py::kw_only(), py::arg("goal"), py::arg("default_category"), py::arg("glue"), py::arg("pass_through"),
+           py::arg("pass_through_lengths"), py::arg("span_limit"), py::arg("pop_limit"), py::arg("feature_functions"));
   py::class_<Decoder>(module, "Decoder")
       .def(py::init<DecoderOptions>())
       .def_readonly("global_rules", &Decoder::global_rules)
       .def_readonly("extra_glue_rules", &Decoder::extra_glue_rules)
       .def_readonly("sentence_rules", &Decoder::sentence_rules)
-      .def_property_readonly("words",
-                             [](Decoder& decoder) -> NameTable& { return decoder.vocabulary.table(); })
+      .def_property_readonly("words", [](Decoder& decoder) -> NameTable& { return decoder.vocabulary.table(); })
       .def_property_readonly("dropped_cycle", &Decoder::dropped_cycle)
       .def("add_language_model", &add_language_model, py::keep_alive<1, 3>())
       .def(
@@ -43,13 +40,11 @@ void bind_decoder(py::module_& module) {
           },
           WithoutGil())
       .def("write_rules",
-           [](Decoder& decoder, const Grammar& grammar) {
-             return to_bytes(write_rules(grammar, decoder.vocabulary));
-           })
-      .def("decode", [](Decoder& decoder, Text source, NameTable& names, Array<double> weights, size_t k,
-                        bool unique, std::optional<uint64_t> sample_seed) {
-        return to_tuple(without_gil(
-            [&] { return decoder.decode(source, names, view(weights), {k, unique, sample_seed}); }));
+           [](Decoder& decoder, const Grammar& grammar) { return to_bytes(write_rules(grammar, decoder.vocabulary)); })
+      .def("decode", [](Decoder& decoder, Text source, NameTable& names, Array<double> weights, size_t k, bool unique,
+                        std::optional<uint64_t> sample_seed) {
+        return to_tuple(
+            without_gil([&] { return decoder.decode(source, names, view(weights), {k, unique, sample_seed}); }));
       });
 }
 

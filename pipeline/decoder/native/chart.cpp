@@ -5,8 +5,7 @@
 
 namespace shardtune {
 
-int32_t Chart::parse(Span<Word> words, const std::vector<ChartGrammar>& grammars, size_t span_limit,
-                     Word goal) {
+int32_t Chart::parse(Span<Word> words, const std::vector<ChartGrammar>& grammars, size_t span_limit, Word goal) {
   words_ = words, grammars_ = grammars, span_limit_ = span_limit;
   cells.clear(), cubes.clear(), children.clear(), dots_.clear();
   if (words.empty()) return kNone;
@@ -25,8 +24,7 @@ int32_t Chart::parse(Span<Word> words, const std::vector<ChartGrammar>& grammars
 void Chart::fill(size_t start, size_t end) {
   start_ = start, width_ = end - start, first_cell_ = cells.size();
   int32_t first_dot = dots_.size();
-  for (auto [dot, last] = span_dots_[at(start, end - 1)]; dot < last; ++dot)
-    advance(dot, words_[end - 1], kNone);
+  for (auto [dot, last] = span_dots_[at(start, end - 1)]; dot < last; ++dot) advance(dot, words_[end - 1], kNone);
   for (size_t middle = start + 1; middle < end; ++middle)
     for (auto [cell, last_cell] = span_cells_[at(middle, end)]; cell < last_cell; ++cell)
       for (auto [dot, last] = span_dots_[at(start, middle)]; dot < last; ++dot)
@@ -34,13 +32,11 @@ void Chart::fill(size_t start, size_t end) {
 
   for (int32_t dot = first_dot; dot < static_cast<int32_t>(dots_.size()); ++dot) {
     const Grammar* grammar = grammars_[dots_[dot].grammar].grammar;
-    for (int32_t group = grammar->first_group(dots_[dot].node); group != kNone;
-         group = grammar->groups()[group].next)
+    for (int32_t group = grammar->first_group(dots_[dot].node); group != kNone; group = grammar->groups()[group].next)
       add_cube({grammar, group}, dot, kNone);
   }
   for (const Unary& unary : unary_)
-    if (int32_t child = find_cell(first_cell_, ~unary.rules.source()[0]);
-        child != kNone && covers(unary.is_glue))
+    if (int32_t child = find_cell(first_cell_, ~unary.rules.source()[0]); child != kNone && covers(unary.is_glue))
       add_cube(unary.rules, kNone, child);
 
   int32_t last_cell = cells.size();

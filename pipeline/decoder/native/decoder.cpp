@@ -57,8 +57,7 @@ void Decoder::make_pass_through_rules(Span<Word> words) {
     if (options_.pass_through_lengths) {
       Text text = vocabulary[word];
       size_t characters = text.size() - std::count_if(text.begin(), text.end(), is_continuation);
-      uint32_t length =
-          std::min<uint32_t>(options_.pass_through_lengths, std::log(characters) / std::log(1.6) + 1);
+      uint32_t length = std::min<uint32_t>(options_.pass_through_lengths, std::log(characters) / std::log(1.6) + 1);
       rules.add_feature(rules.feature_names.add("PassThrough_" + std::to_string(length)), 1);
     }
     rules.end_rule(rules.add_group(default_category_, {&word, 1}));
@@ -69,8 +68,8 @@ void Decoder::make_pass_through_rules(Span<Word> words) {
 const Grammar::Group* Decoder::opening_rule() {
   if (!global_rules_use_goal_)
     global_rules_use_goal_ = global_rules.mentions(goal_) || extra_glue_rules.mentions(goal_);
-  bool opens = options_.glue && goal_ != default_category_ && !*global_rules_use_goal_ &&
-               !sentence_rules.mentions(goal_);
+  bool opens =
+      options_.glue && goal_ != default_category_ && !*global_rules_use_goal_ && !sentence_rules.mentions(goal_);
   return opens ? &glue_rules_.groups()[0] : nullptr;
 }
 
@@ -106,8 +105,7 @@ Candidates Decoder::spell_out(const std::vector<Derivation>& derivations, NameTa
   };
   for (const Derivation& derivation : derivations) {
     append_words(forest_, derivation.data(), out.words);
-    for (uint32_t rule :
-         Span<uint32_t>(derivation).slice(1, derivation.size())) {  // the first is the goal rule
+    for (uint32_t rule : Span<uint32_t>(derivation).slice(1, derivation.size())) {  // the first is the goal rule
       auto [range, fresh] = features_of.insert(rule + 1);
       if (fresh) {
         range.begin = features.size();

@@ -13,30 +13,23 @@ double words_in(Span<Symbol> side) {
 struct GrammarFeatures : FeatureFunction {
   void of_rule(RuleRef rule, FeatureSink& sink) override {
     const NameTable& names = rule.grammar->feature_names;
-    for (RuleFeature f : rule.grammar->features(rule.id))
-      sink.add_named(names[f.name], names.hash(f.name), f.value);
+    for (RuleFeature f : rule.grammar->features(rule.id)) sink.add_named(names[f.name], names.hash(f.name), f.value);
   }
 };
 
 struct WordPenalty : FeatureFunction {
   static constexpr Label kName{"WordPenalty"};
-  void of_rule(RuleRef rule, FeatureSink& sink) override {
-    sink.add_named(kName, kPerWord * words_in(rule.target()));
-  }
+  void of_rule(RuleRef rule, FeatureSink& sink) override { sink.add_named(kName, kPerWord * words_in(rule.target())); }
 };
 
 struct SourceWordPenalty : FeatureFunction {
   static constexpr Label kName{"SourceWordPenalty"};
-  void of_group(RuleRef rule, FeatureSink& sink) override {
-    sink.add_named(kName, kPerWord * words_in(rule.source()));
-  }
+  void of_group(RuleRef rule, FeatureSink& sink) override { sink.add_named(kName, kPerWord * words_in(rule.source())); }
 };
 
 struct ArityPenalty : FeatureFunction {
   static constexpr Label kName{"Arity_"};
-  void of_group(RuleRef rule, FeatureSink& sink) override {
-    sink.label(kName).number(rule.group().arity).add();
-  }
+  void of_group(RuleRef rule, FeatureSink& sink) override { sink.label(kName).number(rule.group().arity).add(); }
 };
 
 struct NonLatinCount : FeatureFunction {
@@ -80,8 +73,7 @@ void add_bigrams(const Label& name, Span<Symbol> side, FeatureSink& sink, Spell 
 struct SourceBigrams : FeatureFunction {
   static constexpr Label kName{"RBS:"};
   void of_group(RuleRef rule, FeatureSink& sink) override {
-    add_bigrams(kName, rule.source(), sink,
-                [&](Symbol s) -> FeatureSink& { return sink.word(s < 0 ? ~s : s); });
+    add_bigrams(kName, rule.source(), sink, [&](Symbol s) -> FeatureSink& { return sink.word(s < 0 ? ~s : s); });
   }
 };
 
@@ -89,8 +81,7 @@ struct SourceBigrams : FeatureFunction {
 struct TargetBigrams : FeatureFunction {
   static constexpr Label kName{"RBT:"};
   static Word category_of(RuleRef rule, int child) {
-    return ~*std::find_if(rule.source().begin(), rule.source().end(),
-                          [&](Symbol s) { return s < 0 && !child--; });
+    return ~*std::find_if(rule.source().begin(), rule.source().end(), [&](Symbol s) { return s < 0 && !child--; });
   }
   void of_rule(RuleRef rule, FeatureSink& sink) override {
     add_bigrams(kName, rule.target(), sink, [&](Symbol s) -> FeatureSink& {
@@ -136,8 +127,7 @@ struct UnlinkedWords : FeatureFunction {
     Span<Link> links = rule.grammar->links(rule.id);
     for (size_t i = 0; i < side.size(); ++i) {
       auto touches = [&](Link link) { return (kOnTarget ? link.target : link.source) == i; };
-      if (side[i] >= 0 && std::none_of(links.begin(), links.end(), touches))
-        sink.label(kName).word(side[i]).add();
+      if (side[i] >= 0 && std::none_of(links.begin(), links.end(), touches)) sink.label(kName).word(side[i]).add();
     }
   }
 };

@@ -23,8 +23,7 @@ struct Feature {
 class FeatureSink {
  public:
   // With `listed`, features are appended to it; otherwise they are summed into `score`.
-  FeatureSink(const Vocabulary& vocabulary, NameTable& names, Span<double> weights,
-              std::vector<Feature>* listed)
+  FeatureSink(const Vocabulary& vocabulary, NameTable& names, Span<double> weights, std::vector<Feature>* listed)
       : vocabulary(vocabulary), names_(names), weights_(weights), listed_(listed) {}
 
   // A name is built piece by piece, and ended by `add`.

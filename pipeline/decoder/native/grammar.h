@@ -36,8 +36,7 @@ class Grammar {
     feature_names.clear();
     trie_.clear();
     first_groups_.assign(1, kNone);
-    groups_.clear(), unary_groups_.clear(), sources_.clear(), targets_.clear(), features_.clear(),
-        links_.clear();
+    groups_.clear(), unary_groups_.clear(), sources_.clear(), targets_.clear(), features_.clear(), links_.clear();
     rules_.assign(1, Rule{0, 0, 0, kNone});
   }
 
@@ -66,8 +65,7 @@ class Grammar {
   }
   void end_rule(int32_t group_id) {
     if (std::max({targets_.size(), features_.size(), links_.size()}) > INT32_MAX)
-      throw BadInput(
-          "the grammar is past the limit of 2^31 words, features or links; filter it to the input");
+      throw BadInput("the grammar is past the limit of 2^31 words, features or links; filter it to the input");
     Group& group = groups_[group_id];
     int32_t rule = rules_.size() - 1;
     (group.last_rule == kNone ? group.first_rule : rules_[group.last_rule].next) = rule;
@@ -91,8 +89,7 @@ class Grammar {
 
   bool mentions(Word category) const {
     return std::count(sources_.begin(), sources_.end(), ~category) ||
-           std::any_of(groups_.begin(), groups_.end(),
-                       [&](const Group& g) { return g.category == category; });
+           std::any_of(groups_.begin(), groups_.end(), [&](const Group& g) { return g.category == category; });
   }
 
   NameTable feature_names;

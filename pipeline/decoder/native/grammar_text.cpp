@@ -96,8 +96,7 @@ class RuleReader {
       auto [category, index] = is_bracketed(word) ? cut_nonterminal(word) : std::pair<Text, uint32_t>();
       size_t child = std::find(indices_.begin(), indices_.end(), index) - indices_.begin();
       if (index) {
-        if (child == indices_.size() || used >> child & 1 ||
-            !(category.empty() || category == categories_[child]))
+        if (child == indices_.size() || used >> child & 1 || !(category.empty() || category == categories_[child]))
           lines_.fail("the target's " + quote(word) + " has no nonterminal of its own on the source side");
         used |= uint64_t{1} << child;
         ++children;
@@ -144,10 +143,8 @@ class RuleReader {
       uint32_t source, target;
       if (!parse_link(word, source, target) || source >= std::min(source_.size(), kMaxSymbols) ||
           target >= std::min(target_.size(), kMaxSymbols))
-        lines_.fail(quote(word) +
-                    " is no link between this rule's symbols; they count from 0, nonterminals too");
-      if (source_[source] >= 0 && target_[target] >= 0)
-        grammar_.add_link({uint16_t(source), uint16_t(target)});
+        lines_.fail(quote(word) + " is no link between this rule's symbols; they count from 0, nonterminals too");
+      if (source_[source] >= 0 && target_[target] >= 0) grammar_.add_link({uint16_t(source), uint16_t(target)});
     }
   }
 
@@ -176,8 +173,7 @@ void write_rule(RuleRef rule, const Vocabulary& vocabulary, std::string& out) {
     out.append(" ").append(s < 0 ? "[" + std::to_string(~s + 1) + "]" : std::string(vocabulary[s]));
   out.append(" |||");
   for (RuleFeature feature : rule.grammar->features(rule.id))
-    append_number(out.append(" ").append(rule.grammar->feature_names[feature.name]).append("="),
-                  feature.value);
+    append_number(out.append(" ").append(rule.grammar->feature_names[feature.name]).append("="), feature.value);
   out.append(" |||");
   for (Link link : rule.grammar->links(rule.id))
     out.append(" " + std::to_string(link.source) + "-" + std::to_string(link.target));

@@ -8,10 +8,7 @@ namespace {
 class LazyKBest {
  public:
   LazyKBest(const Forest& forest, bool unique)
-      : forest_(forest),
-        unique_(unique),
-        lists_of_(forest.items.size()),
-        best_yields_(forest.items.size(), {0, 0}) {
+      : forest_(forest), unique_(unique), lists_of_(forest.items.size()), best_yields_(forest.items.size(), {0, 0}) {
     ranks_.assign(64, 0);  // shared by the best path of every edge
     yields_.clear(2048);
   }
@@ -27,8 +24,7 @@ class LazyKBest {
       list.last = list.queue.back();
       list.queue.pop_back();
       TextHash yield = yield_of(list.last);
-      if (!unique_ || yields_.insert(chain_key(yield.value, item) | 1).second)
-        list.found.push_back({list.last, yield});
+      if (!unique_ || yields_.insert(chain_key(yield.value, item) | 1).second) list.found.push_back({list.last, yield});
     }
     return true;
   }
@@ -48,8 +44,7 @@ class LazyKBest {
     int32_t edge;
     uint32_t ranks;
     bool operator<(const Path& other) const {
-      return score != other.score ? score < other.score
-                                  : std::tie(ranks, edge) > std::tie(other.ranks, other.edge);
+      return score != other.score ? score < other.score : std::tie(ranks, edge) > std::tie(other.ranks, other.edge);
     }
   };
   struct Found {
@@ -64,16 +59,13 @@ class LazyKBest {
   };
 
   // The first of equal edges, as in the queue.
-  Path best_path(uint32_t item) const {
-    return {forest_.items[item].score, forest_.items[item].best_edge, 0};
-  }
+  Path best_path(uint32_t item) const { return {forest_.items[item].score, forest_.items[item].best_edge, 0}; }
 
   List& list_of(uint32_t item) {
     if (lists_of_[item]) return *lists_of_[item];
     List& list = *(lists_of_[item] = &lists_.emplace_back());
     list.queue.reserve(32), list.found.reserve(8);
-    for (int32_t edge = forest_.items[item].first_edge; edge != Forest::kNone;
-         edge = forest_.edges[edge].next)
+    for (int32_t edge = forest_.items[item].first_edge; edge != Forest::kNone; edge = forest_.edges[edge].next)
       list.queue.push_back({forest_.edges[edge].score, edge, 0});
     std::make_heap(list.queue.begin(), list.queue.end());
     return list;

@@ -87,8 +87,7 @@ Fragment LanguageModels::join_tuples(State left, State right) {
     std::memcpy(&state, tuples_[tuple].data() + i * sizeof state, sizeof state);
     return state;
   };
-  return from_parts(
-      [&](Part& part, size_t i) { return part.scorer.join(state_of(left, i), state_of(right, i)); });
+  return from_parts([&](Part& part, size_t i) { return part.scorer.join(state_of(left, i), state_of(right, i)); });
 }
 
 void LanguageModels::of_rule(RuleRef rule, FeatureSink& sink) {

@@ -7,8 +7,7 @@ namespace {
 
 class Sampler {
  public:
-  Sampler(const Forest& forest, uint64_t seed)
-      : forest_(forest), random_(seed), masses_(forest.edges.size()) {
+  Sampler(const Forest& forest, uint64_t seed) : forest_(forest), random_(seed), masses_(forest.edges.size()) {
     // An item's surplus is the log of its inside score over that of its best derivation.
     std::vector<double> surplus;
     for (const Forest::Item& item : forest.items) {
@@ -18,9 +17,7 @@ class Sampler {
         for (uint32_t child : forest.children_of(edge)) masses_[id] += surplus[child];
         largest = std::max(largest, masses_[id]);
       });
-      each_edge(item, [&](int32_t id, const Forest::Edge&) {
-        total += masses_[id] = std::exp(masses_[id] - largest);
-      });
+      each_edge(item, [&](int32_t id, const Forest::Edge&) { total += masses_[id] = std::exp(masses_[id] - largest); });
       each_edge(item, [&](int32_t id, const Forest::Edge&) { masses_[id] /= total; });
       surplus.push_back(largest + std::log(total));
     }
@@ -45,8 +42,7 @@ class Sampler {
  private:
   template <class Visit>
   void each_edge(const Forest::Item& item, Visit visit) const {
-    for (int32_t id = item.first_edge; id != Forest::kNone; id = forest_.edges[id].next)
-      visit(id, forest_.edges[id]);
+    for (int32_t id = item.first_edge; id != Forest::kNone; id = forest_.edges[id].next) visit(id, forest_.edges[id]);
   }
 
   const Forest& forest_;

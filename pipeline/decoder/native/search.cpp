@@ -42,8 +42,7 @@ void Search::fill(int32_t cell) {
 }
 
 void Search::start_cube(Range rules, Span<int32_t> children) {
-  Cube cube{static_cast<uint32_t>(ranges_.size()), static_cast<uint32_t>(children.size()), rules.begin,
-            -HUGE_VAL};
+  Cube cube{static_cast<uint32_t>(ranges_.size()), static_cast<uint32_t>(children.size()), rules.begin, -HUGE_VAL};
   ranges_.push_back(rules);
   for (int32_t child : children) ranges_.push_back(items_of_[child]);
   cubes_.push_back(cube);
@@ -59,8 +58,7 @@ void Search::open_rule(uint32_t id) {
   for (uint32_t i = 1; i <= cube.arity; ++i) places_.push_back(ranges_[cube.ranges + i].begin);
   cube.best_rest = std::max(cube.best_rest, push(place, id) - rules_.scored[rule].score);
   if (cube.next_rule < ranges_[cube.ranges].end)
-    queue_.push(rules_.scored[cube.next_rule].score + cube.best_rest + (cube.arity ? hope_ : 0),
-                id | kPending);
+    queue_.push(rules_.scored[cube.next_rule].score + cube.best_rest + (cube.arity ? hope_ : 0), id | kPending);
 }
 
 double Search::push(uint32_t place, uint32_t cube) {
@@ -107,16 +105,14 @@ void Search::record(const Hypothesis& hypothesis, State state) {
   auto [id, fresh] = item_of_state_.insert(state + 1);
   if (fresh) id = forest_.items.size(), forest_.items.push_back({hypothesis.score, state, Forest::kNone, 0});
   Forest::Item& item = forest_.items[id];
-  if (fresh || hypothesis.score > item.score)
-    item.score = hypothesis.score, item.best_edge = forest_.edges.size();
+  if (fresh || hypothesis.score > item.score) item.score = hypothesis.score, item.best_edge = forest_.edges.size();
   uint32_t children = forest_.children.size();
   forest_.edges.push_back({hypothesis.score, places_[hypothesis.place], children, item.first_edge});
   item.first_edge = forest_.edges.size() - 1;
   for (uint32_t i = 1; i <= cubes_[hypothesis.cube].arity; ++i)
     forest_.children.push_back(places_[hypothesis.place + i]);
   if (forest_.edges.size() > kMaxEdges)
-    throw BadInput(
-        "the search is past the limit of 20 million hypotheses; use cube_pruning with a lower pop limit");
+    throw BadInput("the search is past the limit of 20 million hypotheses; use cube_pruning with a lower pop limit");
 }
 
 Search::Range Search::pop_items(size_t limit, bool is_goal) {

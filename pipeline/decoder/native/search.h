@@ -19,8 +19,7 @@ struct SearchOptions {
 
 class Search {
  public:
-  Search(LanguageModels& models, RuleScorer& rules, Forest& forest)
-      : models_(models), rules_(rules), forest_(forest) {}
+  Search(LanguageModels& models, RuleScorer& rules, Forest& forest) : models_(models), rules_(rules), forest_(forest) {}
   void run(const Chart& chart, int32_t top, const SearchOptions& options);
 
  private:

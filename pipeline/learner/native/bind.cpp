@@ -5,22 +5,19 @@
 namespace shardtune {
 
 void bind_learner(py::module_& module) {
-  module.def("model_scores",
-             [](Array<int32_t> ids, Array<double> values, Array<int64_t> starts, Array<double> weights) {
-               return to_array(without_gil(
-                   [&] { return model_scores({view(ids), view(values), view(starts)}, view(weights)); }));
-             });
-  module.def("combine_rows", [](Array<int32_t> ids, Array<double> values, Array<int64_t> starts,
-                                Array<double> factors) {
-    auto sum =
-        without_gil([&] { return combine_rows({view(ids), view(values), view(starts)}, view(factors)); });
-    return py::make_tuple(to_array(sum.ids), to_array(sum.values));
+  module.def("model_scores", [](Array<int32_t> ids, Array<double> values, Array<int64_t> starts,
+                                Array<double> weights) {
+    return to_array(without_gil([&] { return model_scores({view(ids), view(values), view(starts)}, view(weights)); }));
   });
+  module.def(
+      "combine_rows", [](Array<int32_t> ids, Array<double> values, Array<int64_t> starts, Array<double> factors) {
+        auto sum = without_gil([&] { return combine_rows({view(ids), view(values), view(starts)}, view(factors)); });
+        return py::make_tuple(to_array(sum.ids), to_array(sum.values));
+      });
   module.def("ngram_matches", [](Array<Word> words, Array<int64_t> starts, Array<Word> reference_words,
                                  Array<int64_t> reference_starts, size_t order) {
     return to_array(without_gil([&] {
-      return ngram_matches({view(words), view(starts)}, {view(reference_words), view(reference_starts)},
-                           order);
+      return ngram_matches({view(words), view(starts)}, {view(reference_words), view(reference_starts)}, order);
     }));
   });
 }

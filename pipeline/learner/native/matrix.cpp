@@ -9,8 +9,7 @@ std::vector<double> model_scores(const Matrix& matrix, Span<double> weights) {
   for (size_t row = 0; row < matrix.rows(); ++row) {
     double score = 0;
     for (int64_t i = matrix.row_starts[row]; i < matrix.row_starts[row + 1]; ++i)
-      if (static_cast<size_t>(matrix.ids[i]) < weights.size())
-        score += weights[matrix.ids[i]] * matrix.values[i];
+      if (static_cast<size_t>(matrix.ids[i]) < weights.size()) score += weights[matrix.ids[i]] * matrix.values[i];
     scores[row] = score;
   }
   return scores;

@@ -41,15 +41,13 @@ void ArpaReader::finish(const std::string& file) {
   if (!ended_) Lines("", file, last_line_ + 1).fail("the file ends before \\end\\; it is truncated");
   for (Text marker : {"<s>", "</s>"})
     if (!tables.words.find(word_key(marker)))
-      throw BadInput(file + ": the 1-grams lack " + std::string(marker) +
-                     "; estimate it with sentence markers");
+      throw BadInput(file + ": the 1-grams lack " + std::string(marker) + "; estimate it with sentence markers");
 }
 
 void ArpaReader::read_count(Text line, const Lines& lines) {
   size_t equals = line.find('=');
   uint32_t n, count;
-  if (!starts_with(line, "ngram") || equals == Text::npos ||
-      !parse_index(trim(line.substr(5, equals - 5)), n) ||
+  if (!starts_with(line, "ngram") || equals == Text::npos || !parse_index(trim(line.substr(5, equals - 5)), n) ||
       !parse_index(trim(line.substr(equals + 1)), count) || n != announced_.size() + 1)
     lines.fail("expected 'ngram " + std::to_string(order() + 1) + "=COUNT', found " + quote(line));
   if (n > kMaxOrder) lines.fail("the order is past the limit of " + std::to_string(kMaxOrder));
@@ -59,9 +57,8 @@ void ArpaReader::read_count(Text line, const Lines& lines) {
 void ArpaReader::start_section(Text line, const Lines& lines) {
   if (announced_.empty()) lines.fail("expected 'ngram 1=COUNT' after \\data\\");
   if (section_ > 0 && seen_ != announced_[section_ - 1])
-    lines.fail("the header announces " + std::to_string(announced_[section_ - 1]) + " " +
-               std::to_string(section_) + "-grams, but the file has " + std::to_string(seen_) +
-               "; estimate or copy it again");
+    lines.fail("the header announces " + std::to_string(announced_[section_ - 1]) + " " + std::to_string(section_) +
+               "-grams, but the file has " + std::to_string(seen_) + "; estimate or copy it again");
   if (section_ == 0) {
     uint64_t total = std::accumulate(announced_.begin() + 1, announced_.end(), uint64_t{0});
     tables.ngrams.clear(std::min<uint64_t>(total, 1 << 20));  // the header is not trusted with more

@@ -21,9 +21,7 @@ class BackoffModel : public NgramModel {
       : NgramModel(order, words), unigrams_(unigrams), ngrams_(ngrams) {}
 
   bool find(uint64_t key, int order, const Ngram&, const Ngram&, Ngram& found) const override {
-    const Stored* stored = order > 1                ? find_in(ngrams_, key)
-                           : key < unigrams_.size() ? &unigrams_[key]
-                                                    : nullptr;
+    const Stored* stored = order > 1 ? find_in(ngrams_, key) : key < unigrams_.size() ? &unigrams_[key] : nullptr;
     if (stored) found = {stored->logp, stored->backoff, 0, 0, 0};
     return stored;
   }

@@ -13,8 +13,8 @@ py::dict to_dict(const BackoffTables& tables) {
 }
 
 // log10 p of each sentence between its markers. `words` are ids of `vocabulary`.
-std::vector<double> score_sentences(std::shared_ptr<NgramModel> model, const NameTable& vocabulary,
-                                    Span<Word> words, Span<int64_t> starts) {
+std::vector<double> score_sentences(std::shared_ptr<NgramModel> model, const NameTable& vocabulary, Span<Word> words,
+                                    Span<int64_t> starts) {
   FragmentScorer scorer(model);
   std::vector<double> scores;
   for (size_t i = 0; i + 1 < starts.size(); ++i) {
@@ -33,8 +33,7 @@ void bind_language_models(py::module_& module) {
   py::class_<NgramModel, std::shared_ptr<NgramModel>>(module, "NgramModel")
       .def("score", [](std::shared_ptr<NgramModel> model, const NameTable& vocabulary, Array<Word> words,
                        Array<int64_t> starts) {
-        return to_array(
-            without_gil([&] { return score_sentences(model, vocabulary, view(words), view(starts)); }));
+        return to_array(without_gil([&] { return score_sentences(model, vocabulary, view(words), view(starts)); }));
       });
   py::class_<BackoffModel, NgramModel, std::shared_ptr<BackoffModel>>(module, "BackoffModel")
       .def(py::init([](int order, py::dict tables) {
@@ -57,9 +56,7 @@ void bind_language_models(py::module_& module) {
       .def_property_readonly("order", &ArpaReader::order)
       .def(
           "read",
-          [](ArpaReader& reader, Text text, std::string file, int64_t line) {
-            reader.read({text, file, line});
-          },
+          [](ArpaReader& reader, Text text, std::string file, int64_t line) { reader.read({text, file, line}); },
           WithoutGil())
       .def("finish", [](ArpaReader& reader, std::string file) {
         reader.finish(file);
@@ -68,9 +65,7 @@ void bind_language_models(py::module_& module) {
   module.def("hashed_tables", [](Array<uint64_t> word_keys, Array<uint32_t> word_ids, Array<float> unigrams,
                                  Array<uint64_t> keys, Array<float> ngrams) {
     BackoffTables tables;
-    auto pair_at = [](const Array<float>& pairs, py::ssize_t i) {
-      return Stored{pairs.at(i, 0), pairs.at(i, 1)};
-    };
+    auto pair_at = [](const Array<float>& pairs, py::ssize_t i) { return Stored{pairs.at(i, 0), pairs.at(i, 1)}; };
     tables.ngrams.clear(keys.size());
     for (py::ssize_t i = 0; i < word_keys.size(); ++i) tables.words[word_keys.at(i)] = word_ids.at(i);
     for (py::ssize_t i = 0; i < unigrams.shape(0); ++i) tables.unigrams.push_back(pair_at(unigrams, i));

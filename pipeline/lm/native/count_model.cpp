@@ -30,8 +30,7 @@ const NgramCount& CountModel::counts_of(uint64_t key, int order) const {
 NgramCount& CountModel::edit(const LmWord* words, int order) {
   uint64_t key = table_key(order ? ngram_key(words, order) : 0, order);
   auto [counts, fresh] = changed.insert(key);
-  if (const NgramCount* stored = fresh && !stored_.empty() ? find_in(stored_, key) : nullptr)
-    counts = *stored;
+  if (const NgramCount* stored = fresh && !stored_.empty() ? find_in(stored_, key) : nullptr) counts = *stored;
   return counts;
 }
 
@@ -72,8 +71,7 @@ void CountModel::estimate() {
   }
   const NgramCount& all = counts_of(0, 0);
   empty_ = as_context(all, 0);
-  empty_.probability =
-      1.0 / (all.followers[0] + all.followers[1] + all.followers[2] + !counts_of(kUnknown, 1).count);
+  empty_.probability = 1.0 / (all.followers[0] + all.followers[1] + all.followers[2] + !counts_of(kUnknown, 1).count);
 }
 
 void CountModel::leave_out(Text sentence, int64_t copies) {
@@ -95,13 +93,11 @@ Ngram CountModel::as_context(const NgramCount& counts, int order) const {
   return {0, std::log10(leftover), 0, leftover, static_cast<float>(counts.total)};
 }
 
-bool CountModel::find(uint64_t key, int order, const Ngram& suffix, const Ngram& context,
-                      Ngram& found) const {
+bool CountModel::find(uint64_t key, int order, const Ngram& suffix, const Ngram& context, Ngram& found) const {
   const NgramCount& counts = counts_of(key, order);
   if (!counts.count && !(order == 1 && key <= kEnd)) return false;
   found = as_context(counts, order);
-  double own =
-      counts.count ? (counts.count - discounts_[order][std::min(counts.count, 3u)]) / context.total : 0;
+  double own = counts.count ? (counts.count - discounts_[order][std::min(counts.count, 3u)]) / context.total : 0;
   found.probability = std::min(1.0, own + double{context.leftover} * suffix.probability);
   found.logp = std::log10(found.probability);
   return true;

@@ -19,8 +19,7 @@ class CountModel : public NgramModel {
  public:
   static constexpr LmWord kStart = 1, kEnd = 2;
 
-  CountModel(int order, Span<Slot<uint64_t>> words, Span<Slot<NgramCount>> counts,
-             Span<CountsOfCounts> histogram);
+  CountModel(int order, Span<Slot<uint64_t>> words, Span<Slot<NgramCount>> counts, Span<CountsOfCounts> histogram);
 
   // Adds a sentence so many times, or takes it away. Call `estimate` after the last change.
   void change(Span<LmWord> sentence, int64_t times);

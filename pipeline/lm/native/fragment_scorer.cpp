@@ -2,9 +2,7 @@
 
 namespace shardtune {
 
-FragmentScorer::FragmentScorer(std::shared_ptr<const NgramModel> model) : model_(std::move(model)) {
-  reset();
-}
+FragmentScorer::FragmentScorer(std::shared_ptr<const NgramModel> model) : model_(std::move(model)) { reset(); }
 
 void FragmentScorer::reset() {
   nodes_.assign(1, Node{0, model_->empty(), kUnknown, kRoot, kRoot, 0});
@@ -16,14 +14,8 @@ FragmentScorer::NodeId FragmentScorer::extend(NodeId suffix, LmWord first, NodeI
   auto [id, fresh] = extensions_.insert(pair_key(suffix, first));
   if (!fresh) return id;
   const Node& shorter = nodes_[suffix];
-  Node node{suffix == kRoot ? first : extend_key(shorter.key, first),
-            {},
-            first,
-            suffix,
-            context,
-            shorter.order + 1};
-  if (!model_->find(node.key, node.order, shorter.ngram, nodes_[context].ngram, node.ngram))
-    return id = kNone;
+  Node node{suffix == kRoot ? first : extend_key(shorter.key, first), {}, first, suffix, context, shorter.order + 1};
+  if (!model_->find(node.key, node.order, shorter.ngram, nodes_[context].ngram, node.ngram)) return id = kNone;
   nodes_.push_back(node);
   return id = nodes_.size() - 1;
 }
@@ -45,8 +37,7 @@ FragmentScorer::Junction FragmentScorer::compute(uint64_t key) {
   const int longest = model_->order() - 1, left_words = nodes_[left].order, right_words = nodes_[right].order;
   NodeId contexts[kMaxOrder], prefixes[kMaxOrder];  // contexts[j] reaches j + 1 words into the left fragment
   for (NodeId node = left; node != kRoot; node = nodes_[node].suffix) contexts[nodes_[node].order - 1] = node;
-  for (NodeId node = right; node != kRoot; node = nodes_[node].context)
-    prefixes[nodes_[node].order - 1] = node;
+  for (NodeId node = right; node != kRoot; node = nodes_[node].context) prefixes[nodes_[node].order - 1] = node;
 
   double gain = 0;
   NodeId prefix = left, suffix = left;

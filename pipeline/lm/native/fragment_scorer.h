@@ -37,8 +37,7 @@ class FragmentScorer {
     uint64_t key = (left & kSuffixBits) | (right & ~kSuffixBits);
     Junction& junction = junctions_[key * TextHash::kBase >> (64 - kCacheBits)];
     if (junction.key != key) junction = compute(key);
-    State suffix = right & 1 ? right : junction.joined.state,
-          prefix = left & 1 ? left : junction.joined.state;
+    State suffix = right & 1 ? right : junction.joined.state, prefix = left & 1 ? left : junction.joined.state;
     return {junction.joined.score, (suffix & kSuffixBits) | (prefix & ~kSuffixBits)};
   }
 
@@ -60,9 +59,7 @@ class FragmentScorer {
     Fragment joined;  // the state holds as far as neither fragment goes on
   };
 
-  static State state(NodeId prefix, bool goes_on, NodeId suffix) {
-    return State{suffix} << 32 | prefix << 1 | goes_on;
-  }
+  static State state(NodeId prefix, bool goes_on, NodeId suffix) { return State{suffix} << 32 | prefix << 1 | goes_on; }
   NodeId extend(NodeId suffix, LmWord first, NodeId context);
   Junction compute(uint64_t key);
 

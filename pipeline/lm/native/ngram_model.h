@@ -56,8 +56,7 @@ class NgramModel {
   // The n-gram of no words: the suffix and the context of a unigram.
   virtual Ngram empty() const { return {}; }
   // `suffix` lacks the n-gram's first word, and `context` its last. Always finds <unk> and the markers.
-  virtual bool find(uint64_t key, int order, const Ngram& suffix, const Ngram& context,
-                    Ngram& found) const = 0;
+  virtual bool find(uint64_t key, int order, const Ngram& suffix, const Ngram& context, Ngram& found) const = 0;
 
  private:
   LmWord lookup(Text text) const {

@@ -13,9 +13,7 @@ double digamma(double x) {
 }
 
 // How far from the diagonal the link of word j of m to word i of n lies, both from 0.
-double off_diagonal(size_t j, size_t m, size_t i, size_t n) {
-  return std::abs((i + 1.0) / n - (j + 1.0) / m);
-}
+double off_diagonal(size_t j, size_t m, size_t i, size_t n) { return std::abs((i + 1.0) / n - (j + 1.0) / m); }
 
 // Fills `prior` in proportion to exp(-tension * off_diagonal), which is geometric on each side, and sums it.
 double fill_prior(double tension, size_t j, size_t m, size_t n, double* prior) {
@@ -57,8 +55,7 @@ Aligner::Aligner(const NumberedBitext& bitext) : bitext_(bitext) {
   for (size_t s = 0; s < bitext.size(); ++s) {
     for (uint32_t source : bitext.source.sentences[s])
       for (uint32_t target : bitext.target.sentences[s]) add_pair(source, target);
-    for (Direction& d : directions_)
-      ++d.shapes[{d.generated->sentences[s].size(), d.given->sentences[s].size()}];
+    for (Direction& d : directions_) ++d.shapes[{d.generated->sentences[s].size(), d.given->sentences[s].size()}];
   }
   for (Direction& direction : directions_) {
     direction.probabilities.assign(pairs_.size(), 1);
@@ -70,8 +67,7 @@ template <class Visit>
 void Aligner::each_word(size_t sentence, std::vector<uint32_t>& pairs, Visit visit) const {
   pairs.clear();
   for (uint32_t source : bitext_.source.sentences[sentence])
-    for (uint32_t target : bitext_.target.sentences[sentence])
-      pairs.push_back(*pairs_.find(pair_key(source, target)));
+    for (uint32_t target : bitext_.target.sentences[sentence]) pairs.push_back(*pairs_.find(pair_key(source, target)));
   Links links;
   for (links.direction = 0; links.direction < 2; ++links.direction) {
     const Direction& direction = directions_[links.direction];
@@ -93,7 +89,7 @@ void Aligner::each_word(size_t sentence, std::vector<uint32_t>& pairs, Visit vis
 
 void Aligner::expect(size_t begin, size_t end) {
   std::vector<uint32_t> pairs;
-  int64_t distances[2] = {};
+  int64_t distances[2] = {}, linked[2] = {};
   for (size_t sentence = begin; sentence < end; ++sentence) {
     each_word(sentence, pairs, [&](const Links& links) {
       double scale = kOne / std::accumulate(links.masses, links.masses + links.givens + 1, 0.0), distance = 0;
@@ -101,17 +97,20 @@ void Aligner::expect(size_t begin, size_t end) {
         int64_t count = links.masses[i] * scale;
         if (!count) continue;
         directions_[links.direction].counts[links.pairs[i]].fetch_add(count, std::memory_order_relaxed);
-        if (i < links.givens) distance += count * off_diagonal(links.word, links.words, i, links.givens);
+        if (i == links.givens) continue;
+        linked[links.direction] += count;
+        distance += count * off_diagonal(links.word, links.words, i, links.givens);
       }
       distances[links.direction] += static_cast<int64_t>(distance);
     });
   }
-  for (int d : {0, 1}) directions_[d].distance += distances[d];
+  for (int d : {0, 1}) directions_[d].distance += distances[d], directions_[d].links += linked[d];
 }
 
 // Gradient steps, until the model expects links as far from the diagonal as they were found.
 void Aligner::estimate_tension(Direction& direction) {
   double words = direction.generated->sentences.items.size(), prior[kMaxModelWords];
+  double found = direction.distance / std::max<double>(direction.links, 1);
   for (int step = 0; step < 8; ++step) {
     double expected = 0;
     for (auto [shape, sentences] : direction.shapes) {
@@ -121,8 +120,7 @@ void Aligner::estimate_tension(Direction& direction) {
         for (size_t i = 0; i < n; ++i) expected += share * prior[i] * off_diagonal(j, m, i, n);
       }
     }
-    direction.tension =
-        std::clamp(direction.tension + 20 * (expected - direction.distance / kOne) / words, 0.1, 14.0);
+    direction.tension = std::clamp(direction.tension + 20 * (expected / words - found), 0.1, 14.0);
   }
 }
 
@@ -130,7 +128,7 @@ void Aligner::estimate_tension(Direction& direction) {
 void Aligner::maximize() {
   for (Direction& direction : directions_) {
     if (updates_ > 0) estimate_tension(direction);
-    direction.distance = 0;
+    direction.distance = direction.links = 0;
     std::vector<double> totals(direction.given->vocabulary.size());
     const Direction& other = directions_[&direction == directions_];
     for (size_t pair = 0; pair < pairs_.size(); ++pair)
@@ -153,8 +151,7 @@ Alignment Aligner::align(size_t begin, size_t end) const {
   for (size_t sentence = begin; sentence < end; ++sentence) {
     points[0].clear(), points[1].clear();
     each_word(sentence, pairs, [&](const Links& links) {
-      uint8_t best = std::max_element(links.masses, links.masses + links.givens) - links.masses,
-              word = links.word;
+      uint8_t best = std::max_element(links.masses, links.masses + links.givens) - links.masses, word = links.word;
       if (links.masses[best] > links.masses[links.givens])
         points[links.direction].push_back(links.direction == 0 ? Point{best, word} : Point{word, best});
     });

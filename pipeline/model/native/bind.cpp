@@ -32,9 +32,7 @@ void bind_bitext(py::module_& module) {
       .def(py::init<const NumberedBitext&, int64_t>(), py::keep_alive<1, 2>())
       .def(
           "read",
-          [](AlignmentReader& reader, Text text, std::string file, int64_t line) {
-            reader.read({text, file, line});
-          },
+          [](AlignmentReader& reader, Text text, std::string file, int64_t line) { reader.read({text, file, line}); },
           WithoutGil())
       .def("finish", &AlignmentReader::finish);
   py::class_<Aligner>(module, "Aligner")
@@ -54,11 +52,10 @@ void bind_estimator(py::module_& module) {
            }),
            py::keep_alive<1, 2>())
       .def_property_readonly("fixed_orders", [](const Estimator& e) { return e.model.fixed_orders; })
-      .def("write_arpa", [](const Estimator& e,
-                            py::function write) { e.write_arpa([&](Text text) { write(to_bytes(text)); }); })
+      .def("write_arpa",
+           [](const Estimator& e, py::function write) { e.write_arpa([&](Text text) { write(to_bytes(text)); }); })
       .def("tables", [](const Estimator& e) {
-        return py::dict(py::arg("words") = to_raw(e.words.slots()),
-                        py::arg("counts") = to_raw(e.model.changed.slots()),
+        return py::dict(py::arg("words") = to_raw(e.words.slots()), py::arg("counts") = to_raw(e.model.changed.slots()),
                         py::arg("histogram") = to_raw<CountsOfCounts>(e.model.histogram));
       });
 }

@@ -9,8 +9,7 @@ constexpr Text kFeatures[] = {"EgivenFCoherent", "SampleCountF", "CountEF",     
 
 std::vector<uint32_t> ids_in(const NameTable& names, Text text) {
   std::vector<uint32_t> ids;
-  for (Text word; !(word = take_word(text)).empty();)
-    ids.push_back(std::max<int32_t>(names.find(word), kNull));
+  for (Text word; !(word = take_word(text)).empty();) ids.push_back(std::max<int32_t>(names.find(word), kNull));
   return ids;
 }
 
@@ -30,8 +29,7 @@ size_t Extractor::extract(Text source, std::optional<Text> reference, Grammar& g
   for (Text word; !(word = take_word(source)).empty();) words_.push_back(vocabulary_.add(word));
   if (reference) {
     PairKey pair{key_of_pair(ids, ids_in(target_names_, *reference)), 0};
-    for (auto [copy, end] = std::equal_range(index_.pairs.begin(), index_.pairs.end(), pair); copy < end;
-         ++copy)
+    for (auto [copy, end] = std::equal_range(index_.pairs.begin(), index_.pairs.end(), pair); copy < end; ++copy)
       left_out_.push_back(copy->sentence);
   }
   lexicon_.start_sentence(ids, left_out_);
@@ -85,8 +83,7 @@ void Extractor::add_rules(const Pattern& pattern, RuleCounter::Form form, size_t
   Symbol source[kMaxSymbols + 2];
   size_t length = 0;
   if (form & RuleCounter::kBefore) source[length++] = ~category_;
-  for (int32_t position : positions)
-    source[length++] = position == Pattern::kGap ? ~category_ : words_[position];
+  for (int32_t position : positions) source[length++] = position == Pattern::kGap ? ~category_ : words_[position];
   if (form & RuleCounter::kAfter) source[length++] = ~category_;
   int32_t group = grammar.add_group(category_, {source, length});
 

@@ -19,13 +19,12 @@ void mark_phrases(Span<Point> links, Token* tokens, size_t length) {
   }
   for (size_t first = 0; first < length; ++first) {
     Token span = kNoLinks;
-    for (size_t last = first;
-         tokens[first].low != kUnaligned && last < std::min<size_t>(length, first + kMaxSpan); ++last) {
+    for (size_t last = first; tokens[first].low != kUnaligned && last < std::min<size_t>(length, first + kMaxSpan);
+         ++last) {
       widen(span, tokens[last].low, tokens[last].high);
       auto leaves = [&](Token t) { return t.low != kUnaligned && (t.low < first || t.high > last); };
       if (span.high + 1u - span.low > kMaxSpan) break;
-      if (tokens[last].low == kUnaligned || std::any_of(targets + span.low, targets + span.high + 1, leaves))
-        continue;
+      if (tokens[last].low == kUnaligned || std::any_of(targets + span.low, targets + span.high + 1, leaves)) continue;
       tokens[first].phrases_from |= 1 << (last - first);
       tokens[last].phrases_to |= 1 << (last - first);
     }
@@ -62,8 +61,7 @@ IndexTables<Owned> build_index(const NumberedBitext& bitext, const Alignment& al
   index.target_totals.resize(target.vocabulary.size());
   FlatMap<uint64_t> link_counts;
   for (size_t s = 0; s <= bitext.size(); ++s)
-    index.sentences.push_back(
-        {source.sentences.starts[s], target.sentences.starts[s], alignment.starts.at(s)});
+    index.sentences.push_back({source.sentences.starts[s], target.sentences.starts[s], alignment.starts.at(s)});
   for (size_t s = 0; s < bitext.size(); ++s) {
     mark_phrases(alignment[s], &index.tokens[source.sentences.starts[s]], source.sentences[s].size());
     index.pairs.push_back({key_of_pair(source.sentences[s], target.sentences[s]), s});

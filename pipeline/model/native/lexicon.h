@@ -22,8 +22,7 @@ class Lexicon {
       const SentenceStart &start = index_.sentences[sentence], &end = index_.sentences[sentence + 1];
       each_word_link(source, index_.target_words.slice(start.target, end.target),
                      index_.links.slice(start.links, end.links), [&](uint32_t f, uint32_t e) {
-                       ++removed_[pair_key(f, e)], ++removed_[pair_key(f, kAny)],
-                           ++removed_[pair_key(kAny, e)];
+                       ++removed_[pair_key(f, e)], ++removed_[pair_key(f, kAny)], ++removed_[pair_key(kAny, e)];
                      });
     }
     source_totals_.clear();
@@ -76,8 +75,7 @@ class Lexicon {
       for (size_t i = 0; i < source_.size(); ++i) {
         const uint64_t* stored = find_in(index_.link_counts, pair_key(source_[i], e));
         double count = stored ? left(*stored, source_[i], e) : 0;
-        probabilities_.push_back(count ? Costs{count / source_totals_[i], count / target_total}
-                                       : Costs{0, 0});
+        probabilities_.push_back(count ? Costs{count / source_totals_[i], count / target_total} : Costs{0, 0});
       }
     }
     return &probabilities_[row];

@@ -4,8 +4,7 @@ namespace shardtune {
 namespace {
 
 void add_sentence(Text text, Side& side) {
-  for (Text word; !(word = take_word(text)).empty();)
-    side.sentences.items.push_back(side.vocabulary.add(word));
+  for (Text word; !(word = take_word(text)).empty();) side.sentences.items.push_back(side.vocabulary.add(word));
   side.sentences.end_row();
 }
 
@@ -20,8 +19,7 @@ void NumberedBitext::add(Text text, Span<int64_t> line_ids) {
       ++too_long;
       continue;
     }
-    if (size() == kMaxModelSentences)
-      throw BadInput("the bitext is past a model's limit of 16,777,215 pairs");
+    if (size() == kMaxModelSentences) throw BadInput("the bitext is past a model's limit of 16,777,215 pairs");
     add_sentence(fields[0], source);
     add_sentence(fields[1], target);
     ids.push_back(line_ids[lines.number()]);
@@ -32,20 +30,17 @@ void AlignmentReader::read(Lines lines) {
   for (Text line; lines.next(line);) {
     lines_read_ = lines.number();
     if (lines_read_ > input_lines_ && !trim(line).empty())
-      lines.fail("the bitext has only " + std::to_string(input_lines_) +
-                 " lines; each needs one line of links");
+      lines.fail("the bitext has only " + std::to_string(input_lines_) + " lines; each needs one line of links");
     size_t row = alignment_.size();
     if (row == bitext_.size() || bitext_.ids[row] != lines_read_ - 1) continue;
     size_t sources = bitext_.source.sentences[row].size(), targets = bitext_.target.sentences[row].size();
     std::vector<Point>& points = alignment_.items;
     for (Text word; !(word = take_word(line)).empty();) {
       uint32_t source, target;
-      if (!parse_link(word, source, target))
-        lines.fail(quote(word) + " is no link; expected the form 0-0 1-2 ...");
+      if (!parse_link(word, source, target)) lines.fail(quote(word) + " is no link; expected the form 0-0 1-2 ...");
       if (source >= sources || target >= targets)
-        lines.fail("the link " + quote(word) + " lies outside a pair of " + std::to_string(sources) +
-                   " and " + std::to_string(targets) +
-                   " words; links are source-target from 0, and lines must match the bitext");
+        lines.fail("the link " + quote(word) + " lies outside a pair of " + std::to_string(sources) + " and " +
+                   std::to_string(targets) + " words; links are source-target from 0, and lines must match the bitext");
       points.push_back({static_cast<uint8_t>(source), static_cast<uint8_t>(target)});
     }
     std::sort(points.begin() + alignment_.starts.back(), points.end());

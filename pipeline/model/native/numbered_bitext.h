@@ -22,9 +22,7 @@ struct Rows {
 
 struct Point {
   uint8_t source, target;
-  bool operator<(Point other) const {
-    return std::tie(source, target) < std::tie(other.source, other.target);
-  }
+  bool operator<(Point other) const { return std::tie(source, target) < std::tie(other.source, other.target); }
   bool operator==(Point other) const { return source == other.source && target == other.target; }
 };
 using Alignment = Rows<Point>;  // each row is sorted
@@ -48,8 +46,7 @@ struct NumberedBitext {
 // Reads a user's alignment, which has a line for each line of the bitext, skipped ones included.
 class AlignmentReader {
  public:
-  AlignmentReader(const NumberedBitext& bitext, int64_t input_lines)
-      : bitext_(bitext), input_lines_(input_lines) {}
+  AlignmentReader(const NumberedBitext& bitext, int64_t input_lines) : bitext_(bitext), input_lines_(input_lines) {}
   void read(Lines lines);
   Alignment finish(const std::string& file);
 

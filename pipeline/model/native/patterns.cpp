@@ -10,8 +10,7 @@ constexpr size_t kMaxKeptBytes = 64 << 20, kBytesPerList = 96;
 const Occurrence* gallop(const Occurrence* at, const Occurrence* end, uint32_t start) {
   ptrdiff_t step = 1;
   for (; step < end - at && at[step - 1].start < start; step *= 2) at += step;
-  return std::partition_point(at, at + std::min(step, end - at),
-                              [&](const Occurrence& o) { return o.start < start; });
+  return std::partition_point(at, at + std::min(step, end - at), [&](const Occurrence& o) { return o.start < start; });
 }
 
 // The occurrences of a pattern that go on with a word: right away, or after a gap, as the run `chunk`.
@@ -68,8 +67,7 @@ void PatternFinder::grow(const Pattern& start, size_t first, size_t position, bo
     for (size_t next = position + 2; next < end; ++next) grow(pattern, first, next, true);
 }
 
-Span<Occurrence> PatternFinder::occurrences_of(const Pattern& start, uint32_t word, bool after_gap,
-                                               uint64_t key) {
+Span<Occurrence> PatternFinder::occurrences_of(const Pattern& start, uint32_t word, bool after_gap, uint64_t key) {
   Span<Occurrence> of_word = index_.occurrences.slice(index_.word_starts[word], index_.word_starts[word + 1]);
   if (start.size == 0) return of_word;
   uint32_t chunk = after_gap ? start.gaps + 1 : 0;

@@ -23,8 +23,7 @@ void symmetrize(const std::vector<Point>& forward, const std::vector<Point>& bac
       auto touches = [&](Point p) {
         return std::abs(p.source - point.source) <= 1 && std::abs(p.target - point.target) <= 1;
       };
-      if (!(sources[point.source] && targets[point.target]) &&
-          std::any_of(chosen.begin(), chosen.end(), touches))
+      if (!(sources[point.source] && targets[point.target]) && std::any_of(chosen.begin(), chosen.end(), touches))
         choose(point);
     }
   }

@@ -10,9 +10,7 @@ void bind_lists(py::module_& module) {
       .def(py::init<NameTable&, NameTable&>(), py::keep_alive<1, 2>(), py::keep_alive<1, 3>())
       .def(
           "read",
-          [](ListParser& parser, Text text, std::string file, int64_t line) {
-            parser.read({text, file, line});
-          },
+          [](ListParser& parser, Text text, std::string file, int64_t line) { parser.read({text, file, line}); },
           WithoutGil())
       .def("add", [](ListParser& parser, std::string file, int64_t line, uint32_t id, Text words, Text names,
                      std::vector<double> values,
@@ -23,16 +21,14 @@ void bind_lists(py::module_& module) {
           lists.append(py::make_tuple(list.id, list.line, to_tuple(list.candidates), to_array(list.totals)));
         return lists;
       });
-  module.def("agreement", [](Array<Word> words, Array<int64_t> starts) {
-    return to_array(agreement({view(words), view(starts)}));
-  });
-  module.def("twins", [](Array<Word> words, Array<int64_t> starts) {
-    return to_array(twins({view(words), view(starts)}));
-  });
-  module.def("ngram_features", [](Array<Word> words, Array<int64_t> starts, const NameTable& vocabulary,
-                                  Text prefix, NameTable& names) {
-    return to_tuple(ngram_features({view(words), view(starts)}, vocabulary, prefix, names));
-  });
+  module.def("agreement",
+             [](Array<Word> words, Array<int64_t> starts) { return to_array(agreement({view(words), view(starts)})); });
+  module.def("twins",
+             [](Array<Word> words, Array<int64_t> starts) { return to_array(twins({view(words), view(starts)})); });
+  module.def("ngram_features",
+             [](Array<Word> words, Array<int64_t> starts, const NameTable& vocabulary, Text prefix, NameTable& names) {
+               return to_tuple(ngram_features({view(words), view(starts)}, vocabulary, prefix, names));
+             });
   module.def("pair_features", [](Array<Word> words, Array<int64_t> starts, const NameTable& vocabulary,
                                  Array<Word> source, Text prefix, NameTable& names) {
     return to_tuple(pair_features({view(words), view(starts)}, view(source), vocabulary, prefix, names));

@@ -24,8 +24,7 @@ bool is_alignment(Text field) { return field.find_first_not_of("0123456789-.,e "
 
 ParsedList& ListParser::list_for(uint32_t id, const Lines& lines) {
   if (lists_.empty() || lists_.back().id != id) lists_.push_back({id, lines.number(), {}, {}});
-  if (lists_.back().totals.size() == kMaxListSize)
-    lines.fail("the list is past the limit of 100,000 candidates");
+  if (lists_.back().totals.size() == kMaxListSize) lines.fail("the list is past the limit of 100,000 candidates");
   return lists_.back();
 }
 
@@ -96,8 +95,7 @@ void ListParser::end_label(Text label, const Lines& lines, Candidates& out) {
   values_.clear();
 }
 
-void ListParser::add(const Lines& place, uint32_t id, Text words, Text names, Span<double> values,
-                     double total) {
+void ListParser::add(const Lines& place, uint32_t id, Text words, Text names, Span<double> values, double total) {
   ParsedList& list = list_for(id, place);
   for (Text word; !(word = take_word(words)).empty();) list.candidates.words.push_back(words_.add(word));
   std::vector<int32_t> ids = names_.add_packed(names);

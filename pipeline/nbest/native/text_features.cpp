@@ -72,8 +72,7 @@ Candidates ngram_features(Sequences list, const NameTable& words, Text prefix, N
   });
 }
 
-Candidates pair_features(Sequences list, Span<Word> source, const NameTable& words, Text prefix,
-                         NameTable& names) {
+Candidates pair_features(Sequences list, Span<Word> source, const NameTable& words, Text prefix, NameTable& names) {
   return rows_of(list, prefix, names, [&](Span<Word> target, auto add) {
     for (size_t j = 0; j < target.size(); ++j) {
       int64_t middle = (2 * j + 1) * source.size() / (2 * target.size());

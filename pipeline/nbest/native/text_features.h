@@ -17,7 +17,6 @@ std::vector<int32_t> twins(Sequences list);
 Candidates ngram_features(Sequences list, const NameTable& words, Text prefix, NameTable& names);
 
 // PREFIXsource:target, for each source word and each target word at about the same relative place.
-Candidates pair_features(Sequences list, Span<Word> source, const NameTable& words, Text prefix,
-                         NameTable& names);
+Candidates pair_features(Sequences list, Span<Word> source, const NameTable& words, Text prefix, NameTable& names);
 
 }  // namespace shardtune

@@ -1,0 +1,72 @@
+import random
+import struct
+import sys
+
+import numpy as np
+import pytest
+from harness import refused, run, write
+
+import mixing
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_names_and_values_read_back_exactly(seed):
+    pick = random.Random(seed)
+    pieces = ["#", " ", "\t", "\n", "\r", "=", "\\", "\\x20", "\\x5c", "x", "ü", "\xa0", "\u2028", "1", "[X,1]", "<s>"]
+    values = (struct.unpack("d", pick.randbytes(8))[0] for _ in range(400))
+    weights = {"".join(pick.choices(pieces, k=pick.randint(1, 5))): v for v in values if np.isfinite(v)}
+    mixing.save(weights, "weights.gz")
+    assert list(mixing.load("weights.gz").items()) == list(weights.items())
+
+
+def test_the_value_follows_the_last_separator(caplog):
+    text = "# comment\na 1\nb\t+2e0\nc=3\nd = 4\n\nR:a=b#c .5\ntwo words -6 \na 7\nR:\\x41 8\n"
+    wanted = {"a": 7, "b": 2, "c": 3, "d": 4, "R:a=b#c": 0.5, "two words": -6, "R:\\x41": 8}
+    assert mixing.load(write("weights", text)) == wanted
+    assert "such as 'a'; the last value counts" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("b nan", "'b'.*not finite"),
+        ("b -inf", "not finite"),
+        ("b 1e999", "not finite"),
+        ("b 0,1", "decimal point"),
+        ("b", "name value"),
+        ("TM0= 1 2", "Moses"),
+    ],
+)
+def test_broken_lines_are_refused(line, message):
+    with pytest.raises(ValueError, match=f"weights, line 2: .*{message}"):
+        mixing.load(write("weights", f"a 1\n{line}\n"))
+
+
+def test_arrays_read_back_and_mix_by_file_name():
+    mixing.save([np.ones(2, np.float32), np.arange(2)], "list.npz")
+    assert [(a.dtype, a.tolist()) for a in mixing.load("list.npz")] == [(np.float32, [1, 1]), (int, [0, 1])]
+    np.savez("a.npz", w=np.array([1.0, 0.2]))
+    mixing.save({"w": np.array([3.0, 0.2])}, "b.npz")
+    run("lplp l2 select_k 1 a.npz b.npz -o mixed.npz")
+    assert np.load("mixed.npz")["w"].tolist() == [2, 0]
+
+
+def test_lplp_takes_standard_input_or_files():
+    files = write("one", "a 1\nb 4\n"), write("two", "a 2\n")
+    wanted = "b\t2\na\t1.5\n"
+    assert run("lplp l2 select_k 5 2", given="a 1\nb 4\na 2\n").stdout == wanted
+    assert (
+        run(["lplp", "l2", "select_k", 5, *files]).stdout
+        == run(["lplp", "l2", "select_k", 5, 2, *files]).stdout
+        == wanted
+    )
+    assert run(f"lplp {write('names', 'a')} feature_names -- 2", given="a 1\nb 4\n").stdout == "a\t0.5\n"
+    refused("lplp l2 select_k 5 1", "'a' stands 2 times", given="a 1\na 2\n")
+    refused("lplp l2 select_k 5 3 one two", "N is 3")
+    refused("lplp l2 select_k 5 2", "standard input, line 2", given="a 1\na x\n")
+
+
+def test_importing_mixing_loads_nothing_heavy():
+    loaded = run([sys.executable, "-c", "import mixing, sys; print(*sys.modules)"]).stdout.split()
+    assert "mixing" in loaded
+    assert not {"pipeline", "joblib", "click", "rich", "sacrebleu", "scipy", "zstandard"} & set(loaded)

@@ -1,0 +1,23 @@
+from concurrent.futures import ThreadPoolExecutor
+
+from harness import ROOT, run
+
+FLAGS = [
+    "-std=c++17",
+    "-O0",
+    "-g1",
+    "-D_GLIBCXX_ASSERTIONS",
+    "-fsanitize=address,undefined",
+    "-fno-sanitize-recover=all",
+]
+
+
+def test_mutated_files_are_read_or_refused_under_the_address_and_undefined_behaviour_sanitizers():
+    sources = [path for package in ("shards", "mixing", "pipeline") for path in (ROOT / package).rglob("*.cpp")]
+    sources = [path for path in sources if path.stem not in ("bind", "module")] + [ROOT / "tests/native/fuzz.cpp"]
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda path: run(["g++", *FLAGS, f"-I{ROOT}", "-c", path]), sources))
+    run(["g++", *FLAGS, *(f"{path.stem}.o" for path in sources), "-o", "fuzz"])
+    accepted = list(map(int, run("./fuzz 2000").stdout.split()))
+    assert len(accepted) == 6
+    assert all(100 < count < 1950 for count in accepted)

@@ -1,0 +1,126 @@
+import math
+import sys
+from pathlib import Path
+
+import pytest
+from decoding import decode, decoder_of, features_of
+from harness import refused, run, unzipped, write
+
+import mixing
+from pipeline import InputError
+
+GRAMMAR = "[X] ||| drei [X,1] et=was ||| three [X,1] só;me x ||| 0.5 2 ||| 0-0 2-2\n[X] ||| da ||| |||\n"
+ARPA = "\\data\\\nngram 1=5\n\\1-grams:\n-5 <unk>\n0 <s>\n-1 </s>\n-2 three\n-3 NUMBER\n\\end\\\n"
+WORD = -1 / math.log(10)
+
+
+@pytest.mark.parametrize(
+    ("function", "wanted"),
+    [
+        ("WordPenalty", {"WordPenalty": 3 * WORD}),
+        ("SourceWordPenalty", {"SourceWordPenalty": 3 * WORD}),
+        ("ArityPenalty", {"Arity_0": 1, "Arity_1": 2}),
+        ("NonLatinCount", {"NonLatinCount": 1}),
+        ("RuleIdentityFeatures", "R:X:drei_NX_et_was:three_N1_só_me_x=1 R:X:da:=1 R:S:NX:N1=1"),
+        ("RuleShape", "Shape_S11100_T11100=1 Shape_S10000_T00000=1 Shape_S01000_T01000=1"),
+        ("LexicalFeatures", "LT:drei:three=1 LT:et_was:só_me=1 LI:x=1 LD:da=1"),
+        ("LexicalFeatures 0 1 0", "LI:x=1"),
+        ("RuleSourceBigramFeatures", "RBS:<r>_drei=1 RBS:drei_X=1 RBS:X_et_was=1 RBS:et_was_</r>=1 RBS:<r>_da=1 RBS:da_</r>=1 RBS:<r>_X=1 RBS:X_</r>=1"),
+        ("RuleTargetBigramFeatures", "RBT:<r>_three=1 RBT:three_X1=1 RBT:X1_só_me=1 RBT:só_me_x=1 RBT:x_</r>=1 RBT:<r>_</r>=1 RBT:<r>_X1=1 RBT:X1_</r>=1"),
+        ("KLanguageModel lm", "LanguageModel=-13 LanguageModel_OOV=2"),
+        ("KLanguageModel -n C -m classes lm", "C=-12 C_OOV=1 C_Emit=-0.75"),
+    ],
+)  # fmt: skip
+def test_each_feature_function(function, wanted):
+    write("lm", ARPA), write("classes", "NUMBER three -0.5\nNUMBER x -0.25\n")
+    wanted = {"PhraseModel_0": 0.5, "PhraseModel_1": 2} | (features_of(wanted) if isinstance(wanted, str) else wanted)
+    [(text, features, _)] = decode(decoder_of(f"feature_function={function}", GRAMMAR), "drei da et=was")
+    assert (text, features) == ("three só;me x", pytest.approx(wanted))
+
+
+def test_the_search_weighs_sparse_features_by_their_names():
+    decoder = decoder_of("feature_function=RuleIdentityFeatures", "[X] ||| a ||| b |||\n[X] ||| a ||| c=d |||\n")
+    assert [decode(decoder, "a", {"R:X:a:c_d": weight})[0][0] for weight in (-1, 1)] == ["b", "c=d"]
+
+
+def test_any_word_passes_through():
+    decoder = decoder_of(
+        f"add_pass_through_rules=true\nadd_extra_pass_through_features=4\nfeature_function=KLanguageModel {write('lm', ARPA)}"
+    )
+    [(text, features, _)] = decode(decoder, "[X,1] <s> # äö ||| a\xa0bcdefghijk")
+    assert text == "[X,1] <s> # äö ||| a\xa0bcdefghijk"
+    lengths = {"PassThrough_1": 1, "PassThrough_2": 1, "PassThrough_3": 2, "PassThrough_4": 2}
+    assert features == {"PassThrough": 6, "Glue": 5, "LanguageModel": -31, "LanguageModel_OOV": 6, **lengths}
+
+
+@pytest.mark.parametrize(
+    "value", ["0.823908740944", "-12345678.1234567", "1e-5", ".5", "7.", "0.1234567890123456789", "+3"]
+)
+def test_values_are_read_exactly(value):
+    found = decode(decoder_of("", f"[X] ||| a ||| b ||| v=1\n[X] ||| a ||| c ||| v={value} ||| 0-0\n"), "a", k=2)
+    assert found[1][1] == {"v": float(value)}
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ("X ||| a ||| b", "expected"),
+        ("[X] ||| a", "expected"),
+        ("[X] ||| ||| b ||| f=1", "source side is empty"),
+        ("[X] ||| a [X] ||| b ||| f=1", "missing from the target"),
+        ("[X] ||| a [X] ||| [1] [2] ||| f=1", "no nonterminal of its own"),
+        ("[X] ||| a ||| b ||| f=nan", "'f'.*not finite"),
+        ("[X] ||| a ||| b ||| f=1,5", "decimal point"),
+        ("[X] ||| a ||| b ||| f=1 ||| 0-1", "no link"),
+    ],
+)
+def test_broken_rules_are_refused(rule, message):
+    with pytest.raises(InputError, match=f"grammar, line 2: .*{message}"):
+        decoder_of("feature_function=LexicalFeatures", f"[X] ||| a ||| b ||| f=1\n{rule}\n")
+
+
+def test_all_that_we_lack_comes_in_one_message():
+    write("cdec.ini", "formalism=pb\nk_best=5\nfeature_function=WordPenalti\nscfg_max_span_limt=3\n")
+    refused(
+        "shardtune translate -c cdec.ini",
+        "line 1",
+        "line 3",
+        "'WordPenalty'",
+        "'scfg_max_span_limit'",
+        "-d",
+        "'k_best' is ignored",
+    )
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_translate_prints_a_line_for_each_line(threads):
+    Path("sub").mkdir()
+    write("sub/cdec.ini", "grammar=rules\nweights=weights\n"), write("sub/weights", "f 1\n")
+    (
+        write("sub/rules", "[X] ||| a ||| A ||| f=1\n"),
+        write("own 1", "[X] ||| a ||| B ||| f=2\n"),
+        write("own2", "[X] ||| c ||| C |||\n"),
+    )
+    source = "a\n\nunknown\n<seg id=\"9\" grammar='own 1' grammar1=own2> a c </seg>\na a\n\n"
+    done = run(f"shardtune translate -c sub/cdec.ini -p {threads}", given=source)
+    assert done.stdout == "A\n\n\nB C\nA A\n\n"
+    assert "line 3: no parse" in done.stderr
+    assert run("shardtune translate -c sub/cdec.ini -k 5", given="a\n").stdout == "0 ||| A ||| f=1 ||| 1.0\n"
+    refused("shardtune translate -c sub/cdec.ini", "line 2: lattices", "-d", given="a\n((('a',0,1),),)\n")
+
+
+def test_multi30k_agrees_with_cdec(data):
+    run([sys.executable, data / "multi30k/unpack.py", "m30k", 170])
+    weights_file = data / "reference/decoder/weights.gz"
+    source, weights = Path("m30k/val.in").read_text().splitlines(keepends=True)[50:], mixing.load(weights_file)
+    ours = run(f"shardtune translate -c m30k/all-features.ini -w {weights_file} -k 1", given="".join(source)).stdout
+    theirs, gaps = unzipped(data / "reference/decoder/val-50-169.1best.gz").decode(), []
+    for lines in zip(ours.splitlines(), theirs.splitlines(), strict=True):
+        (text, features), (other_text, others) = (
+            (row[1], features_of(row[2])) for row in (line.split(" ||| ") for line in lines)
+        )
+        gaps.append(sum(weight * (features.get(name, 0) - others.get(name, 0)) for name, weight in weights.items()))
+        if text == other_text and abs(gaps[-1]) < 1e-4:
+            assert features == pytest.approx({name: value for name, value in others.items() if value}, abs=1e-4)
+    assert sum(gap < -1e-4 for gap in gaps) <= sum(gap > 1e-4 for gap in gaps) + 2
+    assert sum(abs(gap) < 1e-4 for gap in gaps) > 110

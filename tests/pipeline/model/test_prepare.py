@@ -1,0 +1,77 @@
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import final, history, refused, run, unzipped, write
+from oracles import read_arpa
+from toy_bitext import write_parts
+
+BITEXT = "a b ||| A B\n\nb c ||| B C\n"
+
+
+def test_the_language_model_equals_kenlms(data):
+    write("bitext", "".join(f"x ||| {line}\n" for line in (data / "reference/lm/small.txt").read_text().splitlines()))
+    run("shardtune prepare bitext -o model --order 3 --arpa lm.arpa")
+    ours, theirs = (read_arpa(path.read_text()) for path in (Path("lm.arpa"), data / "reference/lm/small.arpa"))
+    assert ours.keys() == theirs.keys()
+    assert max(abs(a - b) for ngram in ours for a, b in zip(ours[ngram], theirs[ngram], strict=True)) < 1e-4
+
+
+def test_links_agree_with_fast_align(data):
+    run(["shardtune", "prepare", data / "multi30k/train.de-en.gz", "-o", "model"])
+    ours, theirs = (
+        {(row, link) for row, line in enumerate(unzipped(path).splitlines()) for link in line.split()}
+        for path in (next(Path("model").glob("alignment.*")), data / "multi30k/train.align.gz")
+    )
+    assert 2 * len(ours & theirs) / (len(ours) + len(theirs)) >= 0.95
+
+
+def test_a_tiny_model_is_reused_moves_and_translates_any_text():
+    write("bitext", BITEXT), write("links", "0-0 1-1\n\n0-0 1-1\n")
+    assert "they are fixed" in run("shardtune prepare bitext -o model --alignment links --arpa lm").stderr
+    assert sum(
+        10**logp
+        for ngram, (logp, _) in read_arpa(Path("lm").read_text()).items()
+        if len(ngram) == 1 and ngram != ("<s>",)
+    ) == pytest.approx(1)
+    assert "reusing" in run("shardtune prepare bitext -o model --alignment links").stderr
+    shutil.move("model", "moved away")
+    done = run("shardtune translate -c 'moved away/cdec.ini'", given="a b c\n\nc [X,1] <s> new\nThe end.\n")
+    assert done.stdout == "A B C\n\nC [X,1] <s> new\nThe end.\n"
+    assert "line 4: looks cased" in done.stderr
+    assert "line 4: looks untokenised" in done.stderr
+    run("shardtune prepare bitext -o own --alignment links --lm lm")
+    assert (
+        run("shardtune translate -c own -k 3", given="a b c\n").stdout[:40]
+        == run("shardtune translate -c 'moved away' -k 3", given="a b c\n").stdout[:40]
+    )
+
+
+@pytest.mark.parametrize(
+    ("links", "message"),
+    [
+        ("0-0\n\n", "links, line 3"),
+        ("0-0\n\n0-0\n0-0\n", "links, line 4"),
+        ("0-0\n\n0-2\n", "links, line 3: the link '0-2' lies outside"),
+        ("0:0\n\n0-0\n", "links, line 1"),
+    ],
+)
+def test_a_broken_alignment_leaves_nothing_behind(links, message):
+    refused(f"shardtune prepare {write('bitext', BITEXT)} -o model --alignment {write('links', links)}", message)
+    assert not Path("model").exists()
+
+
+def test_another_cdec_ini_is_never_replaced():
+    write("cdec.ini", "formalism=scfg\n")
+    refused(f"shardtune prepare {write('bitext', BITEXT)} -o .", "cdec.ini: is not ours")
+
+
+def test_one_line_of_configuration_tunes_a_translator_that_has_not_seen_its_sentences():
+    write_parts(Path(), 150)
+    write("conf", "bitext=train.gz\n")
+    for processes in (1, 2):
+        run(f"parallelize -c conf -s 4 -e 3 -D -y --dev dev.gz -p {processes} --work-dir p{processes}")
+    assert final("p1") == final("p2")
+    rows = history("p1")
+    assert rows[-1]["dev"] > rows[0]["dev"]
+    assert rows[0]["train"] < rows[0]["dev"] + 10  # with the sentence in the model, it is near 100

@@ -1,0 +1,63 @@
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import refused, run, write
+
+import pipeline
+
+HOSTILE = "<img/src=x/onerror=document.title=1>"
+
+
+@pytest.fixture
+def page():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+        yield browser.new_context(offline=True).new_page()
+        browser.close()
+
+
+def test_the_report_shows_finished_and_running_runs_offline_and_keeps_text_as_text(toy, page):
+    for name in ("bitext", "grammar"):
+        write(name, Path(name).read_text().replace(" la ", f" {HOSTILE} ").replace("Fluency", "</svg><b>"))
+    write("cdec.ini", "grammar=grammar\nfeature_function=RuleTargetBigramFeatures\n")
+    run("parallelize -c conf -s 3 -e 3 --dev bitext --work-dir '<i>done'")
+
+    def report(epoch):
+        if epoch.epoch == 1:
+            run("shardtune report '<i>done' going -o report.html")
+
+    pipeline.tune("conf", shards=2, epochs=3, work_dir="going", callback=report)
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(Path("report.html").absolute().as_uri())
+    assert len(requests) == 1
+    assert page.title() == "shardtune report"
+    assert page.locator("img, b, script").count() == 0
+    text = page.inner_text("body")
+    for shown in (
+        HOSTILE,
+        "</svg><b>",
+        "<i>done",
+        "2 of 3",
+        "not finished",
+        "RBT, ",
+        "Where the time went",
+        "before",
+        "after",
+    ):
+        assert shown in text
+    assert page.locator("svg[aria-label='BLEU on dev'] circle").count() == 4
+    assert page.locator("svg[aria-label^='Mean gold'] circle").count() == 5
+    assert page.locator("svg[aria-label='Seconds per shard']").first.bounding_box()["height"] > 100
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_a_run_without_an_epoch_and_a_folder_without_a_run(toy):
+    run("parallelize -c conf --learning_rate 1e308", 1)
+    assert "No epoch has finished yet" in run("shardtune report work -o -").stdout
+    refused("shardtune report .", "no run.json")
