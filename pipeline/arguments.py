@@ -48,10 +48,6 @@ def read_plan(run: Run, options: Mapping[str, Any]) -> Plan:
     return Plan(conf, run, flags=flags)
 
 
-def exchanges_messages(run: Run) -> bool:
-    return run.sync != "mix" or run.sync_every is not None
-
-
 def _conflicts(conf: Conf, run: Run) -> Iterator[str]:
     if run.per_shard_decoder_configs and run.shards:
         yield "-o needs -s 0, so that it is clear which shard is which"
@@ -67,13 +63,13 @@ def _conflicts(conf: Conf, run: Run) -> Iterator[str]:
         yield "--patience and --schedule need --dev"
     if (run.dev_nbest or run.test_nbest) and not conf.nbest:
         yield "--dev-nbest and --test-nbest need --nbest"
-    if run.dtrain_binary and (exchanges_messages(run) or run.schedule or run.max_updates):
+    if run.dtrain_binary and (run.in_rounds or run.schedule or run.max_updates):
         yield "-d trains a shard by itself, so --sync, --sync-every, --schedule and --max-updates cannot apply"
     if run.elasticity is not None and run.sync != "elastic":
         yield "--elasticity needs --sync elastic"
     if run.sync == "all-reduce" and (run.sync_every or conf.repeat > 1):
         yield "all-reduce takes one step per --batch-size sentences, so --sync-every and repeat cannot apply"
-    if exchanges_messages(run):
+    if run.in_rounds:
         scheme = "--sync-every" if run.sync == "mix" else f"--sync {run.sync}"
         if run.executor in BATCH_EXECUTORS:
             cure = "run 'mpirun parallelize --executor mpi' inside one allocation"

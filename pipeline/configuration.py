@@ -77,6 +77,8 @@ def _check(conf: Conf) -> None:
         raise InputError("batch takes one step per iteration, so batch_size cannot be set too")
     if conf.repeat > 1 and (conf.batch or conf.batch_size > 1):
         raise InputError("repeat needs a step per sentence, so it cannot go with batch or batch_size")
+    if conf.match_length and conf.score != "nakov":
+        raise InputError("match_length steers nakov_fix, so it needs score=nakov")
     if conf.average_steps and (conf.gamma or conf.rescale):
         raise InputError("average_steps cannot go with gamma or rescale")
     if 2 * conf.gamma * conf.learning_rate >= 1:

@@ -11,7 +11,6 @@ import mixing
 from mixing import selection
 from mixing.mean import mix_selected
 from mixing.state import load_state, mix_state, save_state
-from pipeline.arguments import exchanges_messages
 from pipeline.dispatch import Dispatcher
 from pipeline.learner.optimizers import make_optimizer
 from pipeline.learner.protocol import Figures
@@ -73,7 +72,7 @@ class Driver:
             for shard in range(self.plan.shards)
         ]
         lines = [min(size, conf.stop_after or size) * conf.iterations for size in sizes]
-        reports = dispatcher.run(f"epoch {epoch}", tasks, lines, exchanges_messages(self.plan.run))
+        reports = dispatcher.run(f"epoch {epoch}", tasks, lines, self.plan.run.in_rounds)
         figures = _summed(reports)
         if epoch == 0 and not conf.disable_learning:
             self.trainer.review(figures.statistics)

@@ -23,6 +23,7 @@ from pipeline.journal import Journal
 from pipeline.learner.optimizers import make_optimizer
 from pipeline.plan import Plan
 from pipeline.results import Epoch, Result
+from pipeline.settings import SELECTION
 from pipeline.trainers import trainer_class
 from pipeline.trainers.base import Corpora, Trainer
 from pipeline.workfolder import START
@@ -46,7 +47,7 @@ class _Checked:
 
 def _check(plan: Plan, stack: ExitStack) -> _Checked:
     kind = trainer_class(plan)
-    plan = dataclasses.replace(plan, conf=kind.with_defaults(plan.conf))
+    plan = dataclasses.replace(plan, conf=kind.with_defaults(plan.conf, plan.run))
     conf, run, trainer = plan.conf, plan.run, kind(plan)
     chosen = selection.parse(run.lplp_args, conf.encoding)
     plan.work.refuse_foreign()
@@ -72,7 +73,8 @@ def _check(plan: Plan, stack: ExitStack) -> _Checked:
     shards = len(shard_positions(plan, corpora["train"], 0))
     if shards < run.shards:
         log.info("note: %d lines make only %d shards, not %d", len(corpora["train"]), shards, run.shards)
-    plan = dataclasses.replace(plan, inputs=inputs, shards=shards, arrays=arrays)
+    run = dataclasses.replace(run, lplp_args=run.lplp_args or (None if arrays else SELECTION))
+    plan = dataclasses.replace(plan, run=run, inputs=inputs, shards=shards, arrays=arrays)
     return _Checked(plan, trainer, corpora, start, state or None)
 
 

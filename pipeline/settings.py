@@ -7,6 +7,7 @@ from typing import Any, Self
 from pipeline.options import Option, option
 
 BLEU_SCORES = ("nakov", "papineni", "lin", "liang", "sum", "chiang")
+SELECTION = "l2 select_k 100000"
 TOKENIZERS = ("none", "13a", "intl", "zh", "char")
 
 
@@ -37,6 +38,7 @@ class Conf:
     score: str = option("nakov", Option("The gold score.", "s", choices=(*BLEU_SCORES, "chrf", "supplied")))
     N: int = option(4, Option("The longest n-gram of the BLEU scores.", low=1, high=20))
     nakov_fix: float = option(1.0, Option("What `nakov` adds to the reference length.", low=0))
+    match_length: bool = option(False, Option("Steer `nakov_fix` until the 1-best is as long as the references."))
     chiang_decay: float = option(0.9, Option("The decay of `chiang`'s context.", low=0, high=1))
     lowercase: bool = option(False, Option("Lowercase the text for scoring."))
     tokenize: str = option("none", Option("Tokenise the text for scoring, as sacrebleu does.", choices=TOKENIZERS))
@@ -107,7 +109,9 @@ class Run:
     reshard: bool = option(False, Option("Shuffle and shard again for each epoch.", "y"))
     balance: bool = option(False, Option("Cut shards of equal work, not of equal line counts."))
     weights: str | None = option(None, Option("The starting weights.", "w", aliases=["first_input_weights"], file=True))
-    lplp_args: str = option("l2 select_k 100000", Option("Which features survive mixing.", "l"))
+    lplp_args: str | None = option(
+        None, Option(f"Which features survive mixing; by default `{SELECTION}`, and of arrays all.", "l")
+    )
     adadelta: bool = option(False, Option("Step with AdaDelta, and carry its state across epochs.", "D"))
     per_shard_decoder_configs: str | None = option(
         None, Option("With `-s 0`, a file that lists a cdec.ini per shard.", "o", file=True)
@@ -154,3 +158,8 @@ class Run:
     prune_epochs: bool = option(False, Option("Keep only the last and the best epoch's files.", free=True))
     overwrite: bool = option(False, Option("Start again in a folder that holds another run.", free=True))
     dry_run: bool = option(False, Option("Check the inputs, print the plan and the jobs, run nothing.", free=True))
+
+    @property
+    def in_rounds(self) -> bool:
+        """Whether shards exchange messages within an epoch."""
+        return self.sync != "mix" or self.sync_every is not None

@@ -33,7 +33,7 @@ def train_alone(conf: Conf) -> None:
     for path in filter(None, (conf.output, conf.adadelta_output, conf.output_raw, conf.output_updates)):
         streams.check_writable(path)
     kind = trainer_class(Plan(conf, Run()))
-    plan = Plan(conf := kind.with_defaults(conf), Run())
+    plan = Plan(conf := kind.with_defaults(conf, Run()), Run())
     trainer = kind(plan)
     with ExitStack() as stack:
         corpora = stack.enter_context(read_corpora(plan, trainer, None))

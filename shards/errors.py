@@ -5,6 +5,8 @@ import errno
 import os
 from collections.abc import Iterable
 
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+
 
 class InputError(ValueError):
     """A wrong call or bad input. Trying again cannot help; commands exit with 2."""
@@ -34,6 +36,6 @@ def nearest(name: str, known: Iterable[str]) -> str:
 def describe(error: OSError) -> str:
     """A failed system call in a person's words."""
     where = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | bytes) else ""
-    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if error.errno in DISK_FULL:
         return f"{where}the disk is full ({error.strerror}); make room and run the same command again"
     return f"{where}{error.strerror or error}"

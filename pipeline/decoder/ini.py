@@ -17,16 +17,19 @@ log = logging.getLogger("shardtune")
 USE_CDEC = "to tune with cdec itself, give its dtrain to 'parallelize -d'"
 
 _IGNORED = ("k_best", "unique_k_best", "quiet", "density_prune", "beam_prune")
-_PLAIN_FUNCTIONS = (
-    "WordPenalty",
-    "SourceWordPenalty",
-    "ArityPenalty",
-    "NonLatinCount",
-    "RuleIdentityFeatures",
-    "RuleSourceBigramFeatures",
-    "RuleTargetBigramFeatures",
-    "RuleShape",
-)
+FEATURE_FUNCTIONS = {
+    "KLanguageModel [-n NAME] [-m CLASSES] FILE": "`LanguageModel` in log10, and `LanguageModel_OOV`; with lines of "
+    "`CLASS WORD logprob` the model sees classes, and `LanguageModel_Emit` sums the logprobs",
+    "WordPenalty": "−1 / ln 10 for each target word",
+    "SourceWordPenalty": "−1 / ln 10 for each source word",
+    "ArityPenalty": "`Arity_0`, `Arity_1`, ... for each rule",
+    "NonLatinCount": "the target words with a character outside ASCII",
+    "RuleIdentityFeatures": "`R:X:ein_NX:a_N1`",
+    "RuleSourceBigramFeatures": "`RBS:<r>_ein`, `RBS:ein_X`, `RBS:X_</r>`",
+    "RuleTargetBigramFeatures": "`RBT:<r>_a`, `RBT:a_X1`, `RBT:X1_</r>`",
+    "RuleShape": "`Shape_S11000_T11000`: where each side has words and nonterminals",
+    "LexicalFeatures [T I D]": "`LT:ein:a` for links, `LI:` and `LD:` for unlinked target and source words; each 0 or 1",
+}
 
 
 class LanguageModel(NamedTuple):
@@ -108,8 +111,8 @@ def _feature_function(entry: Entry) -> dict[str, Any]:
         if len(switches) != 3 or set(switches) - {"0", "1"}:
             raise entry.error("LexicalFeatures takes three switches, each 0 or 1")
         return {"functions": tuple(kind for kind, on in zip(("LT", "LI", "LD"), switches, strict=True) if on == "1")}
-    if name not in _PLAIN_FUNCTIONS:
-        known = [*_PLAIN_FUNCTIONS, "KLanguageModel", "LexicalFeatures"]
+    if name not in FEATURE_FUNCTIONS:
+        known = [usage.split()[0] for usage in FEATURE_FUNCTIONS]
         raise _Lacking(f"the feature function '{name}' ({nearest(name, known)})")
     if arguments:
         raise _Lacking(f"arguments to {name}")

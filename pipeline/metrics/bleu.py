@@ -20,6 +20,9 @@ Table = NDArray[np.float64]
 
 CORPUS_ORDER = 4
 
+# Sentence scores misjudge the length that corpus BLEU wants, by an amount that differs from task to task.
+_FIX_PER_WORD, _LEAST_FIX, _MOST_FIX = 0.02, -1.0, 2.0
+
 
 def ngram_counts(lengths: NDArray[np.int64], order: int) -> Table:
     return np.maximum(lengths[:, None] - np.arange(order, dtype=np.float64), 0.0)
@@ -39,7 +42,7 @@ class Bleu:
     name = "BLEU"
 
     def __init__(self, conf: Conf, preparation: Preparation) -> None:
-        self._conf, self._prepare = conf, preparation
+        self._conf, self._prepare, self._fix = conf, preparation, conf.nakov_fix
         self._order = max(conf.N, CORPUS_ORDER)
         self._context = np.zeros(3 + 2 * self._order)
         self._smoothing = np.minimum(np.arange(conf.N), 1.0) * (conf.score in ("lin", "nakov"))
@@ -53,6 +56,9 @@ class Bleu:
         return np.column_stack([lengths, first, matches, ngram_counts(lengths, self._order), shortest])
 
     def gold(self, statistics: Table, best: int) -> Vector:
+        if self._conf.match_length:
+            shortfall = float(statistics[best, 1] - statistics[best, 0])
+            self._fix = min(max(self._fix + _FIX_PER_WORD * shortfall, _LEAST_FIX), _MOST_FIX)
         if self._conf.score != "chiang":
             return self._sentence_scores(statistics)
         scores = self._sentence_scores(statistics + self._context)
@@ -73,7 +79,7 @@ class Bleu:
             precision = (terms * counted * 0.5 ** (n - steps + 1)).cumsum(axis=1)[:, -1]
         else:
             precision = products[np.arange(len(orders)), orders - 1] ** (1 / orders)
-        fix = self._conf.nakov_fix if score == "nakov" else 0.0
+        fix = self._fix if score == "nakov" else 0.0
         scores: Vector = _brevity_penalty(length, reference_length + fix) * precision
         return scores
 

@@ -23,7 +23,7 @@ weights={weights}
 add_pass_through_rules=true
 scfg_max_span_limit=15
 intersection_strategy=cube_pruning
-cubepruning_pop_limit=200
+cubepruning_pop_limit=30
 feature_function=KLanguageModel {lm}
 feature_function=WordPenalty
 feature_function=RuleIdentityFeatures
@@ -33,20 +33,21 @@ feature_function=RuleShape
 feature_function=LexicalFeatures 1 1 1
 """
 
-# Round figures of the size that tuning gives hierarchical models, whatever the languages.
+# Round figures with the usual signs, whatever the languages. AdaDelta's steps have a fixed size, so the scale of
+# these weights acts as its learning rate.
 START_WEIGHTS = {
-    "CountEF": 0.1,
-    "EgivenFCoherent": -0.5,
-    "Glue": -0.1,
-    "IsSingletonF": -0.1,
-    "IsSingletonFE": -0.2,
-    "LanguageModel": 1.0,
-    "LanguageModel_OOV": -1.0,
-    "MaxLexEgivenF": -0.3,
-    "MaxLexFgivenE": -0.5,
-    "PassThrough": -1.0,
-    "SampleCountF": -0.1,
-    "WordPenalty": -1.5,
+    "CountEF": 0.01,
+    "EgivenFCoherent": -0.05,
+    "Glue": -0.01,
+    "IsSingletonF": -0.01,
+    "IsSingletonFE": -0.02,
+    "LanguageModel": 0.1,
+    "LanguageModel_OOV": -0.1,
+    "MaxLexEgivenF": -0.03,
+    "MaxLexFgivenE": -0.05,
+    "PassThrough": -0.1,
+    "SampleCountF": -0.01,
+    "WordPenalty": -0.15,
 }
 
 

@@ -14,7 +14,7 @@ from pipeline.learner.replica import Replica
 from pipeline.learner.traces import Traces
 from pipeline.metrics import Metric, make_metric
 from pipeline.plan import Plan
-from pipeline.settings import Conf
+from pipeline.settings import Conf, Run
 from shards import streams
 from shards.bitext import add_bitext, parallel_blocks
 from shards.corpus import Corpus
@@ -32,6 +32,10 @@ class Place(NamedTuple):
     shard: int
 
 
+def can_average_steps(conf: Conf, run: Run) -> bool:
+    return not (run.in_rounds or {"average", "select_weights", "gamma", "rescale", "batch"}.intersection(conf.given))
+
+
 class Trainer:
     needs_source = True
     train_task = "train"  # the function of pipeline.tasks that trains a shard
@@ -41,7 +45,7 @@ class Trainer:
         self.plan, self.conf = plan, plan.conf
 
     @classmethod
-    def with_defaults(cls, conf: Conf) -> Conf:
+    def with_defaults(cls, conf: Conf, run: Run) -> Conf:
         return conf
 
     # In the driver

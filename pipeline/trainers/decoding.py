@@ -18,8 +18,8 @@ from pipeline.keyfile import listed_files
 from pipeline.lm.files import open_model, read_tables
 from pipeline.metrics import Metric
 from pipeline.plan import Plan
-from pipeline.settings import Conf
-from pipeline.trainers.base import Corpora, Place, Trainer
+from pipeline.settings import Conf, Run
+from pipeline.trainers.base import Corpora, Place, Trainer, can_average_steps
 from shards.bitext import Sentence
 from shards.corpus import Corpus
 from shards.errors import InputError, bad_line, describe
@@ -118,8 +118,9 @@ class BuildingTrainer(DecodingTrainer):
     """Decodes with a model that is built from the bitext itself."""
 
     @classmethod
-    def with_defaults(cls, conf: Conf) -> Conf:
-        return conf
+    def with_defaults(cls, conf: Conf, run: Run) -> Conf:
+        """Chosen on Multi30k's validation set; the margin suits the scale of the model's starting weights."""
+        return conf.with_defaults(margin=0.1, average_steps=can_average_steps(conf, run))
 
     @cached_property
     def _ini_paths(self) -> list[str]:

@@ -20,8 +20,8 @@ from pipeline.nbest.features import TOTAL, Added, chosen_kinds
 from pipeline.nbest.parsed import ParsedLists
 from pipeline.nbest.store import ListSource, Store, index_path, write_store
 from pipeline.plan import Plan
-from pipeline.settings import Conf
-from pipeline.trainers.base import Corpora, Place, Trainer
+from pipeline.settings import Conf, Run
+from pipeline.trainers.base import Corpora, Place, Trainer, can_average_steps
 from shards import streams
 from shards.bitext import NO_LIMIT, Sentence, add_bitext
 from shards.corpus import Corpus
@@ -49,8 +49,13 @@ class StoreTrainer(Trainer):
         self.store = lru_cache(maxsize=3)(Store)
 
     @classmethod
-    def with_defaults(cls, conf: Conf) -> Conf:
-        return conf.with_defaults(max_length=NO_LIMIT, normalize="learning_rate" not in conf.given)
+    def with_defaults(cls, conf: Conf, run: Run) -> Conf:
+        """With a learning rate of the user's, lists train exactly as the decoder's candidates do."""
+        conf = conf.with_defaults(max_length=NO_LIMIT)
+        if "learning_rate" in conf.given:
+            return conf
+        steers = conf.score == "nakov" and "nakov_fix" not in conf.given
+        return conf.with_defaults(normalize=True, average_steps=can_average_steps(conf, run), match_length=steers)
 
     def stem(self, place: Place) -> Path:
         raise NotImplementedError
@@ -63,7 +68,8 @@ class StoreTrainer(Trainer):
         if self.conf.forest_sample or self.conf.alignment or self.plan.run.per_shard_decoder_configs:
             raise InputError("forest_sample, alignment and -o need our decoder, but the candidates come from lists")
         chosen_kinds(self.conf, None)
-        return {"the language model": digests.of_file(self.conf.lm)} if self.conf.lm else {}
+        given = {f"the key {key}": "given" for key in ("k", "cut", "learning_rate") if key in self.conf.given}
+        return given | ({"the language model": digests.of_file(self.conf.lm)} if self.conf.lm else {})
 
     def settings(self, place: Place) -> Conf:
         """Defaults that follow from the length of the lists."""

@@ -4,17 +4,16 @@ import json
 import logging
 import os
 import shlex
-import subprocess
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Protocol
 
 from shards import streams
 from shards.errors import InputError, RunError
 from shards.executors.protocol import ONE_THREAD, WORKER, Failure, Failures, Task, Watch
+from shards.executors.scheduler import ClientFailed, Scheduler, Status, call
 
 log = logging.getLogger("shardtune")
 
@@ -26,65 +25,6 @@ _ENDED = "The worker ended with status"
 _SILENCE_LIMIT = 600  # for which the scheduler may fail to answer
 _FILE_PATIENCE = 90  # until a finished job's result must show here; NFS caches folders for up to a minute
 _ACCOUNTING_LAG = 20
-
-
-class Status(NamedTuple):
-    running: bool = False
-    stuck: Failure | None = None  # why it will never start
-
-
-class Scheduler(Protocol):
-    """Tasks of an array count from 1."""
-
-    task_variable: str
-
-    def submit_command(self, name: str, tasks: int, limit: int | None) -> list[str]:
-        """Given a script in the current folder, it prints the job's id. Task N's output goes to N.log there."""
-
-    def poll(self, job: str) -> dict[int, Status]:
-        """The tasks that are still in the queue, with a number of calls that does not depend on theirs."""
-
-    def endings(self, job: str) -> dict[int, str]:
-        """For the ended tasks that are on record, what went wrong; empty if nothing did."""
-
-    def has_jobs(self, name: str) -> bool: ...
-
-    def cancel(self, name: str) -> None: ...
-
-    def cancel_tasks(self, job: str, numbers: Sequence[int]) -> None: ...
-
-    def most_tasks(self) -> int:
-        """The size of the largest array."""
-
-
-class ClientFailed(RunError):
-    pass
-
-
-def call(*command: str, folder: Path | None = None) -> str:
-    """Run one of a scheduler's clients. Ctrl-C does not reach it, so a job is either known to us or not there."""
-    try:
-        process = subprocess.Popen(
-            command,
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-        )
-    except FileNotFoundError:
-        raise InputError(f"{command[0]} is not on the PATH; is this machine a submit host?") from None
-    try:
-        output, errors = (data.decode(errors="replace") for data in process.communicate(timeout=120))
-    except subprocess.TimeoutExpired:
-        process.kill()
-        raise ClientFailed(f"{command[0]} did not answer") from None
-    finally:
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(10)
-    if process.returncode:
-        raise ClientFailed(f"{command[0]} says: {' '.join((errors + ' ' + output).split())[:1000]}")
-    return output
 
 
 @dataclass
@@ -127,13 +67,14 @@ class BatchExecutor:
         self._queued = False
 
     def script(self, folder: Path) -> str:
-        """No argument passes through the scheduler, which would split and expand it again."""
+        """No path or argument passes through the scheduler, which would split and expand it again."""
         environment = ONE_THREAD | {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
         command = shlex.join([*WORKER, "job", str(folder / "tasks.jsonl")])
         exports = [f"export {name}={shlex.quote(value)}" for name, value in environment.items()]
+        output = f'exec >>{shlex.quote(str(folder))}/"${self._scheduler.task_variable}".log 2>&1'
         # Any failure is status 1, since Grid Engine takes 99 and 100 as orders.
         last = f'{command} "${self._scheduler.task_variable}" || {{ echo "{_ENDED} $?"; exit 1; }}'
-        return "\n".join(["#!/bin/sh", *exports, f"cd {shlex.quote(str(Path.cwd()))} || exit 1", last, ""])
+        return "\n".join(["#!/bin/sh", output, *exports, f"cd {shlex.quote(str(Path.cwd()))} || exit 1", last, ""])
 
     def describe(self, tasks: int) -> str:
         return f"{shlex.join(self._submit_command(tasks))}\nwhere {_SCRIPT} is:\n{self.script(self._folder / 'job')}"

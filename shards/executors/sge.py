@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from xml.etree import ElementTree
 
-from shards.executors.batch import ClientFailed, Status, call
 from shards.executors.protocol import Failure
+from shards.executors.scheduler import ClientFailed, Status, call
 
 
 def _numbers(ranges: str) -> Iterator[int]:
@@ -50,7 +50,7 @@ class GridEngine:
             *("qsub", "-terse", "-N", name, "-t", f"1-{tasks}", *(("-tc", str(limit)) if limit else ())),
             *("-w", "e"),  # a request that no queue can meet would wait for ever
             *("-l", self.resources or "h_vmem=5G"),
-            *("-cwd", "-j", "y", "-o", "$TASK_ID.log", "-S", "/bin/sh", "-b", "n", "-r", "n"),
+            *("-cwd", "-j", "y", "-o", "/dev/null", "-S", "/bin/sh", "-b", "n", "-r", "n"),
             *self.arguments,
         ]
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
-from shards.executors.batch import ClientFailed, Status, call
 from shards.executors.protocol import Failure
+from shards.executors.scheduler import ClientFailed, Status, call
 
 _ENDED = (
     "COMPLETED",
@@ -68,7 +68,7 @@ class Slurm:
 
     def submit_command(self, name: str, tasks: int, limit: int | None) -> list[str]:
         array = f"--array=1-{tasks}" + (f"%{limit}" if limit else "")
-        fixed = ["sbatch", "--parsable", f"--job-name={name}", array, "--output=%a.log"]
+        fixed = ["sbatch", "--parsable", f"--job-name={name}", array, "--output=/dev/null"]
         return [*fixed, *self._resource_flags(), *self.arguments]
 
     def poll(self, job: str) -> dict[int, Status]:

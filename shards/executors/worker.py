@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from shards import streams
-from shards.errors import InputError, RunError, Transient, describe
+from shards.errors import DISK_FULL, InputError, RunError, Transient, describe
 from shards.executors.protocol import Exchange, Failure, Task, in_task_order
 from shards.messages import show_messages
 
@@ -61,7 +61,7 @@ def perform(tasks: Sequence[Task], exchange: Exchange = list) -> Failure | None:
                 module, name = tasks[0].function.split(":")
                 getattr(importlib.import_module(module), name)(tasks, exchange)
             except Exception as error:
-                expected = isinstance(error, InputError | RunError)
+                expected = isinstance(error, InputError | RunError) or getattr(error, "errno", 0) in DISK_FULL
                 with suppress(OSError):  # the disk may be full
                     print(f"error: {error}" if expected else traceback.format_exc(), file=sys.stderr)
                 raise

@@ -151,7 +151,7 @@ def test_pruning_keeps_the_last_and_the_best_epoch():
     [
         ("", "4 tasks"),
         ("-q -p 2", "-t 1-4 -tc 2"),
-        ("--executor slurm -r mem=2G", "--array=1-4 --output=%a.log --mem=2G"),
+        ("--executor slurm -r mem=2G", "--array=1-4 --output=/dev/null --mem=2G"),
     ],
 )
 def test_a_dry_run_prints_the_jobs_and_writes_nothing(toy, flags, job):

@@ -1,3 +1,4 @@
+import math
 import random
 
 import numpy as np
@@ -76,3 +77,9 @@ def test_the_score_command():
     assert "against bad (66.87): paired bootstrap p = 0.0010" in run("shardtune score good -r ref --against bad").stdout
     assert run("shardtune score bad -r ref -m ter").stdout.startswith("TER = 20.00")
     refused(f"shardtune score {write('short', 'a')} -r ref", "ref, line 2", "short has only 1")
+
+
+def test_match_length_favours_short_candidates_while_the_best_is_too_long():
+    metric = make_metric(Conf(match_length=True))
+    rows = statistics(metric, ["a b c d e", "a b c d e x y"], ["a b c d e"])
+    assert [metric.gold(rows, 1)[0] for _ in range(2)] == pytest.approx([math.exp(-0.96 / 5), math.exp(-0.92 / 5)])

@@ -38,7 +38,7 @@ def test_a_tiny_model_is_reused_moves_and_translates_any_text():
     shutil.move("model", "moved away")
     done = run("shardtune translate -c 'moved away/cdec.ini'", given="a b c\n\nc [X,1] <s> new\nThe end.\n")
     assert done.stdout == "A B C\n\nC [X,1] <s> new\nThe end.\n"
-    assert "line 4: looks cased" in done.stderr
+    assert "line 3: looks cased" in done.stderr
     assert "line 4: looks untokenised" in done.stderr
     run("shardtune prepare bitext -o own --alignment links --lm lm")
     assert (

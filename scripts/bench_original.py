@@ -1,0 +1,99 @@
+"""CPU time beside the original programs, which run in turn with ours. Each command takes their paths."""
+
+import random
+import sys
+from pathlib import Path
+
+import click
+from measure import MULTI30K, measure, multi30k, scratch, spread
+
+PROGRAM = click.Path(exists=True, resolve_path=True)
+
+
+@click.group()
+def main() -> None:
+    pass
+
+
+@main.command()
+@click.argument("dtrain", type=PROGRAM)
+@click.option("--sentences", default=100)
+@click.option("--repeats", default=3)
+def training(dtrain: str, sentences: int, repeats: int) -> None:
+    """One pass over the first sentences of val, less a run on one sentence, which is the start-up."""
+    with scratch():
+        measure(f"{sys.executable} {MULTI30K}/unpack.py . {sentences}")
+        for conf in ("dense", "sparse"):
+            times, memory = (list[float](), list[float]()), [0.0, 0.0]
+            for _ in range(repeats):
+                for side, program in enumerate((dtrain, "dtrain")):
+                    whole, start = (measure(f"{program} -c {conf}.conf -o w --stop_after {n}") for n in (sentences, 1))
+                    times[side].append(1000 * (whole.cpu - start.cpu) / (sentences - 1))
+                    memory[side] = whole.memory
+            ratios = [theirs / ours for theirs, ours in zip(*times, strict=True)]
+            print(f"{conf}: {spread(times[0])} ms against our {spread(times[1])} ms, {spread(ratios)} times;", end=" ")
+            print(f"{memory[0]:.0f} MB against our {memory[1]:.0f} MB", flush=True)
+
+
+@main.command()
+@click.argument("lplp_rb", type=PROGRAM)
+@click.option("--repeats", default=3)
+def mixing(lplp_rb: str, repeats: int) -> None:
+    """8 shards of 250,000 features, out of 500,000 names."""
+    with scratch():
+        pick = random.Random(1)
+        with Path("weights").open("w") as file:
+            for _ in range(8):
+                file.writelines(
+                    f"R:X:w{i}_NX:N1_v{i % 977} {pick.gauss(0, 0.01)}\n" for i in pick.sample(range(500_000), 250_000)
+                )
+        runs = [
+            [measure(f"{p} l2 select_k 100000 8 <weights >mixed") for p in (f"ruby {lplp_rb}", "lplp")]
+            for _ in range(repeats)
+        ]
+    theirs, ours = (spread([run[side].cpu for run in runs], 2) for side in (0, 1))
+    print(f"{theirs} s against our {ours} s, {spread([a.cpu / b.cpu for a, b in runs])} times;", end=" ")
+    print(f"{runs[0][0].memory:.0f} MB against our {runs[0][1].memory:.0f} MB")
+
+
+_EXTRACT = """
+import sys
+from pipeline.decoder.decoder import Decoder, Segment
+from pipeline.decoder.ini import read_ini
+decoder = Decoder(read_ini('model/cdec.ini'))
+for line in sys.stdin.buffer:
+    decoder.load_sentence(Segment(line, []))
+"""
+
+
+@main.command()
+@click.option("--fast-align", type=PROGRAM, required=True)
+@click.option("--atools", type=PROGRAM, required=True)
+@click.option("--lmplz", type=PROGRAM, required=True)
+@click.option("--sacompile", type=PROGRAM, required=True)
+@click.option("--extract", type=PROGRAM, required=True)
+@click.option("--sentences", default=100)
+def model(fast_align: str, atools: str, lmplz: str, sacompile: str, extract: str, sentences: int) -> None:
+    """Building a model of the training pairs, then rules for the first sentences of val, less the start-up."""
+    with scratch():
+        Path("train").write_text("".join(multi30k("train")))
+        Path("val").write_text("".join(line.split(" ||| ")[0] + "\n" for line in multi30k("val")))
+        Path("extract.py").write_text(_EXTRACT)
+        steps = {
+            "fast_align": f"{fast_align} -i train -d -o -v >a && {fast_align} -i train -d -o -v -r >b"
+            f" && {atools} -i a -j b -c grow-diag-final-and >links",
+            "lmplz": f"sed 's/.* ||| //' train | {lmplz} -o 4 -S 500M >lm",
+            "sacompile": f"{sacompile} -b train -a links -c extract.ini -o index",
+            "shardtune prepare": "shardtune prepare train -o model",
+        }
+        for name, command in steps.items():
+            print("{}: {:.1f} s of CPU, {:.1f} s in all, {:.0f} MB".format(name, *measure(command)), flush=True)
+        times = []
+        for program in (f"{extract} -c extract.ini -t 1 -g grammars", f"{sys.executable} extract.py"):
+            whole, start = (measure(f"head -{n} val | {program}") for n in (sentences, 1))
+            times.append(1000 * (whole.cpu - start.cpu) / (sentences - 1))
+        print(f"rules for a sentence: {times[0]:.1f} ms against our {times[1]:.1f} ms, {times[0] / times[1]:.0f} times")
+
+
+if __name__ == "__main__":
+    main()

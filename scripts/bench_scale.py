@@ -1,0 +1,178 @@
+"""How time and memory grow, and how well the cores are used."""
+
+import json
+import random
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from measure import MULTI30K, measure, multi30k, scratch, spread
+
+import mixing
+
+
+def _rows(folder: str) -> list[Any]:
+    return [json.loads(line) for line in Path(folder, "metrics.jsonl").read_text().splitlines()]
+
+
+def _show(what: str, command: str) -> None:
+    print("{}: {:.1f} s of CPU, {:.1f} s in all, {:.0f} MB".format(what, *measure(command)), flush=True)
+
+
+@click.group()
+@click.pass_context
+def main(context: click.Context) -> None:
+    context.with_resource(scratch())
+
+
+@main.command()
+@click.option("--sentences", default=29_000)
+def cores(sentences: int) -> None:
+    """One epoch on the training pairs with -p 1 and with -p 2, each from the bare bitext."""
+    Path("train").write_text("".join(multi30k("train")[:sentences]))
+    walls = [measure(f"parallelize -i train -s 8 -e 1 -D -p {p} --work-dir p{p}").wall for p in (1, 2)]
+    rest = 1 - _rows("p2")[0]["seconds"]["train"] / walls[1]
+    print(f"{walls[0]:.1f} s and {walls[1]:.1f} s, {walls[0] / walls[1]:.2f} times; not training: {rest:.1%}")
+
+
+@main.command(name="all-reduce")
+@click.option("--sentences", default=1024)
+@click.option("--repeats", default=3)
+def all_reduce(sentences: int, repeats: int) -> None:
+    """An epoch at --batch-size 64: one learner, against all-reduce on two processes."""
+    measure(f"shardtune prepare {MULTI30K}/train.de-en.gz -o model")
+    Path("train").write_text("".join(multi30k("train")[:sentences]))
+    ratios, command = [], "parallelize -i train --decoder-conf model/cdec.ini -e 1 -D --batch-size 64 --overwrite"
+    for _ in range(repeats):
+        measure(f"{command} -s 1 --work-dir one && {command} -s 2 -p 2 --sync all-reduce --work-dir two")
+        ratios.append(_rows("one")[0]["seconds"]["train"] / _rows("two")[0]["seconds"]["train"])
+    print(f"{spread(ratios, 2)} times as fast")
+
+
+@main.command()
+def corpus() -> None:
+    """The training pairs, and ten copies of them in which each copy has its own form of the rarer words."""
+    lines = multi30k("train")
+    words, counts = np.unique(" ".join(lines).split(), return_counts=True)
+    rare = set(words[counts < 20].tolist())
+    Path("first").write_text("".join(lines[:200]))
+    for times in (1, 10):
+        copies = (
+            " ".join(f"{w}{c}" if c and w in rare else w for w in line.split()) + "\n"
+            for c in range(times)
+            for line in lines
+        )
+        Path("train").write_text("".join(copies))
+        _show(f"prepare, {times * len(lines)} pairs", f"shardtune prepare train -o model{times}")
+        _show("training on 200 of them", f"dtrain -b first -C model{times}/cdec.ini -T 1 -D -o weights")
+
+
+_MIX = "import mixing; mixing.mix((mixing.load(f'{{i % 20}}.gz') for i in range({})), 'l2 select_k 100000')"
+
+
+@main.command()
+def mix() -> None:
+    """Twenty weight files that together hold 2 million names, read in turn as so many shards."""
+    for features, all_shards in ((10_000, [100]), (100_000, [100, 1000])):
+        for file, ids in enumerate(np.random.RandomState(1).permutation(20 * features).reshape(20, -1).tolist()):
+            mixing.save({f"R:X:w{i}_NX:N1_v{i % 977}": i**-0.5 if i else 1.0 for i in ids}, f"{file}.gz")
+        for shards in all_shards:
+            _show(f"{shards} shards of {features} features", f'{sys.executable} -c "{_MIX.format(shards)}"')
+
+
+_RESHARD = """
+from pathlib import Path
+from shards import bitext, corpus, lines, sharding
+with corpus.Corpus('big', Path()) as text:
+    bitext.add_bitext(text, lines.blocks('big'), 'big', 200, True)
+    for n, chosen in enumerate(sharding.cut(sharding.shuffled(len(text), 1, 0), sharding.equal_counts(len(text), 100))):
+        sharding.ShardFile(Path(f'{n}.gz'), Path(f'{n}.npy')).write(text, chosen)
+"""
+
+
+@main.command()
+def reshard() -> None:
+    """Reading, checking, shuffling and writing 100 compressed shards."""
+    block = "".join(multi30k("train")[:25_000])
+    Path("reshard.py").write_text(_RESHARD)
+    for lines in (1_000_000, 10_000_000):
+        with Path("big").open("w") as file:
+            file.writelines(block for _ in range(lines // 25_000))
+        _show(f"{lines} lines", f"{sys.executable} reshard.py")
+
+
+@main.command()
+def lists() -> None:
+    """Lists of 100 candidates with 15 dense features, on one core."""
+    pick, references = random.Random(1), [line.split(" ||| ")[1] for line in multi30k("train")[:1000]]
+    rows = []
+    for sentence, reference in enumerate(references):
+        for _ in range(100):
+            words = [word for word in reference.split() if pick.random() < 0.8]
+            values = " ".join(f"{pick.gauss(len(words), 5):.4f}" for _ in range(15))
+            rows.append((sentence, f" ||| {' '.join(words)} ||| F= {values} ||| 0\n"))
+    for times in (1, 10):
+        with Path("lists").open("w") as file:
+            file.writelines(f"{copy * 1000 + sentence}{rest}" for copy in range(times) for sentence, rest in rows)
+        Path("references").write_text("".join(references) * times)
+        cost = measure("parallelize --nbest lists --reference references -e 4 --overwrite")
+        rates = [1000 * times / row["seconds"]["train"] for row in _rows("work")[1:]]
+        print(f"{1000 * times} lists: {spread(rates, 0)} a second; {cost.wall:.1f} s in all, {cost.memory:.0f} MB")
+
+
+@main.command(name="start-up")
+def start_up() -> None:
+    """A cluster job's command on a shard of one sentence, with Multi30k's language model and sparse features."""
+    from pipeline.dispatch import Dispatcher, batch_executor
+    from pipeline.plan import Plan
+    from pipeline.trainers.base import Place
+    from pipeline.workfolder import WorkFolder
+    from shards.executors.protocol import ONE_THREAD, WORKER
+
+    measure(f"{sys.executable} {MULTI30K}/unpack.py . 1 && parallelize -c sparse.conf -D -e 1")
+    plan = Plan.load(WorkFolder(Path("work")))
+    assert plan
+    task = Dispatcher(plan, batch_executor(plan)).task("train", Place("train", 1, 0), scale=1.0, steps=1)
+    Path("tasks").write_text(task.to_json())
+    command = " ".join([*(f"{name}=1" for name in ONE_THREAD), *WORKER, "job tasks 1"])
+    print(f"{spread([measure(command).cpu for _ in range(5)], 2)} s of CPU")
+
+
+@main.command()
+@click.option("--epochs", default=3)
+@click.option("--processes", default=2)
+def schemes(epochs: int, processes: int) -> None:
+    """The ways to keep 4 shards together, on the first 4,000 training pairs with a model of their own."""
+    Path("train").write_text("".join(multi30k("train")[:4000]))
+    held_out = f"--dev {MULTI30K}/val.de-en.gz"
+    ways = {
+        "one learner": f"-s 1 -e {epochs}",
+        "one learner, batches of 16": f"-s 1 --batch-size 16 -e {epochs}",
+        "mixing once at the end": f"-s 4 --iterations {epochs} --average false -e 1",
+        "mixing each epoch": f"-s 4 -e {epochs}",
+        "all-reduce, batches of 16": f"-s 4 --sync all-reduce --batch-size 16 -e {epochs}",
+        "elastic, every 50": f"-s 4 --sync elastic --sync-every 50 -e {epochs}",
+    }
+    for name, flags in ways.items():
+        bests = []
+        for seed in (1, 2, 3):
+            cost = measure(
+                f"parallelize -i train {held_out} -D -y --average-steps false {flags} --seed {seed} -p {processes} --overwrite"
+            )
+            rows = _rows("work")
+            best = max(rows, key=lambda row: row["dev"])
+            bests.append(
+                (
+                    best["dev"],
+                    best["epoch"] + 1 if len(rows) > 1 else epochs,
+                    cost.cpu * (best["epoch"] + 1) / len(rows),
+                )
+            )
+        columns = (spread(column, digits) for column, digits in zip(zip(*bests, strict=True), (2, 0, 0), strict=True))
+        print("|", " | ".join([name, *columns]), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

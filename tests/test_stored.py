@@ -1,0 +1,20 @@
+"""Files as releases wrote them, one folder per format version. They are never written again."""
+
+import shutil
+
+from harness import ROOT, history, run
+
+import mixing
+
+
+def test_format_1_opens_and_its_run_goes_on():
+    shutil.copytree(ROOT / "tests/stored/1", ".", dirs_exist_ok=True)
+    assert mixing.load("weights.zst") == {"two words": 0.1, "#x=": -2e-300}
+    assert [array.tolist() for array in mixing.load("arrays.npz")] == [[0, 1], [1]]
+    assert mixing.load_adadelta("work/adadelta.1").gradient["LanguageModel"] > 0
+    assert run("shardtune translate -c work/model -w work/weights.final.gz", given="mo ri\n").stdout == "dog runs\n"
+    assert "2 of 2" in run("shardtune report work -o -").stdout
+    messages = run("parallelize -i bitext -s 2 -e 3 -D -y --cut 0").stderr
+    assert "reusing the model" in messages
+    assert "resuming after epoch 1" in messages
+    assert len(history()) == 3
