@@ -47,7 +47,7 @@ def _shares(shard_weights: Iterable[float]) -> list[float]:
     shares = [float(share) for share in shard_weights]
     if not all(0 <= share < math.inf for share in shares) or not any(shares):
         raise InputError("shard_weights must be finite and non-negative, and not all zero")
-    return shares
+    return [math.ldexp(share, -math.frexp(max(shares))[1]) for share in shares]  # exact, and their sum is finite
 
 
 def mix_selected(models: Iterable[Any], chosen: Selection, shares: list[float] | None = None) -> Any:

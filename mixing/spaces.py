@@ -84,11 +84,13 @@ class ArraySpace:
         for name in sorted(arrays.keys() ^ self._kinds.keys()):
             raise InputError(f"the array '{name}' is missing from one of the models")
         for name, place in self._places().items():
-            array, (shape, _) = arrays[name], self._kinds[name]
+            array, (shape, dtype) = arrays[name], self._kinds[name]
             if array.shape != shape:
                 raise InputError(f"the array '{name}' has shape {array.shape}, but {shape} in the first model")
             if array.dtype.kind not in "fiub":
                 raise InputError(f"the array '{name}' holds {array.dtype}, not real numbers")
+            if dtype.kind != "f" and array.dtype.kind == "f" and (array != array.round()).any():
+                raise InputError(f"the array '{name}' holds fractions, but {dtype} in the first model")
             if not np.isfinite(array).all():
                 raise InputError(f"the array '{name}' holds a value that is not finite")
             values[place] = array.ravel()

@@ -22,6 +22,8 @@ def read_run(options: Mapping[str, Any]) -> Run:
         raise InputError(f"-q means Grid Engine, which contradicts --executor {run.executor}")
     if run.qsub_args and "=" not in run.qsub_args and Path(run.qsub_args).exists():  # the older parallelize.rb's -r
         run = dataclasses.replace(run, references=run.qsub_args, qsub_args=None)
+    if run.qsub_args and "=" not in run.qsub_args and not (run.qsub or run.executor in BATCH_EXECUTORS):
+        raise InputError(f"-r {run.qsub_args}: is neither a file of references nor a list of resources")
     if run.sync == "elastic" and run.sync_every is None:
         run = dataclasses.replace(run, sync_every=10)
     return dataclasses.replace(run, executor="sge" if run.qsub else run.executor, qsub=False)

@@ -29,11 +29,11 @@ def read_conf(path: str | None, flags: Mapping[str, Any], *, foreign: bool = Fal
     """Flags beat the file. A `foreign` file is for another trainer, and may hold keys that we lack."""
     entries = keyfile.read(path, flags.get("encoding", Conf.encoding)) if path else []
     entries += [Entry(key, value) for key, value in flags.items()]
-    older = dialect.is_used(entries)
-    values = _parse(_without_replaced(dialect.translate(entries) if older else entries), foreign)
-    if older:
-        values = {"learning_rate": dialect.DEFAULTS["learning_rate"]} | values
-    conf = Conf(**values, given=tuple(values)).with_defaults(**dialect.DEFAULTS if older else {})
+    older = dialect.defaults(entries)
+    values = _parse(_without_replaced(dialect.translate(entries)), foreign)
+    # The older defaults beat those of a trainer, apart from one pass per epoch.
+    values = {key: value for key, value in older.items() if key != "iterations"} | values
+    conf = Conf(**values, given=tuple(values)).with_defaults(**older)
     if conf.adadelta and "optimizer" in conf.given and conf.optimizer != "adadelta":
         raise InputError(f"adadelta contradicts optimizer={conf.optimizer}; leave one of them out")
     _check(conf)

@@ -8,7 +8,7 @@ from shards.errors import nearest
 
 log = logging.getLogger("shardtune")
 
-DEFAULTS = {"learning_rate": 1.0, "margin": 0.0, "iterations": 10, "score": "lin", "average": False, "adjust": True}
+_DEFAULTS = {"learning_rate": 1.0, "margin": 0.0, "iterations": 10, "score": "lin", "average": False, "adjust": True}
 
 _RENAMED = {
     "input": "source",
@@ -48,8 +48,15 @@ def _is_older(entry: Entry) -> bool:
     return entry.key in KEYS or (entry.key == "l1_reg" and str(entry.value).isalpha())
 
 
-def is_used(entries: list[Entry]) -> bool:
-    return any(_is_older(entry) or (entry.file and entry.key in _ADOPTED) for entry in entries)
+def defaults(entries: list[Entry]) -> dict[str, Any]:
+    """That dtrain's, if a file has its keys. A flag never brings them."""
+    for entry in entries:
+        if entry.file and (_is_older(entry) or entry.key in _ADOPTED):
+            log.info(
+                "note: %s has the older dtrain's key '%s', so that program's defaults apply", entry.file, entry.key
+            )
+            return _DEFAULTS
+    return {}
 
 
 def translate(entries: list[Entry]) -> list[Entry]:

@@ -28,11 +28,11 @@ def of_file(path: StrPath) -> str:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
 
 
-def of_small_or_packed_file(path: StrPath) -> str:
-    """For the many grammars of single sentences: the size and the end, where compressed files keep a checksum."""
+def of_sentence_grammar(path: StrPath) -> str:
+    """There are many of these, so a gzip file is known by its size and its end, where it keeps a checksum."""
     with Path(path).open("rb") as file:
-        size = file.seek(0, os.SEEK_END)
-        file.seek(max(0, size - 4096))
+        is_gzip, size = file.read(2) == b"\x1f\x8b", file.seek(0, os.SEEK_END)
+        file.seek(max(0, size - 4096) if is_gzip else 0)
         return of_parts([str(size), file.read()])
 
 

@@ -1,5 +1,6 @@
 """The steps of an epoch, as the driver takes them."""
 
+import logging
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,8 +18,11 @@ from pipeline.learner.protocol import Figures
 from pipeline.plan import Plan
 from pipeline.sync import scheme_of
 from pipeline.trainers.base import Corpora, Place, Trainer
+from pipeline.workfolder import START
 from shards import sharding
 from shards.corpus import Corpus, Positions
+
+log = logging.getLogger("shardtune")
 
 _PIECE_LINES, _MOST_PIECES = 128, 64
 
@@ -85,6 +89,8 @@ class Driver:
         if stateful and (parts := list(make_optimizer(conf).state)):
             states = (load_state(work.state(conf.optimizer, epoch, shard), parts) for shard in stateful)
             save_state(mix_state(states, keep=mixed), work.state(conf.optimizer, epoch))
+        if not len(mixed) and not conf.disable_learning:
+            log.warning("no feature is left after mixing with '%s'", self.plan.run.lplp_args)
         mixing.save(mixed, work.weights(epoch))
         return mixed
 
@@ -99,6 +105,7 @@ class Driver:
         sizes = [len(positions) for positions in piece_positions(self.corpora[part])]
         tasks = [self.dispatcher.task("evaluate", Place(part, epoch, piece)) for piece in range(len(sizes))]
         figures = _summed(self.dispatcher.run(part, tasks, sizes))
+        self.trainer.review_held_out(self.corpora[part].name, figures.statistics, part == "test" or epoch == START)
         return self.trainer.score(figures.statistics), figures
 
     def _make_lists(self, part: str, epoch: int) -> None:

@@ -27,7 +27,6 @@ from pipeline.settings import SELECTION
 from pipeline.trainers import trainer_class
 from pipeline.trainers.base import Corpora, Trainer
 from pipeline.workfolder import START
-from shards import streams
 from shards.errors import InputError, RunError
 from shards.executors.protocol import Executor
 
@@ -46,13 +45,13 @@ class _Checked:
 
 
 def _check(plan: Plan, stack: ExitStack) -> _Checked:
-    kind = trainer_class(plan)
+    kind, plan = trainer_class(plan), plan.without_pipes(stack)
     plan = dataclasses.replace(plan, conf=kind.with_defaults(plan.conf, plan.run))
     conf, run, trainer = plan.conf, plan.run, kind(plan)
     chosen = selection.parse(run.lplp_args, conf.encoding)
     plan.work.refuse_foreign()
     if run.output and Path(run.output).parent != plan.work.root:
-        streams.check_writable(run.output)
+        plan.check_outputs(run.output)
     spool = next(
         folder for folder in (plan.work.root.absolute(), *plan.work.root.absolute().parents) if folder.is_dir()
     )

@@ -1,6 +1,7 @@
 """run.json: all that a worker needs to know of its run, and all by which a run is recognised."""
 
 import dataclasses
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -8,6 +9,7 @@ from typing import Any, Self
 from pipeline.options import declared, from_json
 from pipeline.settings import Conf, Run
 from pipeline.workfolder import WorkFolder
+from shards import streams
 from shards.errors import InputError
 
 FORMAT = 1
@@ -43,9 +45,34 @@ class Plan:
             raise InputError(f"{work.root}: its run.json is another program's; use another --work-dir")
         if saved.pop("format") > FORMAT:
             raise InputError(f"{work.root}: was written by a later shardtune; use that, or another --work-dir")
-        run = from_json(Run, saved["run"] | {"work_dir": str(work.root)})
-        saved.update(conf=from_json(Conf, saved["conf"]), run=run)
-        return cls(**saved)
+        try:
+            run = from_json(Run, saved["run"] | {"work_dir": str(work.root)})
+            saved.update(conf=from_json(Conf, saved["conf"]), run=run)
+            return cls(**saved)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{work.root}: its run.json is damaged, or from a later shardtune ({error})") from None
+
+    def check_outputs(self, *outputs: str | None) -> None:
+        """Refuse, before any work is done, results that have nowhere to go or would replace another file of ours."""
+        conf, run = self.conf, self.run
+        inputs = [conf.bitext, conf.source, *conf.reference, conf.decoder_conf, conf.nbest, conf.lm, conf.alignment]
+        taken = {
+            Path(path).resolve()
+            for path in (*inputs, run.conf, run.dev, run.test, run.dev_nbest, run.test_nbest)
+            if path
+        }
+        for path in outputs:
+            if path and path != "-" and not path.startswith("/dev/"):
+                streams.check_writable(path)
+                if Path(path).resolve() in taken:
+                    raise InputError(f"{path}: is an output, but also an input or another output")
+                taken.add(Path(path).resolve())
+
+    def without_pipes(self, stack: ExitStack) -> Self:
+        """A language model or an alignment is read more than once, so a pipe is copied to a file."""
+        files: dict[str, Any] = {"lm": self.conf.lm, "alignment": self.conf.alignment}
+        files = {key: stack.enter_context(streams.rereadable(path)) for key, path in files.items() if path}
+        return dataclasses.replace(self, conf=dataclasses.replace(self.conf, **files))
 
     def changes_since(self, earlier: "Plan") -> list[str]:
         """The differences that could change the weights."""

@@ -30,12 +30,11 @@ log = logging.getLogger("shardtune")
 def train_alone(conf: Conf) -> None:
     if conf.decoder_command:
         raise InputError("decoder_command runs once per epoch, so it needs 'parallelize'")
-    for path in filter(None, (conf.output, conf.adadelta_output, conf.output_raw, conf.output_updates)):
-        streams.check_writable(path)
     kind = trainer_class(Plan(conf, Run()))
     plan = Plan(conf := kind.with_defaults(conf, Run()), Run())
-    trainer = kind(plan)
+    plan.check_outputs(conf.output, conf.adadelta_output, conf.output_raw, conf.output_updates)
     with ExitStack() as stack:
+        trainer = kind(plan := plan.without_pipes(stack))
         corpora = stack.enter_context(read_corpora(plan, trainer, None))
         trainer.inspect(corpora)
         start = trainer.given_start()

@@ -146,7 +146,7 @@ def start_up() -> None:
 def schemes(epochs: int, processes: int) -> None:
     """The ways to keep 4 shards together, on the first 4,000 training pairs with a model of their own."""
     Path("train").write_text("".join(multi30k("train")[:4000]))
-    held_out = f"--dev {MULTI30K}/val.de-en.gz"
+    command = f"parallelize -i train --dev {MULTI30K}/val.de-en.gz -D -y --average-steps false"
     ways = {
         "one learner": f"-s 1 -e {epochs}",
         "one learner, batches of 16": f"-s 1 --batch-size 16 -e {epochs}",
@@ -158,9 +158,7 @@ def schemes(epochs: int, processes: int) -> None:
     for name, flags in ways.items():
         bests = []
         for seed in (1, 2, 3):
-            cost = measure(
-                f"parallelize -i train {held_out} -D -y --average-steps false {flags} --seed {seed} -p {processes} --overwrite"
-            )
+            cost = measure(f"{command} {flags} --seed {seed} -p {processes} --overwrite")
             rows = _rows("work")
             best = max(rows, key=lambda row: row["dev"])
             bests.append(

@@ -11,8 +11,8 @@ _SECTIONS = (
         "Configuration",
         "",
         "Each key is also a flag of `dtrain`, with its short form, and of `parallelize` unless that has the name.\n"
-        "Flags beat the file. [Lists](lists.md#defaults) and [built models](method.md#the-model-that-is-built-for-you)\n"
-        "change some defaults.",
+        "Flags beat the file. [Lists](lists.md#defaults) and\n"
+        "[built models](method.md#the-model-that-is-built-for-you) change some defaults.",
     ),
     (Ini, "cdec.ini", "", "The decoder's configuration."),
 )

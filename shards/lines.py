@@ -40,7 +40,7 @@ def _as_utf8(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
     except LookupError:
         raise InputError(f"unknown encoding '{encoding}'; try a name such as latin-1 or cp1252") from None
     if codecs.lookup(encoding).name == UTF8:
-        yield head.removeprefix(codecs.BOM_UTF8)
+        yield head
         yield from chunks
         return
     decoder = codecs.getincrementaldecoder(encoding)("shardtune.mark")
@@ -61,6 +61,9 @@ def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
         head += chunk
         if b"\n" in chunk or len(head) > MAX_LINE + 1:
             break
+    if head.find(b"\n") == len(head) - 1 and head.count(b"\r") > 2:  # an editor may have added a last LF
+        more = next(chunks, b"")
+        head = head + more if more else head.rstrip(b"\n")
     only_cr = b"\n" not in head and b"\r" in head
     rest = b""
     for chunk in itertools.chain([bytes(head)], chunks):
@@ -81,6 +84,8 @@ def blocks(path: StrPath, encoding: str = UTF8) -> Iterator[Block]:
     for text in _whole_lines(_as_utf8(streams.chunks(path), encoding)):
         if b"\r" in text:
             text = text.replace(b"\r\n", b"\n")
+        if b"\xef" in text:  # joined files have a byte order mark where each began
+            text = text.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
         count = _native.check_lines(text, file, line)
         yield Block(text, file, line)
         line += count

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from io import BufferedReader
@@ -199,3 +200,15 @@ def check_writable(path: StrPath) -> None:
 def copy(source: Path, target: Path) -> None:
     with source.open("rb") as original, replacing(target) as file:
         shutil.copyfileobj(original, file)
+
+
+@contextmanager
+def rereadable(path: str) -> Iterator[str]:
+    """`path` itself, or for a pipe a temporary copy of its content."""
+    if path != "-" and (Path(path).is_file() or not Path(path).exists()):
+        yield path
+        return
+    with tempfile.NamedTemporaryFile(prefix="piped.") as copied:
+        copied.writelines(chunks(path))
+        copied.flush()
+        yield copied.name

@@ -25,6 +25,7 @@ void append_unescaped(Text name, std::string& out) {
 
 void append_escaped(Text name, std::string& out) {
   size_t done = 0;
+  if (starts_with(name, "\xef\xbb\xbf")) out.push_back(' ');  // or it would pass for a byte order mark
   for (size_t i = 0; i < name.size(); ++i) {
     char c = name[i];
     if (is_space(c) || (c == '#' && i == 0) || (c == '=' && i + 1 == name.size()) ||

@@ -1,7 +1,6 @@
 """cdec.ini, as far as tuning uses it."""
 
 import logging
-import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,7 +27,7 @@ FEATURE_FUNCTIONS = {
     "RuleSourceBigramFeatures": "`RBS:<r>_ein`, `RBS:ein_X`, `RBS:X_</r>`",
     "RuleTargetBigramFeatures": "`RBT:<r>_a`, `RBT:a_X1`, `RBT:X1_</r>`",
     "RuleShape": "`Shape_S11000_T11000`: where each side has words and nonterminals",
-    "LexicalFeatures [T I D]": "`LT:ein:a` for links, `LI:` and `LD:` for unlinked target and source words; each 0 or 1",
+    "LexicalFeatures [T I D]": "`LT:ein:a` for links, `LI:` and `LD:` for unlinked target and source words",
 }
 
 
@@ -97,7 +96,7 @@ def _language_model(entry: Entry, text: str) -> LanguageModel:
     if not text:
         raise entry.error("expected 'KLanguageModel [-n NAME] [-m CLASSES] FILE'")
     if text[0] == text[-1] and text[0] in "'\"":
-        text = " ".join(shlex.split(text))
+        text = text[1:-1]
     classes = keyfile.locate(flags["-m"], entry.file) if flags["-m"] else None
     return LanguageModel(flags["-n"], keyfile.locate(text, entry.file), classes)
 

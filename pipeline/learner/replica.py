@@ -129,7 +129,8 @@ class Replica:
     def mean_over_steps(self) -> Vector:
         """The averaged perceptron's weights (Collins 2002), over this replica's steps."""
         weights = self.fit()
-        return weights - grown(self._missed, len(weights))[: len(weights)] / max(1, self.steps - self._first_step)
+        missed: Vector = grown(self._missed, len(weights))[: len(weights)]
+        return weights - missed / max(1, self.steps - self._first_step)
 
     def check(self, ids: Ids, values: Vector) -> None:
         if not np.isfinite(values).all():

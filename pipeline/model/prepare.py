@@ -4,7 +4,8 @@ import itertools
 import logging
 import time
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -112,6 +113,10 @@ def prepare_file(path: str, root: Path, recipe: Recipe, max_length: int) -> Path
     if recipe.arpa and Path(recipe.arpa).parent == root:
         root.mkdir(parents=True, exist_ok=True)
     streams.check_writable(recipe.arpa or "-")
-    with Corpus(streams.label(path)) as corpus:
+    with Corpus(streams.label(path)) as corpus, ExitStack() as stack:
+        alignment, lm = (
+            file and stack.enter_context(streams.rereadable(file)) for file in (recipe.alignment, recipe.lm)
+        )
+        recipe = replace(recipe, alignment=alignment, lm=lm)
         add_bitext(corpus, blocks(path, recipe.encoding), corpus.name, max_length, needs_source=True)
         return prepare_model(corpus, root, recipe)

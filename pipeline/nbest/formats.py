@@ -136,7 +136,7 @@ class JsonLines:
         if "id" not in record or "text" not in record or not isinstance(features, dict):
             raise InputError('expected {"id": 0, "text": "...", "features": {...}}, or Sockeye\'s "translations"')
         features = features | ({GOLD: record[GOLD]} if GOLD in record else {})
-        total = _finite(record["total"], "the total") if "total" in record else math.nan
+        total = next((_finite(record[key], f"the {key}") for key in ("total", "score") if key in record), math.nan)
         checked = {name: _finite(value, f"the value of '{name}'") for name, value in features.items()}
         yield _sentence_id(record["id"]), record["text"], checked, total
 

@@ -23,6 +23,8 @@ _SPARSE = re.compile(r"[:~]|_\D")
 
 
 def _check_features(weights: mixing.Weights, lists: ParsedLists, path: str) -> None:
+    if not weights:
+        log.warning("%s: holds no weights, so each list's first candidate wins", path)
     own = [name for name in weights if not is_added(name) and weights[name]]
     missing = [name for name in own if lists.names.find(name.encode()) < 0]
     dense = [name for name in own if not _SPARSE.search(name)]

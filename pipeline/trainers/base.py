@@ -1,5 +1,6 @@
 """What a trainer offers, with the behaviour of the ranking perceptron as the default."""
 
+import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,6 +21,8 @@ from shards.bitext import add_bitext, parallel_blocks
 from shards.corpus import Corpus
 from shards.errors import InputError
 from shards.lines import blocks
+
+log = logging.getLogger("shardtune")
 
 Corpora = Mapping[str, Corpus]
 
@@ -79,11 +82,15 @@ class Trainer:
         model = mixing.load(self.conf.input_weights, encoding=self.conf.encoding)
         if holds_arrays(model) and not self.plan.run.trainer:
             raise InputError(f"{self.conf.input_weights}: holds arrays, which only a trainer of your own can use")
+        if not len(model):
+            log.warning("%s: holds no weights", self.conf.input_weights)
         if not self.conf.weights_matching:
             return model
         if not isinstance(model, Mapping):
             raise InputError("weights_matching needs a model with names")
         matching = {name: value for name, value in model.items() if re.search(self.conf.weights_matching, name)}
+        if not matching:
+            log.warning("%s: no name matches '%s'", self.conf.input_weights, self.conf.weights_matching)
         return dict(self.default_start()) | matching if holds_arrays(model) else mixing.Weights(matching)
 
     @property
@@ -95,6 +102,12 @@ class Trainer:
 
     def review(self, statistics: dict[str, float]) -> None:
         """Refuse a first epoch in which nothing could have been learned."""
+
+    def review_held_out(self, file: str, statistics: dict[str, float], is_first: bool) -> None:
+        if not statistics.get("sentences"):
+            raise InputError(f"{file}: no sentence has a parse or a list, so it cannot be scored")
+        if is_first and (skipped := statistics.get("skipped")):
+            log.warning("%s: %d sentence(s) have no parse or no list, and count as empty translations", file, skipped)
 
     # In a worker
 

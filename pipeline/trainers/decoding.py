@@ -33,7 +33,7 @@ def _digest_of_grammars(corpus: Corpus) -> str:
     if any(b"<seg" in block or b"((('" in block for block in corpus.text()):
         for sentence in map(Sentence.of, corpus):
             try:
-                found += map(digests.of_small_or_packed_file, parse_segment(sentence.source, corpus.name).grammars)
+                found += map(digests.of_sentence_grammar, parse_segment(sentence.source, corpus.name).grammars)
             except (InputError, OSError) as error:
                 cause = f"its grammar cannot be read: {describe(error)}" if isinstance(error, OSError) else str(error)
                 raise bad_line(corpus.name, sentence.id + 1, cause) from None
@@ -92,6 +92,8 @@ class DecodingTrainer(Trainer):
     def prepare(self, corpora: Corpora, folder: Path, shared: bool) -> dict[str, str]:
         """Each language model is parsed once; workers map the result."""
         prepared = {}
+        if shared and (pipes := [path for path in self._inis if not Path(path).is_file()]):
+            raise InputError(f"{pipes[0]}: must be a plain file, as every worker reads it")
         for _, path, _ in (model for ini in self._inis.values() for model in ini.language_models):
             if shared and not flatfile.starts_with(path, flatfile.MAGIC):
                 prepared[path] = str(folder / f"lm.{self._file_digests[path][:16]}.bin")

@@ -48,7 +48,8 @@ void BitextCleaner::cut(Text line, const Lines& lines) {
   if (form_ == Form::kTightBars && fields_.size() == 2 && (fields_[0].empty() || fields_[1].empty())) {
     form = form_;
   } else if (fields_.size() == 1) {
-    if (!has_bars && !has_tab) lines.fail("no separator; write 'source ||| reference', or put a tab between them");
+    if (!has_bars && !has_tab)
+      lines.fail("no separator; write 'source ||| reference', or name a file of references with --reference");
     form = has_bars && !(has_tab && form_ == Form::kTabs) ? Form::kTightBars : Form::kTabs;
     split(line, form == Form::kTabs ? "\t" : "|||", fields_);
   }

@@ -12,7 +12,25 @@ import mixing
 @pytest.mark.parametrize("seed", range(5))
 def test_names_and_values_read_back_exactly(seed):
     pick = random.Random(seed)
-    pieces = ["#", " ", "\t", "\n", "\r", "=", "\\", "\\x20", "\\x5c", "x", "ü", "\xa0", "\u2028", "1", "[X,1]", "<s>"]
+    pieces = [
+        "#",
+        " ",
+        "\t",
+        "\n",
+        "\r",
+        "=",
+        "\\",
+        "\\x20",
+        "\\x5c",
+        "x",
+        "ü",
+        "\xa0",
+        "\ufeff",
+        "\u2028",
+        "1",
+        "[X,1]",
+        "<s>",
+    ]
     values = (struct.unpack("d", pick.randbytes(8))[0] for _ in range(400))
     weights = {"".join(pick.choices(pieces, k=pick.randint(1, 5))): v for v in values if np.isfinite(v)}
     mixing.save(weights, "weights.gz")

@@ -34,6 +34,7 @@ def test_selection_equals_the_plain_formula_with_ties_by_name(norm, seed):
 
 def test_shard_weights_change_the_mean_and_not_the_selection():
     assert mixing.mix([{"a": 1.0}, {"a": 2.0, "b": 9.0}], "l2 select_k 1", [1, 0]) == {"b": 0.0}
+    assert mixing.mix([{"a": 1}, {"a": 2}], shard_weights=[1e308] * 2) == {"a": 1.5}
 
 
 def test_features_can_be_named_in_a_file():
@@ -64,6 +65,7 @@ def test_arrays_keep_shape_and_type_and_counters_take_the_maximum():
         ([[{"w": np.zeros(2)}, {"v": np.zeros(2)}]], "'v' is missing"),
         ([[{"w": np.array([np.inf])}]], "'w'.*not finite"),
         ([[{"w": 1}, {"w": np.zeros(2)}]], "arrays"),
+        ([[{"n": np.array([1])}, {"n": np.array([2.5])}]], "'n' holds fractions"),
         ([[{}], "l3 cut 1"], "unknown norm"),
         ([[{}], "l2 select_k 0"], "at least 1"),
         ([[{}], None, [-1]], "non-negative"),

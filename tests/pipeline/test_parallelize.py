@@ -72,6 +72,8 @@ def test_more_shards_than_lines_and_a_sentence_without_a_parse(toy):
     done = run("parallelize -c conf -i few -s 9 -e 1")
     assert "only 3 shards" in done.stderr
     assert "skipped 1 sentence" in done.stderr
+    assert "few: 1 sentence(s) have no parse" in run("parallelize -c conf --dev few -e 1 --overwrite").stderr
+    refused(f"parallelize -c conf --dev {write('odd', 'unheard ||| of')} --overwrite", "odd: no sentence has a parse")
 
 
 @pytest.mark.parametrize(
@@ -87,6 +89,8 @@ def test_more_shards_than_lines_and_a_sentence_without_a_parse(toy):
         ("--patience 2", "need --dev"),
         ("-q --sync all-reduce", "mpirun"),
         ("--output missing/weights", "cannot be written"),
+        ("--output bitext", "also an input"),
+        ("-r typo", "neither a file"),
         ("--nonsense", "No such option"),
     ],
 )

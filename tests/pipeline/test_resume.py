@@ -76,6 +76,15 @@ def test_changes_are_named_and_need_overwrite(toy):
     assert (len(history()), Path("work/weights.1.gz").exists(), Path("work/notes").read_text()) == (1, False, "mine")
 
 
+def test_a_changed_sentence_grammar_and_a_damaged_run_json_are_noticed(toy):
+    write("marked", '<seg grammar="own"> s0 </seg> ||| sun\n'), shutil.copy("grammar", "own")
+    run("parallelize -c conf -i marked -e 1")
+    write("own", Path("own").read_text().replace("-11.5", "-99.5", 1))
+    refused("parallelize -c conf -i marked -e 2", "a grammar of the train sentences has changed")
+    write("work/run.json", '{"format": 1}')
+    refused("parallelize -c conf -i marked -e 2", "run.json is damaged")
+
+
 def test_the_original_work_folder_is_refused_even_with_overwrite(toy):
     Path("work").mkdir()
     write("work/weights.0.gz", "theirs")

@@ -63,6 +63,7 @@ def test_truncated_or_corrupt_data_is_never_a_shorter_text(suffix):
         TEXT.replace("\n", "\r\n"),
         TEXT.replace("\n", "\r"),
         TEXT[:-1],
+        "".join(f"\ufeff{line}\n" for line in TEXT.splitlines()),
         codecs.BOM_UTF8 + TEXT.encode(),
         TEXT.replace("\n", "\r\n").encode("utf-16"),
         codecs.BOM_UTF16_BE + TEXT.encode("utf-16-be"),
@@ -71,6 +72,10 @@ def test_truncated_or_corrupt_data_is_never_a_shorter_text(suffix):
 )
 def test_ordinary_forms_read_as_the_clean_file(content):
     assert read(content) == TEXT.splitlines()
+
+
+def test_cr_line_ends_with_a_last_lf():
+    assert read("a\rb\rc\r\n") == ["a", "b", "c"]
 
 
 def test_crlf_across_the_end_of_a_chunk():

@@ -40,7 +40,7 @@ def test_a_tiny_model_is_reused_moves_and_translates_any_text():
     assert done.stdout == "A B C\n\nC [X,1] <s> new\nThe end.\n"
     assert "line 3: looks cased" in done.stderr
     assert "line 4: looks untokenised" in done.stderr
-    run("shardtune prepare bitext -o own --alignment links --lm lm")
+    run(["bash", "-c", "shardtune prepare <(cat bitext) -o own --alignment <(cat links) --lm <(gzip <lm)"])
     assert (
         run("shardtune translate -c own -k 3", given="a b c\n").stdout[:40]
         == run("shardtune translate -c 'moved away' -k 3", given="a b c\n").stdout[:40]
