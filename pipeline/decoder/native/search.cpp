@@ -53,12 +53,15 @@ void Search::start_cube(Range rules, Span<int32_t> children) {
 // hope that it fits them up to kHope better than any before it; so one rule that fits badly hides no other.
 void Search::open_rule(uint32_t id) {
   Cube& cube = cubes_[id];
-  uint32_t place = places_.size(), rule = cube.next_rule++;
-  places_.push_back(rule);
-  for (uint32_t i = 1; i <= cube.arity; ++i) places_.push_back(ranges_[cube.ranges + i].begin);
-  cube.best_rest = std::max(cube.best_rest, push(place, id) - rules_.scored[rule].score);
-  if (cube.next_rule < ranges_[cube.ranges].end)
-    queue_.push(rules_.scored[cube.next_rule].score + cube.best_rest + (cube.arity ? hope_ : 0), id | kPending);
+  for (uint32_t end = ranges_[cube.ranges].end; cube.next_rule < end;) {
+    uint32_t place = places_.size(), rule = cube.next_rule++;
+    places_.push_back(rule);
+    for (uint32_t i = 1; i <= cube.arity; ++i) places_.push_back(ranges_[cube.ranges + i].begin);
+    cube.best_rest = std::max(cube.best_rest, push(place, id) - rules_.scored[rule].score);
+    if (cube.next_rule == end) return;
+    double hoped = rules_.scored[cube.next_rule].score + cube.best_rest + (cube.arity ? hope_ : 0);
+    if (hoped <= front_) return queue_.push(hoped, id | kPending);  // else its turn has come already
+  }
 }
 
 double Search::push(uint32_t place, uint32_t cube) {
@@ -74,6 +77,7 @@ double Search::push(uint32_t place, uint32_t cube) {
   queue_.push(rule.score + whole.score, hypotheses_.size());
   Hypothesis& hypothesis = hypotheses_.emplace_back();
   hypothesis.state = whole.state, hypothesis.place = place, hypothesis.cube = cube;
+  best_pushed_ = std::max(best_pushed_, rule.score + whole.score);
   return hypothesis.score = rule.score + whole.score;
 }
 
@@ -93,11 +97,13 @@ void Search::push_neighbours(Hypothesis from) {
     if (places_[from.place + i] + 1 >= ranges_[cube.ranges + i].end) continue;
     uint32_t place = places_.size();
     uint64_t key = from.cube + 1;
+    uint32_t predecessors = 0;
     for (uint32_t j = 0; j <= cube.arity; ++j) {
       places_.push_back(places_[from.place + j] + (j == i));
       key = key * TextHash::kBase + places_.back();
+      predecessors += j > 0 && places_.back() != ranges_[cube.ranges + j].begin;
     }
-    if (cube.arity == 1 || pushed_.insert(scramble(key) | 1).second) push(place, from.cube);
+    if (predecessors == 1 || pushed_.insert(scramble(key) | 1).second) push(place, from.cube);
   }
 }
 
@@ -118,13 +124,15 @@ void Search::record(const Hypothesis& hypothesis, State state) {
 Search::Range Search::pop_items(size_t limit, bool is_goal) {
   std::vector<Forest::Item>& items = forest_.items;
   uint32_t first = items.size();
-  item_of_state_.clear(2 * std::min<size_t>(limit, 300));
+  item_of_state_.clear(std::min<size_t>(limit, 300));
   for (size_t pops = 0; pops < limit && !queue_.empty();) {
     uint32_t id = queue_.pop();
     if (id & kPending) {
+      if (pops == 0) front_ = best_pushed_;
       open_rule(id & ~kPending);
       continue;
     }
+    front_ = hypotheses_[id].score;
     record(hypotheses_[id], is_goal ? kEmptyState : hypotheses_[id].state);
     if (++pops < limit) push_neighbours(hypotheses_[id]);
   }
@@ -138,7 +146,8 @@ Search::Range Search::pop_items(size_t limit, bool is_goal) {
 
 void Search::clear_cell() {
   cubes_.clear(), hypotheses_.clear(), places_.clear(), ranges_.clear(), queue_.clear();
-  pushed_.clear(600);
+  pushed_.clear(100);
+  front_ = HUGE_VAL, best_pushed_ = -HUGE_VAL;
 }
 
 }  // namespace shardtune

@@ -60,6 +60,7 @@ class Search {
   std::vector<uint32_t> places_;
   std::vector<Range> ranges_;
   ScoreQueue queue_;
+  double best_pushed_ = 0, front_ = 0;  // the front is the score down to which the queue has been taken
   std::vector<Forest::Item> unsorted_;
   FlatMap<bool> pushed_;  // where several neighbours lead to one hypothesis
   FlatMap<uint32_t> item_of_state_;
