@@ -4,6 +4,7 @@ import gzip
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -20,17 +21,23 @@ class Cost(NamedTuple):
     memory: float  # the largest process's peak, in MB
 
 
+# A child starts with its parent's peak memory, so a small process in between does the measuring.
+_METER = """
+import os, sys
+_, status, usage = os.wait4(os.posix_spawnp("sh", ["sh", "-c", f"({sys.argv[1]}) >&2"], os.environ), 0)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+sys.exit(bool(status))
+"""
+
+
 def measure(command: str) -> Cost:
     """Run a shell command, whose output is shown only if it fails."""
-    with tempfile.TemporaryFile() as output:
-        start = time.monotonic()
-        process = subprocess.Popen(command, shell=True, stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        wall, process.returncode = time.monotonic() - start, status
-        if status:
-            output.seek(0)
-            raise SystemExit(f"{command} failed:\n{output.read().decode(errors='replace')[-2000:]}")
-    return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024)
+    start = time.monotonic()
+    done = subprocess.run([sys.executable, "-S", "-c", _METER, command], capture_output=True, errors="replace")
+    if done.returncode:
+        raise SystemExit(f"{command} failed:\n{done.stderr[-2000:]}")
+    cpu, memory = map(float, done.stdout.split())
+    return Cost(cpu, time.monotonic() - start, memory)
 
 
 def spread(values: Sequence[float], digits: int = 1) -> str:
