@@ -44,14 +44,16 @@ WeightLines parse_weights(Lines lines) {
   for (Text line; lines.next(line);) {
     if (starts_with(line, "#") || (line = trim(line)).empty()) continue;
     size_t value = line.size();
+    for (uint64_t eight; value >= 8; value -= 8) {  // past eight bytes at once, if all lie between ' ' and '='
+      std::memcpy(&eight, line.data() + value - 8, 8);
+      if (((eight - 0x2121212121212121) | (eight + 0x4343434343434343) | eight) & 0x8080808080808080) break;
+    }
     while (value > 0 && !is_space(line[value - 1]) && line[value - 1] != '=') --value;
     Text name = trim(line.substr(0, value));
     if (!name.empty() && name.back() == '=') name = trim(name.substr(0, name.size() - 1));
     if (name.empty()) lines.fail("expected 'name value', found " + quote(line));
     out.values.push_back(feature_value(line.substr(value), name, lines));
-    size_t space = name.size();
-    while (space > 0 && !is_space(name[space - 1])) --space;
-    if (double number; space > 0 && parse_number(name.substr(space), number) && name.find("= ") != Text::npos)
+    if (double number; name.find("= ") != Text::npos && parse_number(name.substr(name.rfind(' ') + 1), number))
       lines.fail("several values for one name, as Moses writes them; write NAME_0, NAME_1, ... on a line each");
     append_unescaped(name, out.names);
     out.names.push_back('\0');

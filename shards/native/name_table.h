@@ -73,10 +73,27 @@ class NameTable {
     return id;
   }
 
+  // In a large table a look-up misses the cache three times over, so a batch takes each step together.
   std::vector<int32_t> add_packed(Text names) {
+    constexpr size_t kBatch = 32;
     std::vector<int32_t> ids;
-    for (size_t end; (end = names.find('\0')) != Text::npos; names.remove_prefix(end + 1))
-      ids.push_back(add(names.substr(0, end)));
+    for (size_t count = kBatch; count == kBatch;) {
+      Text batch[kBatch];
+      uint64_t hashes[kBatch];
+      size_t likely[kBatch];
+      count = 0;
+      for (size_t end; count < kBatch && (end = names.find('\0')) != Text::npos; names.remove_prefix(end + 1)) {
+        batch[count] = names.substr(0, end);
+        hashes[count] = TextHash::of(batch[count]).value;
+        __builtin_prefetch(&slots_[scramble(hashes[count++]) & (slots_.size() - 1)]);
+      }
+      for (size_t i = 0; i < count; ++i) {
+        likely[i] = std::max(0, slots_[probe(hashes[i], [](int32_t) { return true; })].id);
+        __builtin_prefetch(&starts_[likely[i]]);
+      }
+      for (size_t i = 0; i < count; ++i) __builtin_prefetch(text_.data() + starts_[likely[i]]);
+      for (size_t i = 0; i < count; ++i) ids.push_back(add(batch[i], hashes[i]));
+    }
     return ids;
   }
 
@@ -121,8 +138,10 @@ class NameTable {
   }
   void grow() {
     slots_.assign(2 * slots_.size(), Slot());
-    for (size_t id = 0; id < size(); ++id)
+    for (size_t id = 0; id < size(); ++id) {
+      __builtin_prefetch(&slots_[scramble(hashes_[std::min(id + 16, size() - 1)]) & (slots_.size() - 1)]);
       slots_[probe(hashes_[id], [](int32_t) { return false; })] = {tag(hashes_[id]), static_cast<int32_t>(id)};
+    }
   }
 
   std::string text_;

@@ -89,7 +89,7 @@ void Aligner::each_word(size_t sentence, std::vector<uint32_t>& pairs, Visit vis
 
 void Aligner::expect(size_t begin, size_t end) {
   std::vector<uint32_t> pairs;
-  int64_t distances[2] = {}, linked[2] = {};
+  int64_t distances[2] = {};
   for (size_t sentence = begin; sentence < end; ++sentence) {
     each_word(sentence, pairs, [&](const Links& links) {
       double scale = kOne / std::accumulate(links.masses, links.masses + links.givens + 1, 0.0), distance = 0;
@@ -97,20 +97,18 @@ void Aligner::expect(size_t begin, size_t end) {
         int64_t count = links.masses[i] * scale;
         if (!count) continue;
         directions_[links.direction].counts[links.pairs[i]].fetch_add(count, std::memory_order_relaxed);
-        if (i == links.givens) continue;
-        linked[links.direction] += count;
-        distance += count * off_diagonal(links.word, links.words, i, links.givens);
+        if (i < links.givens) distance += count * off_diagonal(links.word, links.words, i, links.givens);
       }
       distances[links.direction] += static_cast<int64_t>(distance);
     });
   }
-  for (int d : {0, 1}) directions_[d].distance += distances[d], directions_[d].links += linked[d];
+  for (int d : {0, 1}) directions_[d].distance += distances[d];
 }
 
-// Gradient steps, until the model expects links as far from the diagonal as they were found.
+// Gradient steps, until the model expects links as far from the diagonal as they were found. A word that links
+// to kNull counts as lying on it; on Multi30k val, the higher tension that this gives translates better.
 void Aligner::estimate_tension(Direction& direction) {
   double words = direction.generated->sentences.items.size(), prior[kMaxModelWords];
-  double found = direction.distance / std::max<double>(direction.links, 1);
   for (int step = 0; step < 8; ++step) {
     double expected = 0;
     for (auto [shape, sentences] : direction.shapes) {
@@ -120,7 +118,7 @@ void Aligner::estimate_tension(Direction& direction) {
         for (size_t i = 0; i < n; ++i) expected += share * prior[i] * off_diagonal(j, m, i, n);
       }
     }
-    direction.tension = std::clamp(direction.tension + 20 * (expected / words - found), 0.1, 14.0);
+    direction.tension = std::clamp(direction.tension + 20 * (expected - direction.distance / kOne) / words, 0.1, 14.0);
   }
 }
 
@@ -128,7 +126,7 @@ void Aligner::estimate_tension(Direction& direction) {
 void Aligner::maximize() {
   for (Direction& direction : directions_) {
     if (updates_ > 0) estimate_tension(direction);
-    direction.distance = direction.links = 0;
+    direction.distance = 0;
     std::vector<double> totals(direction.given->vocabulary.size());
     const Direction& other = directions_[&direction == directions_];
     for (size_t pair = 0; pair < pairs_.size(); ++pair)

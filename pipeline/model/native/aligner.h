@@ -27,7 +27,6 @@ class Aligner {
     std::vector<std::atomic<int64_t>> counts;
     std::vector<uint32_t> given_words;                   // by word pair
     std::vector<uint32_t> null_pairs;                    // by generated word
-    std::atomic<int64_t> links{0};                       // expected, without those to kNull
     std::atomic<int64_t> distance{0};                    // from the diagonal, summed over the expected links
     std::map<std::pair<size_t, size_t>, size_t> shapes;  // how many sentences have these two lengths
   };

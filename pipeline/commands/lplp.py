@@ -4,36 +4,14 @@ import os
 import sys
 
 import click
-import numpy as np
 
-from mixing import _native, files, selection
-from mixing.mean import Mixer, mix_selected
-from mixing.norms import NORMS
-from mixing.selection import Selection
-from mixing.spaces import SparseSpace, holds_arrays
-from mixing.weights import Weights
+from mixing import files, selection
+from mixing.concatenated import mix_concatenated
+from mixing.mean import mix_selected
+from mixing.spaces import holds_arrays
 from shards import console, streams
 from shards.errors import InputError
-from shards.lines import UTF8, blocks
-
-
-def mix_concatenated(chosen: Selection, shards: int, encoding: str) -> Weights:
-    """Mix weight files that follow each other on standard input: the repeats of a name are its shards."""
-    space, repeats = SparseSpace(), NORMS["l1"]()
-    mixer = Mixer(space, chosen)
-    for block in blocks("-", encoding):
-        names, values = _native.parse_weights(*block)
-        ids = space.names.add(names)
-        mixer.add(ids, values)
-        repeats.add(ids, np.ones(len(ids)))
-    counts = repeats.result(len(space), shards)
-    if not len(counts):
-        raise InputError("standard input: no weights to mix")
-    if counts.max() > shards:
-        name = space.name(int(counts.argmax()))
-        raise InputError(f"standard input: '{name}' stands {counts.max():.0f} times, but N is only {shards}")
-    mixed: Weights = mixer.mean(shards, shards)
-    return mixed
+from shards.lines import UTF8
 
 
 @click.command(context_settings=console.CONTEXT)
