@@ -19,11 +19,12 @@ def main() -> None:
 @click.argument("dtrain", type=PROGRAM)
 @click.option("--sentences", default=100)
 @click.option("--repeats", default=3)
-def training(dtrain: str, sentences: int, repeats: int) -> None:
+@click.option("--conf", "confs", multiple=True, default=["dense", "sparse"])
+def training(dtrain: str, sentences: int, repeats: int, confs: list[str]) -> None:
     """One pass over the first sentences of val, less a run on one sentence, which is the start-up."""
     with scratch():
         measure(f"{sys.executable} {MULTI30K}/unpack.py . {sentences}")
-        for conf in ("dense", "sparse"):
+        for conf in confs:
             times, memory = (list[float](), list[float]()), [0.0, 0.0]
             for _ in range(repeats):
                 for side, program in enumerate((dtrain, "dtrain")):
