@@ -7,7 +7,8 @@ from pybind11.setup_helpers import ParallelCompile, Pybind11Extension
 from setuptools import setup
 
 # A fused multiply-add rounds differently, so results would depend on the processor.
-FLAGS = ["-O3", "-fno-wrapv", "-ffp-contract=off", "-Wall", "-Wextra"]
+FLAGS = ["-fno-wrapv", "-ffp-contract=off", "-Wall", "-Wextra"]
+FLAGS += [] if "-O" in os.environ.get("CXXFLAGS", "") else ["-O3"]
 FLAGS += ["-Werror"] if os.environ.get("SHARDTUNE_STRICT_BUILD") else []
 
 

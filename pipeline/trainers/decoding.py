@@ -121,8 +121,7 @@ class BuildingTrainer(DecodingTrainer):
 
     @classmethod
     def with_defaults(cls, conf: Conf, run: Run) -> Conf:
-        """Chosen on Multi30k's validation set; the margin suits the scale of the model's starting weights."""
-        return conf.with_defaults(margin=0.1, average_steps=can_average_steps(conf, run))
+        return conf.with_defaults(average_steps=can_average_steps(conf, run))
 
     @cached_property
     def _ini_paths(self) -> list[str]:

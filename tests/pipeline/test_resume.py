@@ -120,11 +120,7 @@ def test_a_full_disk_is_named_and_the_run_resumes_once_there_is_room(toy):
     steps = f"mount -t tmpfs none disk; {fill}; mount -o remount,size=9m disk; {command} && cp -r disk/work copy"
     statuses = run(["unshare", "--mount", "sh", "-c", steps]).stdout.split()
     assert set(statuses) == {"1"}
-    assert Path("messages").read_text().count("error: ") == len(statuses)
-    assert all(
-        "disk is full" in message
-        for message in Path("messages").read_text().split("error: ")[1:]
-        if "resume" in message
-    )
+    errors = ("\n" + Path("messages").read_text()).split("\nerror: ")[1:]
+    assert ["disk is full" in error for error in errors] == [True] * len(statuses)
     assert "Traceback" not in Path("messages").read_text()
     assert final("copy") == final()
