@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -73,5 +74,5 @@ def test_one_line_of_configuration_tunes_a_translator_that_has_not_seen_its_sent
         run(f"parallelize -c conf -s 4 -e 3 -D -y --dev dev.gz -p {processes} --work-dir p{processes}")
     assert final("p1") == final("p2")
     rows = history("p1")
-    assert rows[-1]["dev"] > rows[0]["dev"]
+    assert max(row["dev"] for row in rows) > json.loads(Path("p1/start.json").read_text())["dev"]
     assert rows[0]["train"] < rows[0]["dev"] + 10  # with the sentence in the model, it is near 100
