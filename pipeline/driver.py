@@ -61,11 +61,11 @@ class Driver:
     def shard(self, epoch: int) -> list[int]:
         """Write the epoch's shards unless they are there, and return their sizes."""
         epoch = epoch if self.plan.run.reshard else 0
-        positions = shard_positions(self.plan, self.corpora["train"], epoch)
-        for shard, chosen in enumerate(positions):
-            if not (file := self.plan.work.shard(epoch, shard)).exists():
+        files = [self.plan.work.shard(epoch, shard) for shard in range(self.plan.shards)]
+        if not all(file.exists() for file in files):
+            for file, chosen in zip(files, shard_positions(self.plan, self.corpora["train"], epoch), strict=True):
                 file.write(self.corpora["train"], chosen)
-        return [len(chosen) for chosen in positions]
+        return [len(file) for file in files]
 
     def train(self, epoch: int, sizes: list[int], scale: float, steps: list[int]) -> tuple[Figures, list[Any]]:
         """Returns the shards' summed figures, and each one's report."""

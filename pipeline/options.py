@@ -37,6 +37,11 @@ class Option:
         return self.kind is tuple
 
     @property
+    def decides(self) -> bool:
+        """Whether its value, as it stands, can change the weights."""
+        return not (self.free or self.file)
+
+    @property
     def bounds(self) -> str:
         if self.high < math.inf:
             return f"from {self.low:.10g} to {self.high:.10g}"

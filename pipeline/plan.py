@@ -74,13 +74,21 @@ class Plan:
         files = {key: stack.enter_context(streams.rereadable(path)) for key, path in files.items() if path}
         return dataclasses.replace(self, conf=dataclasses.replace(self.conf, **files))
 
+    def with_defaults_of(self, earlier: "Plan") -> Self:
+        """A run that sets the same keys keeps the defaults that it began with, whatever a later release chooses."""
+        keys = {name for name, option in declared(Conf).items() if option.decides}
+        if keys.intersection(self.conf.given) != keys.intersection(earlier.conf.given):
+            return self
+        defaults = {key: getattr(earlier.conf, key) for key in keys - {"optimizer"}}  # `adadelta` sets that one
+        return dataclasses.replace(self, conf=self.conf.with_defaults(**defaults))
+
     def changes_since(self, earlier: "Plan") -> list[str]:
         """The differences that could change the weights."""
         changes = [
             f"{name} was {getattr(old, name)} and is now {getattr(new, name)}"
             for old, new, options in ((earlier.conf, self.conf, declared(Conf)), (earlier.run, self.run, declared(Run)))
             for name, option in options.items()
-            if not (option.free or option.file) and getattr(old, name) != getattr(new, name)
+            if option.decides and getattr(old, name) != getattr(new, name)
         ]
         for name in earlier.inputs | self.inputs:
             if earlier.inputs.get(name) != self.inputs.get(name):

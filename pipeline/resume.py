@@ -12,7 +12,7 @@ def earlier_run(plan: Plan) -> Plan | None:
     work, earlier = plan.work, Plan.load(plan.work)
     if earlier is None or not earlier.id or plan.run.overwrite:
         return None
-    finished, changes = len(work.history()), plan.changes_since(earlier)
+    finished, changes = len(work.history()), plan.with_defaults_of(earlier).changes_since(earlier)
     if plan.run.epochs < finished:
         changes.append(f"{finished} epochs are done, but epochs is now {plan.run.epochs}")
     if not changes:
@@ -29,7 +29,7 @@ def claim(plan: Plan) -> Plan:
     """Make the locked folder this run's, and give the plan its id."""
     work = plan.work
     if earlier := earlier_run(plan):
-        plan = dataclasses.replace(plan, id=earlier.id)
+        plan = dataclasses.replace(plan.with_defaults_of(earlier), id=earlier.id)
     else:
         plan.save()  # without an id, so that a half-cleared folder is never resumed
         work.clear()

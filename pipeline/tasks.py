@@ -110,11 +110,9 @@ def _replica(attempt: _Attempt, scheme: Scheme, space: Space | None) -> Replica:
 
 def _member(attempt: _Attempt, replica: Replica, files: ExitStack) -> Member:
     conf, (_, epoch, shard) = attempt.trainer.conf, attempt.place
-    raw, updates = (
-        files.enter_context(streams.writing(attempt.out.trace(kind, epoch, shard))) if wanted else None
-        for kind, wanted in (("raw", conf.output_raw), ("updates", conf.output_updates))
-    )
-    learner = attempt.trainer.learner(attempt.place, replica, Traces(_names(replica.space), raw, updates))
+    raw = attempt.out.trace("raw", epoch, shard) if conf.output_raw else None
+    updates = attempt.out.trace("updates", epoch, shard) if conf.output_updates else None
+    learner = attempt.trainer.learner(attempt.place, replica, Traces.opened(_names(replica.space), raw, updates, files))
     return Member(attempt.place, conf, attempt.shard, learner, attempt.out, attempt.advance)
 
 

@@ -1,8 +1,10 @@
 """Files as releases wrote them, one folder per format version. They are never written again."""
 
+import json
 import shutil
+from pathlib import Path
 
-from harness import ROOT, history, run
+from harness import ROOT, history, refused, run
 
 import mixing
 
@@ -14,7 +16,9 @@ def test_format_1_opens_and_its_run_goes_on():
     assert mixing.load_adadelta("work/adadelta.1").gradient["LanguageModel"] > 0
     assert run("shardtune translate -c work/model -w work/weights.final.gz", given="mo ri\n").stdout == "dog runs\n"
     assert "2 of 2" in run("shardtune report work -o -").stdout
+    refused("parallelize -i bitext -s 2 -e 3 -D -y --cut 0 --match-length true", "match_length was False")
     messages = run("parallelize -i bitext -s 2 -e 3 -D -y --cut 0").stderr
     assert "reusing the model" in messages
     assert "resuming after epoch 1" in messages
     assert len(history()) == 3
+    assert not json.loads(Path("work/run.json").read_text())["conf"]["match_length"]  # the default that it began with

@@ -51,17 +51,16 @@ class Decoder:
         self._core = _native.Decoder(options)
         self._read(self._core.global_rules, ini.grammar)
         self._read(self._core.extra_glue_rules, [ini.scfg_extra_glue_grammar] if ini.scfg_extra_glue_grammar else [])
-        self._own_models: list[_native.CountModel] = []
         self._extractor = None
         corpus = None
         if ini.corpus_index:
             about, tables = flatfile.load(ini.corpus_index)
-            self._extractor, corpus = _native.Extractor(tables, self._core), about["corpus"]
+            refinements = ini.split_unknown_words, ini.extra_rule_features, ini.min_rule_share
+            self._extractor, corpus = _native.Extractor(tables, self._core, *refinements), about["corpus"]
         for name, path, classes in ini.language_models:
             model = open_model(path)
-            self._core.add_language_model(name, model, _read_classes(classes, encoding) if classes else None)
-            if isinstance(model, _native.CountModel) and flatfile.load(path)[0]["corpus"] == corpus:
-                self._own_models.append(model)
+            is_own = isinstance(model, _native.CountModel) and flatfile.load(path)[0]["corpus"] == corpus
+            self._core.add_language_model(name, model, _read_classes(classes, encoding) if classes else None, is_own)
         self._warned_of_cycle = False
 
     def _read(self, grammar: _native.Grammar, paths: Sequence[str]) -> None:
@@ -71,11 +70,9 @@ class Decoder:
 
     def load_sentence(self, segment: Segment, without: bytes | None = None) -> None:
         """Make the sentence's own rules. A prepared model forgets its pair with the reference `without`."""
-        self._core.sentence_rules.clear()
+        self._core.start_sentence(segment.words)
         if self._extractor:
-            copies = self._extractor.extract(segment.words, without, self._core.sentence_rules)
-            for model in self._own_models:
-                model.leave_out(without or b"", copies)
+            self._core.leave_out(without or b"", self._extractor.extract(without))
         self._read(self._core.sentence_rules, segment.grammars)
 
     def sentence_rules(self) -> bytes:
@@ -96,7 +93,7 @@ class Decoder:
         """Up to k candidates, best first; none if there is no parse. New features are added to `names`."""
         self.load_sentence(segment, without)
         try:
-            found = self._core.decode(segment.words, names, weights, k, unique, sample_seed)
+            found = self._core.decode(names, weights, k, unique, sample_seed)
         except OverflowError:
             largest = names.pack(abs(weights).argmax(0, keepdims=True)).decode()[:-1]
             raise RunError(f"the model score is not finite, as the weight of '{largest}' is too large") from None

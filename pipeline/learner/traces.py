@@ -1,6 +1,8 @@
 """What `output_raw` and `output_updates` write."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from mixing._native import NameTable
 from mixing.spaces import Ids
 from mixing.weights import Vector
 from pipeline.candidates import Candidates, features_text
-from shards.streams import Write
+from shards.streams import StrPath, Write, writing
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,10 @@ class Traces:
     names: NameTable
     raw: Write | None = None
     updates: Write | None = None
+
+    @classmethod
+    def opened(cls, names: NameTable, raw: StrPath | None, updates: StrPath | None, files: ExitStack) -> Self:
+        return cls(names, *(files.enter_context(writing(path)) if path else None for path in (raw, updates)))
 
     def candidates(self, sentence: int, candidates: Candidates, rows: Ids, gold: Vector) -> None:
         """id, rank by gold, gold, model score, features"""

@@ -49,7 +49,8 @@ def looks_cased(sentence: str) -> bool:
 
 
 def looks_untokenised(sentence: str) -> bool:
-    return re.search(r"[^\W\d]{2}[.!?]$|[^\W\d][,;!?] ", sentence) is not None
+    """Moses's tokeniser writes escapes such as `&apos;`, whose semicolon is no punctuation."""
+    return re.search(r"[^\W\d]{2}[.!?]$|[^\W\d][,;!?] ", re.sub(r"&\w+;", "&", sentence)) is not None
 
 
 def share(sentences: Sequence[bytes], looks: Callable[[str], bool]) -> float:

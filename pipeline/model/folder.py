@@ -13,18 +13,22 @@ from shards import streams
 from shards.errors import InputError
 
 _MARK = "# A model by 'shardtune prepare'"
-_PART = re.compile(r"(index|lm|alignment|weights)\.[0-9a-f]{12}\.(bin|gz|txt)")
+_PART = re.compile(r"(index|lm|classlm|classes|alignment|weights)\.[0-9a-f]{12}\.(bin|gz|txt)")
 
 _INI = """\
 {mark}, format {version}. Paths are relative to this file.
 formalism=scfg
 corpus_index={index}
+split_unknown_words=true
+extra_rule_features=true
+min_rule_share=0.02
 weights={weights}
 add_pass_through_rules=true
 scfg_max_span_limit=15
 intersection_strategy=cube_pruning
 cubepruning_pop_limit=30
 feature_function=KLanguageModel {lm}
+feature_function=KLanguageModel -n ClassModel -m {classes} {class_lm}
 feature_function=WordPenalty
 feature_function=RuleIdentityFeatures
 feature_function=RuleSourceBigramFeatures
@@ -36,18 +40,25 @@ feature_function=LexicalFeatures 1 1 1
 # Round figures with the usual signs, whatever the languages. AdaDelta's steps have a fixed size, so the scale of
 # these weights acts as its learning rate.
 START_WEIGHTS = {
+    "ClassModel": 0.05,
+    "ClassModel_Emit": 0.03,
     "CountEF": 0.01,
-    "EgivenFCoherent": -0.05,
-    "Glue": -0.01,
-    "IsSingletonF": -0.01,
-    "IsSingletonFE": -0.02,
+    "EgivenFCoherent": -0.15,
+    "Glue": -0.02,
+    "IsDoubletonFE": -0.1,
+    "IsRareFE": -0.05,
+    "IsSingletonF": -0.1,
+    "IsSingletonFE": -0.2,
     "LanguageModel": 0.1,
-    "LanguageModel_OOV": -0.1,
-    "MaxLexEgivenF": -0.03,
-    "MaxLexFgivenE": -0.05,
-    "PassThrough": -0.1,
-    "SampleCountF": -0.01,
-    "WordPenalty": -0.15,
+    "LanguageModel_OOV": -0.3,
+    "MaxLexEgivenF": -0.1,
+    "MaxLexFgivenE": -0.08,
+    "PassThrough": -0.35,
+    "SampleCountF": -0.04,
+    "UnlinkedE": -0.08,
+    "UnlinkedF": -0.05,
+    "Unsplit": -0.1,
+    "WordPenalty": -0.4,
 }
 
 
@@ -74,6 +85,14 @@ class ModelFolder:
         return self.root / f"lm.{self.lm_digest[:12]}.bin"
 
     @property
+    def classes(self) -> Path:
+        return self.root / f"classes.{self.index_digest[:12]}.txt"
+
+    @property
+    def class_lm(self) -> Path:
+        return self.root / f"classlm.{self.index_digest[:12]}.bin"
+
+    @property
     def ini(self) -> Path:
         return self.root / "cdec.ini"
 
@@ -83,14 +102,23 @@ class ModelFolder:
         if self.ini.exists() and not flatfile.starts_with(self.ini, _MARK.encode()):
             raise InputError(f"{self.ini}: is not ours, and would be lost; prepare the model in another folder")
 
+    def _kept_ini(self) -> str | None:
+        """A cdec.ini that names this index and language model already stays, with the user's changes to it."""
+        text = self.ini.read_text(errors="replace") if self.ini.exists() else ""
+        return text if self.index.name in text and self.lm.name in text else None
+
+    @property
+    def uses_classes(self) -> bool:
+        return (text := self._kept_ini()) is None or self.class_lm.name in text
+
     def publish(self) -> None:
-        """A cdec.ini that names these parts already stays, with the user's changes to it."""
-        parts = {"index": self.index.name, "lm": self.lm.name, "weights": self.weights.name}
+        parts = {
+            part: getattr(self, part).name for part in ("index", "lm", "classes", "class_lm", "alignment", "weights")
+        }
         if not self.weights.exists():
             mixing.save(START_WEIGHTS, self.weights)
-        text = self.ini.read_text(errors="replace") if self.ini.exists() else ""
-        if self.index.name not in text or self.lm.name not in text:
+        if self._kept_ini() is None:
             streams.write(self.ini, _INI.format(mark=_MARK, version=flatfile.VERSION, **parts).encode())
         for path in self.root.iterdir():
-            if _PART.fullmatch(path.name) and path.name not in (*parts.values(), self.alignment.name):
+            if _PART.fullmatch(path.name) and path.name not in parts.values():
                 path.unlink()

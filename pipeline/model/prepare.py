@@ -1,5 +1,6 @@
 """Building the parts of a model that its folder lacks."""
 
+import codecs
 import itertools
 import logging
 import time
@@ -25,6 +26,8 @@ from shards.lines import UTF8, blocks
 log = logging.getLogger("shardtune")
 
 Part = tuple[dict[str, Any], Tables]
+
+_CLASSES, _CLASS_ORDER = 150, 5
 
 
 @dataclass(frozen=True)
@@ -52,13 +55,20 @@ def _numbered(corpus: Corpus) -> _native.NumberedBitext:
 def _language_model(bitext: _native.NumberedBitext, corpus_digest: str, recipe: Recipe) -> Part:
     if recipe.lm:
         return read_tables(recipe.lm, recipe.encoding)
-    estimator = _native.Estimator(bitext, recipe.order)
+    estimator = _native.Estimator(bitext.target, recipe.order)
     if orders := ", ".join(map(str, estimator.fixed_orders)):
         log.info("note: too little text to estimate the discounts of order %s; they are fixed at 0.5, 1, 1.5", orders)
     if recipe.arpa:
         with streams.writing(recipe.arpa) as write:
             estimator.write_arpa(write)
     return {"kind": "counts", "order": recipe.order, "corpus": corpus_digest}, estimator.tables()
+
+
+def _class_model(bitext: _native.NumberedBitext, corpus_digest: str) -> tuple[Part, bytes]:
+    """Also the class map. Its byte order mark keeps it UTF-8 under any `--encoding`."""
+    classes = _native.WordClasses(bitext.target, _CLASSES)
+    about = {"kind": "counts", "order": _CLASS_ORDER, "corpus": corpus_digest}
+    return (about, _native.Estimator(classes.text, _CLASS_ORDER).tables()), codecs.BOM_UTF8 + classes.members
 
 
 def _index(corpus: Corpus, bitext: _native.NumberedBitext, recipe: Recipe, pool: Executor) -> tuple[Part, bytes]:
@@ -88,13 +98,19 @@ def prepare_model(corpus: Corpus, root: Path, recipe: Recipe) -> Path:
     folder = ModelFolder(root, digests.of_parts([digest, links]), lm_digest)
     folder.refuse_foreign()
     needs_index, needs_lm = not _is_whole(folder.index), not _is_whole(folder.lm) or bool(recipe.arpa)
-    if needs_index or needs_lm:
+    needs_classes = folder.uses_classes and not (_is_whole(folder.class_lm) and folder.classes.exists())
+    if needs_index or needs_lm or needs_classes:
         bitext = _numbered(corpus)
         with ThreadPoolExecutor(usable_cores()) as pool:
             estimating = pool.submit(_language_model, bitext, digest, recipe) if needs_lm else None
+            clustering = pool.submit(_class_model, bitext, digest) if needs_classes else None
             index = _index(corpus, bitext, recipe, pool) if needs_index else None
             lm = estimating.result() if estimating else None
+            classes = clustering.result() if clustering else None
         root.mkdir(parents=True, exist_ok=True)
+        if classes:
+            streams.write(folder.classes, classes[1])
+            flatfile.save(folder.class_lm, *classes[0])
         if lm:
             flatfile.save(folder.lm, *lm)
         if index:

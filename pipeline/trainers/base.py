@@ -1,4 +1,4 @@
-"""What a trainer offers, with the behaviour of the ranking perceptron as the default."""
+"""What a trainer offers."""
 
 import logging
 import re
@@ -7,20 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import mixing
-from mixing.spaces import SparseSpace, holds_arrays
-from pipeline.candidates import CandidateSource
-from pipeline.learner.perceptron import Perceptron, corpus_score
+from mixing.spaces import holds_arrays
 from pipeline.learner.protocol import Learner
 from pipeline.learner.replica import Replica
 from pipeline.learner.traces import Traces
-from pipeline.metrics import Metric, make_metric
 from pipeline.plan import Plan
-from pipeline.settings import Conf, Run
-from shards import streams
-from shards.bitext import add_bitext, parallel_blocks
+from pipeline.settings import Conf
 from shards.corpus import Corpus
 from shards.errors import InputError
-from shards.lines import blocks
 
 log = logging.getLogger("shardtune")
 
@@ -35,34 +29,26 @@ class Place(NamedTuple):
     shard: int
 
 
-def can_average_steps(conf: Conf, run: Run) -> bool:
-    return not (run.in_rounds or {"average", "select_weights", "gamma", "rescale", "batch"}.intersection(conf.given))
-
-
 class Trainer:
-    needs_source = True
     train_task = "train"  # the function of pipeline.tasks that trains a shard
     lists_each_epoch = False  # whether `make_lists` must run before sentences are trained on or scored
 
     def __init__(self, plan: Plan) -> None:
-        self.plan, self.conf = plan, plan.conf
+        self.plan = plan
 
-    @classmethod
-    def with_defaults(cls, conf: Conf, run: Run) -> Conf:
-        return conf
+    @property
+    def conf(self) -> Conf:
+        return self.plan.conf
 
     # In the driver
 
+    def with_defaults(self) -> Conf:
+        """The configuration, with this trainer's values for keys that the user has not set."""
+        return self.conf
+
     def read(self, corpus: Corpus, part: str, path: str | None) -> None:
-        """Add a bitext, or without `path` the parallel files of the configuration."""
-        conf = self.conf
-        if path:
-            text, name = blocks(path, conf.encoding), streams.label(path)
-        elif conf.reference and (conf.source or not self.needs_source):
-            text, name = (parallel_blocks(conf.source, conf.reference, conf.encoding), conf.source or conf.reference[0])
-        else:
-            raise InputError("no input; name a bitext with -i or bitext=, or files with source= and reference=")
-        add_bitext(corpus, text, name, conf.max_length, self.needs_source)
+        """Add the file `path` to the corpus of train, dev or test."""
+        raise NotImplementedError
 
     def inspect(self, corpora: Corpora) -> dict[str, str]:
         """Check the other inputs as far as that is quick, and return their digests. Writes nothing."""
@@ -95,19 +81,17 @@ class Trainer:
 
     @property
     def measure(self) -> str:
-        return make_metric(self.conf).name
+        """The name of what `score` gives."""
+        raise NotImplementedError
 
     def score(self, statistics: dict[str, float]) -> float:
-        return corpus_score(make_metric(self.conf), statistics)
+        raise NotImplementedError
 
     def review(self, statistics: dict[str, float]) -> None:
         """Refuse a first epoch in which nothing could have been learned."""
 
     def review_held_out(self, file: str, statistics: dict[str, float], is_first: bool) -> None:
-        if not statistics.get("sentences"):
-            raise InputError(f"{file}: no sentence has a parse or a list, so it cannot be scored")
-        if is_first and (skipped := statistics.get("skipped")):
-            log.warning("%s: %d sentence(s) have no parse or no list, and count as empty translations", file, skipped)
+        """Refuse held-out data that could not be scored."""
 
     # In a worker
 
@@ -115,15 +99,8 @@ class Trainer:
         """The configuration, with the defaults that only the prepared input can tell."""
         return self.conf
 
-    def source(self, place: Place, space: SparseSpace, metric: Metric) -> CandidateSource:
-        raise NotImplementedError
-
     def learner(self, place: Place, replica: Replica, traces: Traces) -> Learner:
-        assert isinstance(replica.space, SparseSpace)
-        metric = make_metric(self.conf)
-        return Perceptron(
-            self.settings(place), self.source(place, replica.space, metric), metric, replica, traces, place.epoch
-        )
+        raise NotImplementedError
 
     def make_lists(self, place: Place, folder: Path) -> None:
         raise NotImplementedError

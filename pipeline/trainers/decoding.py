@@ -18,8 +18,9 @@ from pipeline.keyfile import listed_files
 from pipeline.lm.files import open_model, read_tables
 from pipeline.metrics import Metric
 from pipeline.plan import Plan
-from pipeline.settings import Conf, Run
-from pipeline.trainers.base import Corpora, Place, Trainer, can_average_steps
+from pipeline.settings import Conf
+from pipeline.trainers.base import Corpora, Place
+from pipeline.trainers.ranking import RankingTrainer
 from shards.bitext import Sentence
 from shards.corpus import Corpus
 from shards.errors import InputError, bad_line, describe
@@ -40,7 +41,7 @@ def _digest_of_grammars(corpus: Corpus) -> str:
     return digests.of_parts(found)
 
 
-class DecodingTrainer(Trainer):
+class DecodingTrainer(RankingTrainer):
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
         self._decoder = lru_cache(maxsize=1)(lambda ini: Decoder(ini, self.conf.encoding, self._open_model))
@@ -67,6 +68,10 @@ class DecodingTrainer(Trainer):
     @cached_property
     def _file_digests(self) -> dict[str, str]:
         return {path: digests.of_file(path) for path in {path for ini in self._inis.values() for path in ini.files()}}
+
+    def with_defaults(self) -> Conf:
+        """A prepared model trains alike whether it is named or built."""
+        return self.steadied(self.conf) if any(ini.corpus_index for ini in self._inis.values()) else self.conf
 
     def check_settings(self, corpora: Corpora) -> None:
         if self.conf.score == "supplied" or self.conf.features or self.conf.normalize:
@@ -119,9 +124,8 @@ class DecodingTrainer(Trainer):
 class BuildingTrainer(DecodingTrainer):
     """Decodes with a model that is built from the bitext itself."""
 
-    @classmethod
-    def with_defaults(cls, conf: Conf, run: Run) -> Conf:
-        return conf.with_defaults(average_steps=can_average_steps(conf, run))
+    def with_defaults(self) -> Conf:
+        return self.steadied(self.conf)
 
     @cached_property
     def _ini_paths(self) -> list[str]:

@@ -20,8 +20,9 @@ from pipeline.nbest.features import TOTAL, Added, chosen_kinds
 from pipeline.nbest.parsed import ParsedLists
 from pipeline.nbest.store import ListSource, Store, index_path, write_store
 from pipeline.plan import Plan
-from pipeline.settings import Conf, Run
-from pipeline.trainers.base import Corpora, Place, Trainer, can_average_steps
+from pipeline.settings import Conf
+from pipeline.trainers.base import Corpora, Place
+from pipeline.trainers.ranking import RankingTrainer
 from shards import streams
 from shards.bitext import NO_LIMIT, Sentence, add_bitext
 from shards.corpus import Corpus
@@ -41,21 +42,17 @@ def _with_empty_sources(text: Iterator[Block]) -> Iterator[Block]:
         yield block if is_bitext else block._replace(text=b"\n".join(rows))
 
 
-class StoreTrainer(Trainer):
+class StoreTrainer(RankingTrainer):
     """What lists from a file and lists from a command share."""
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
         self.store = lru_cache(maxsize=3)(Store)
 
-    @classmethod
-    def with_defaults(cls, conf: Conf, run: Run) -> Conf:
+    def with_defaults(self) -> Conf:
         """With a learning rate of the user's, lists train exactly as the decoder's candidates do."""
-        conf = conf.with_defaults(max_length=NO_LIMIT)
-        if "learning_rate" in conf.given:
-            return conf
-        steers = conf.score == "nakov" and "nakov_fix" not in conf.given
-        return conf.with_defaults(normalize=True, average_steps=can_average_steps(conf, run), match_length=steers)
+        conf = self.conf.with_defaults(max_length=NO_LIMIT)
+        return conf if "learning_rate" in conf.given else self.steadied(conf.with_defaults(normalize=True))
 
     def stem(self, place: Place) -> Path:
         raise NotImplementedError

@@ -36,6 +36,9 @@ class OutsideTrainer(DecodingTrainer):
             raise InputError(f"-d {name}: no such program, or it is not executable")
         return found
 
+    def with_defaults(self) -> Conf:
+        return self.conf
+
     def inspect(self, corpora: Corpora) -> dict[str, str]:
         run, conf = self.plan.run, self.conf
         if not run.conf:

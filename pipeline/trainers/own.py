@@ -60,8 +60,5 @@ class OwnTrainer(Trainer):
             raise RunError(f"the trainer's score() gave {score}, which is not finite")
         return score
 
-    def review_held_out(self, file: str, statistics: dict[str, float], is_first: bool) -> None:
-        pass
-
     def learner(self, place: Place, replica: Replica, traces: Traces) -> Learner:
         return OwnLearner(self._load(), replica, self.conf.seed, place.epoch)

@@ -11,6 +11,7 @@
 #include "pipeline/model/native/aligner.h"
 #include "pipeline/model/native/estimator.h"
 #include "pipeline/model/native/extractor.h"
+#include "pipeline/model/native/word_classes.h"
 #include "pipeline/nbest/native/list_parser.h"
 #include "pipeline/nbest/native/text_features.h"
 #include "shards/native/bitext.h"
@@ -27,7 +28,7 @@ const char* const kSeeds[] = {
     "\\data\\\nngram 1=4\nngram 2=1\nngram 3=1\n\\1-grams:\n-1 <unk>\n-1 <s> -1\n-1 </s>\n-2 a -inf\n\\2-grams:\n"
     "-1 <s> a -1\n\\3-grams:\n-1 a a </s>\n\\end\\\n",
     "0 ||| a |0-1| b ||| 0-0 ||| WordScores= 1 ||| x= 1 2 y=3 z: 4 ||| 5\n1||| ||| y=1 ||| 2 ||| more\n",
-    "a b a ||| p q\n\n<seg grammar=\"g\"> b a </seg> ||| q p r ||| s\nb a b a ||| q p q p\n",
+    "a bärens-bär a ||| p q\n\n<seg grammar=\"g\"> bär a </seg> ||| q p r ||| s\nbären a b a ||| q p q p\n",
     "0-0 1-1\n\n2-1 0-0\n"};
 constexpr size_t kReaders = std::size(kSeeds);
 
@@ -40,11 +41,11 @@ DecoderOptions options() {
           3,   15,  8,    {"RuleIdentityFeatures", "RuleTargetBigramFeatures", "RuleShape", "LT", "LI", "LD"}};
 }
 
-void decode(Decoder& decoder, Text source) {
+void decode(Decoder& decoder) {
   NameTable names;
   names.add("f"), names.add("LanguageModel");
   for (auto seed : {std::optional<uint64_t>(), std::optional<uint64_t>(1)})
-    require(decoder.decode(source, names, std::vector<double>{1e-30, 1}, {5, true, seed}).row_starts.size() >
+    require(decoder.decode(names, std::vector<double>{1e-30, 1}, {5, true, seed}).row_starts.size() >
             1);  // every word passes through
 }
 
@@ -58,7 +59,8 @@ void grammar(Text text) {
   Decoder decoder(options());
   read_rules({text, "", 1}, true, decoder.vocabulary, decoder.global_rules);
   write_rules(decoder.global_rules, decoder.vocabulary);
-  decode(decoder, "a b a a");
+  decoder.start_sentence("a b a a");
+  decode(decoder);
 }
 
 void arpa(Text text) {
@@ -69,8 +71,9 @@ void arpa(Text text) {
   const BackoffTables& tables = reader.tables;
   auto model =
       std::make_shared<BackoffModel>(reader.order(), tables.words.slots(), tables.unigrams, tables.ngrams.slots());
-  decoder.language_models.add("LanguageModel", model, std::nullopt);
-  decode(decoder, "a a b a");
+  decoder.language_models.add("LanguageModel", model, std::nullopt, false);
+  decoder.start_sentence("a a b a");
+  decode(decoder);
 }
 
 void lists(Text text) {
@@ -111,12 +114,14 @@ void model(Text text, std::optional<Text> links) {
   auto counts = std::make_shared<CountModel>(3, estimator.words.slots(), estimator.model.changed.slots(),
                                              estimator.model.histogram);
   Decoder decoder(options());
-  decoder.language_models.add("LanguageModel", counts, std::nullopt);
+  decoder.language_models.add("LanguageModel", counts, std::nullopt, true);
   std::vector<Text> fields;
   split_at_bars(Text(clean.text).substr(0, clean.text.find('\n')), fields);
-  Extractor extractor(index, decoder.vocabulary, decoder.default_category(), true);
-  counts->leave_out(fields[1], extractor.extract(fields[0], fields[1], decoder.sentence_rules));
-  decode(decoder, fields[0]);
+  Extractor extractor(index, decoder, {true, true, 0.02});
+  decoder.start_sentence(fields[0]);
+  decoder.language_models.leave_out(fields[1], extractor.extract(fields[1]));
+  decode(decoder);
+  require(WordClasses(bitext.target, 2).text.sentences.size() == bitext.size());
 }
 
 // Whether the reader accepted the text.

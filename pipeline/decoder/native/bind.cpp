@@ -8,19 +8,19 @@ namespace {
 using ClassLines = std::vector<std::tuple<std::string, std::string, double>>;
 
 void add_language_model(Decoder& decoder, std::string name, std::shared_ptr<NgramModel> model,
-                        std::optional<ClassLines> lines) {
+                        std::optional<ClassLines> lines, bool counted_corpus) {
   std::optional<std::vector<WordClass>> classes;
   if (lines) {
     classes.emplace();
     for (auto& [word_class, word, logp] : *lines) classes->push_back({word, word_class, logp});
   }
-  decoder.language_models.add(name, model, classes);
+  decoder.language_models.add(name, model, classes, counted_corpus);
 }
 
 }  // namespace
 
 void bind_decoder(py::module_& module) {
-  py::class_<Grammar>(module, "Grammar").def("clear", &Grammar::clear);
+  py::class_<Grammar>(module, "Grammar");
   py::class_<DecoderOptions>(module, "DecoderOptions")
       .def(py::init<std::string, std::string, bool, bool, uint32_t, size_t, size_t, std::vector<std::string>>(),
            py::kw_only(), py::arg("goal"), py::arg("default_category"), py::arg("glue"), py::arg("pass_through"),
@@ -41,10 +41,12 @@ void bind_decoder(py::module_& module) {
           WithoutGil())
       .def("write_rules",
            [](Decoder& decoder, const Grammar& grammar) { return to_bytes(write_rules(grammar, decoder.vocabulary)); })
-      .def("decode", [](Decoder& decoder, Text source, NameTable& names, Array<double> weights, size_t k, bool unique,
+      .def("leave_out",
+           [](Decoder& decoder, Text sentence, int64_t copies) { decoder.language_models.leave_out(sentence, copies); })
+      .def("start_sentence", &Decoder::start_sentence)
+      .def("decode", [](Decoder& decoder, NameTable& names, Array<double> weights, size_t k, bool unique,
                         std::optional<uint64_t> sample_seed) {
-        return to_tuple(
-            without_gil([&] { return decoder.decode(source, names, view(weights), {k, unique, sample_seed}); }));
+        return to_tuple(without_gil([&] { return decoder.decode(names, view(weights), {k, unique, sample_seed}); }));
       });
 }
 

@@ -46,21 +46,25 @@ void Decoder::add_glue_rules() {
   add_joining_rule(glue_rules_, goal_, {~goal_, ~default_category_});
 }
 
-void Decoder::make_pass_through_rules(Span<Word> words) {
+// A word that was split passes through whole, or not at all.
+void Decoder::make_pass_through_rules() {
   Grammar& rules = pass_through_rules_;
   rules.clear();
-  for (const Word& word : words) {
-    if (rules.child(Grammar::kRoot, word) != Grammar::kNone) continue;
-    rules.add_target(word);
+  FlatMap<bool> seen;
+  for (const Source::Token& token : source.tokens) {
+    if (!seen.insert(pair_key(0, token.word)).second) continue;
+    Span<Word> parts = source.parts_of(token);
+    rules.add_target(token.word);
     rules.add_link({0, 0});
     rules.add_feature(rules.feature_names.add("PassThrough"), 1);
+    if (parts[0] != token.word) rules.add_feature(rules.feature_names.add("Unsplit"), 1);
     if (options_.pass_through_lengths) {
-      Text text = vocabulary[word];
+      Text text = vocabulary[token.word];
       size_t characters = text.size() - std::count_if(text.begin(), text.end(), is_continuation);
       uint32_t length = std::min<uint32_t>(options_.pass_through_lengths, std::log(characters) / std::log(1.6) + 1);
       rules.add_feature(rules.feature_names.add("PassThrough_" + std::to_string(length)), 1);
     }
-    rules.end_rule(rules.add_group(default_category_, {&word, 1}));
+    rules.end_rule(rules.add_group(default_category_, parts));
   }
 }
 
@@ -73,16 +77,22 @@ const Grammar::Group* Decoder::opening_rule() {
   return opens ? &glue_rules_.groups()[0] : nullptr;
 }
 
-Candidates Decoder::decode(Text source, NameTable& names, Span<double> weights, const ListOptions& list) {
-  std::vector<Word> words;
-  for (Text word; !(word = take_word(source)).empty();) words.push_back(vocabulary.add(word));
-  if (options_.pass_through) make_pass_through_rules(words);
+void Decoder::start_sentence(Text text) {
+  source.clear(), sentence_rules.clear();
+  for (Text token; !(token = take_word(text)).empty();) {
+    Word word = vocabulary.add(token);
+    source.add(word, {&word, 1});
+  }
+}
+
+Candidates Decoder::decode(NameTable& names, Span<double> weights, const ListOptions& list) {
+  if (options_.pass_through) make_pass_through_rules();
   std::vector<ChartGrammar> grammars = {{&global_rules, false},
                                         {&sentence_rules, false},
                                         {&pass_through_rules_, false},
                                         {&glue_rules_, true},
                                         {&extra_glue_rules, true}};
-  int32_t top = chart_.parse(words, grammars, options_.span_limit, goal_);
+  int32_t top = chart_.parse(source.words, grammars, options_.span_limit, goal_);
   if (top == Chart::kNone) return {};
 
   FeatureSink scores(vocabulary, names, weights, nullptr);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline/decoder/native/search.h"
+#include "pipeline/decoder/native/source.h"
 
 namespace shardtune {
 
@@ -24,19 +25,22 @@ class Decoder {
   explicit Decoder(const DecoderOptions& options);
   Decoder(const Decoder&) = delete;
 
+  // Sets `source`, and drops the last sentence's rules.
+  void start_sentence(Text text);
   // No candidates means no parse. Their new features are added to `names`.
-  Candidates decode(Text source, NameTable& names, Span<double> weights, const ListOptions& list);
+  Candidates decode(NameTable& names, Span<double> weights, const ListOptions& list);
   bool dropped_cycle() const { return chart_.dropped_cycle; }
   Word default_category() const { return default_category_; }
 
   Vocabulary vocabulary;
   LanguageModels language_models{vocabulary};
   Grammar global_rules, extra_glue_rules, sentence_rules;
+  Source source;
   bool needs_links;
 
  private:
   void add_glue_rules();
-  void make_pass_through_rules(Span<Word> words);
+  void make_pass_through_rules();
   const Grammar::Group* opening_rule();
   Candidates spell_out(const std::vector<Derivation>& derivations, NameTable& names);
 

@@ -1,25 +1,33 @@
 #include "pipeline/decoder/native/language_models.h"
 
+#include "pipeline/lm/native/rare_words.h"
+
 namespace shardtune {
 namespace {
 
 enum FeatureName { kProbability, kUnknownWords, kEmissions };
 
-Text as_bytes(const std::vector<State>& tuple) {
-  return {reinterpret_cast<const char*>(tuple.data()), tuple.size() * sizeof(State)};
-}
-
 }  // namespace
 
-void LanguageModels::add(const std::string& name, std::shared_ptr<const NgramModel> model,
-                         const std::optional<std::vector<WordClass>>& classes) {
-  Part& part = parts_.emplace_back(Part{{}, FragmentScorer(model), classes.has_value(), {}, {}, {}});
+void LanguageModels::add(const std::string& name, std::shared_ptr<NgramModel> model,
+                         const std::optional<std::vector<WordClass>>& classes, bool counted_corpus) {
+  CountModel* counts = counted_corpus ? dynamic_cast<CountModel*>(model.get()) : nullptr;
+  Part& part = parts_.emplace_back(Part{{}, FragmentScorer(model), counts, classes.has_value(), {}, {}, {}});
   for (const char* suffix : {"", "_OOV", "_Emit"}) part.names.add(name + suffix);
   if (!classes) return;
   for (const WordClass& member : *classes) {
     size_t id = part.class_members.add(member.word);
     part.member_classes.resize(part.class_members.size());
     part.member_classes[id] = {model->word(member.name), member.logp};
+  }
+}
+
+void LanguageModels::leave_out(Text sentence, int64_t copies) {
+  for (Part& part : parts_) {
+    if (!part.counts) continue;
+    std::vector<LmWord> words;
+    for (Text rest = sentence, word; !(word = take_word(rest)).empty();) words.push_back(look_up(part, word).id);
+    part.counts->leave_out(words, copies);
   }
 }
 
@@ -30,9 +38,7 @@ void LanguageModels::start_sentence(const NameTable& names, Span<double> weights
     size_t id = names.find(part.names[kProbability]);
     part.weight = id < weights.size() ? weights[id] : 0;
   }
-  tuples_.clear();
-  tuple_.assign(parts_.size(), kEmptyState);
-  tuples_.add(as_bytes(tuple_));
+  tuples_.assign(parts_.size(), kEmptyState);
 }
 
 double LanguageModels::total_weight() const {
@@ -41,14 +47,16 @@ double LanguageModels::total_weight() const {
   return total;
 }
 
+LanguageModels::Mapped LanguageModels::look_up(const Part& part, Text word) {
+  if (!part.has_classes) return {part.scorer.model().word(word), 0};
+  int32_t member = part.class_members.find(word);
+  if (member == NameTable::kAbsent) member = part.class_members.find(rare_name(word));
+  return member == NameTable::kAbsent ? Mapped{kUnknown, 0} : part.member_classes[member];
+}
+
 const LanguageModels::Mapped& LanguageModels::mapped(Part& part, Word word) {
-  while (part.words.size() <= static_cast<size_t>(word)) {
-    Text text = vocabulary_[part.words.size()];
-    int32_t member = part.class_members.find(text);
-    part.words.push_back(member != NameTable::kAbsent
-                             ? part.member_classes[member]
-                             : Mapped{part.has_classes ? kUnknown : part.scorer.model().word(text), 0});
-  }
+  while (part.words.size() <= static_cast<size_t>(word))
+    part.words.push_back(look_up(part, vocabulary_[part.words.size()]));
   Mapped& entry = part.words[word];
   if (entry.sentence != sentence_) {
     entry.sentence = sentence_;
@@ -60,13 +68,13 @@ const LanguageModels::Mapped& LanguageModels::mapped(Part& part, Word word) {
 
 template <class Score>
 Fragment LanguageModels::from_parts(Score score) {
-  double sum = 0;
+  Fragment sum{0, tuples_.size()};
   for (size_t i = 0; i < parts_.size(); ++i) {
     Fragment fragment = score(parts_[i], i);
-    sum += parts_[i].weight * fragment.score;
-    tuple_[i] = fragment.state;
+    sum.score += parts_[i].weight * fragment.score;
+    parts_.size() == 1 ? void(sum.state = fragment.state) : tuples_.push_back(fragment.state);
   }
-  return {sum, parts_.size() == 1 ? tuple_[0] : tuples_.add(as_bytes(tuple_))};
+  return sum;
 }
 
 Fragment LanguageModels::word(Word word) {
@@ -82,12 +90,12 @@ Fragment LanguageModels::sentence_end() {
 }
 
 Fragment LanguageModels::join_tuples(State left, State right) {
-  auto state_of = [&](State tuple, size_t i) {
-    State state;
-    std::memcpy(&state, tuples_[tuple].data() + i * sizeof state, sizeof state);
-    return state;
-  };
-  return from_parts([&](Part& part, size_t i) { return part.scorer.join(state_of(left, i), state_of(right, i)); });
+  return from_parts([&](Part& part, size_t i) { return part.scorer.join(tuples_[left + i], tuples_[right + i]); });
+}
+
+uint64_t LanguageModels::key_of_tuple(State state) const {
+  auto tuple = tuples_.begin() + state;
+  return std::accumulate(tuple, tuple + parts_.size(), uint64_t{0}, chain_key) | 1;
 }
 
 void LanguageModels::of_rule(RuleRef rule, FeatureSink& sink) {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "pipeline/decoder/native/feature_sink.h"
+#include "pipeline/lm/native/count_model.h"
 #include "pipeline/lm/native/fragment_scorer.h"
 
 namespace shardtune {
@@ -17,8 +18,11 @@ struct WordClass {
 class LanguageModels : public FeatureFunction {
  public:
   explicit LanguageModels(const Vocabulary& vocabulary) : vocabulary_(vocabulary) {}
-  void add(const std::string& name, std::shared_ptr<const NgramModel> model,
-           const std::optional<std::vector<WordClass>>& classes);
+  // A model that `counted_corpus` is a CountModel of the corpus that the rules come from.
+  void add(const std::string& name, std::shared_ptr<NgramModel> model,
+           const std::optional<std::vector<WordClass>>& classes, bool counted_corpus);
+  // Those models forget so many copies of this sentence, and recall the one before.
+  void leave_out(Text sentence, int64_t copies);
   bool empty() const { return parts_.empty(); }
 
   void start_sentence(const NameTable& names, Span<double> weights);
@@ -31,6 +35,9 @@ class LanguageModels : public FeatureFunction {
     Fragment joined = parts_[0].scorer.join(left, right);
     return {parts_[0].weight * joined.score, joined.state};
   }
+
+  // Equal for states that no neighbour can tell apart, and never 0.
+  uint64_t key_of(State state) const { return parts_.size() == 1 ? state + 1 : key_of_tuple(state); }
 
   void of_rule(RuleRef rule, FeatureSink& sink) override;
   // Each model's log probability of a whole translation.
@@ -47,22 +54,24 @@ class LanguageModels : public FeatureFunction {
   struct Part {
     NameTable names;  // of the features: the probability, unknown words, emissions
     FragmentScorer scorer;
+    CountModel* counts;  // if it can leave a sentence out
     bool has_classes;
     NameTable class_members;
     std::vector<Mapped> member_classes, words;
     double weight = 0;
   };
 
+  static Mapped look_up(const Part& part, Text word);
   const Mapped& mapped(Part& part, Word word);
   template <class Score>
   Fragment from_parts(Score score);
   Fragment join_tuples(State left, State right);
+  uint64_t key_of_tuple(State state) const;
 
   const Vocabulary& vocabulary_;
   std::vector<Part> parts_;
   uint64_t sentence_ = 0;
-  NameTable tuples_;  // with several models, a state is the number of a tuple of states
-  std::vector<State> tuple_;
+  std::vector<State> tuples_;  // with several models, a state is where a tuple of their states begins
 };
 
 }  // namespace shardtune

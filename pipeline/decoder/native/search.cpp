@@ -108,7 +108,7 @@ void Search::push_neighbours(Hypothesis from) {
 }
 
 void Search::record(const Hypothesis& hypothesis, State state) {
-  auto [id, fresh] = item_of_state_.insert(state + 1);
+  auto [id, fresh] = item_of_state_.insert(models_.key_of(state));
   if (fresh) id = forest_.items.size(), forest_.items.push_back({hypothesis.score, state, Forest::kNone, 0});
   Forest::Item& item = forest_.items[id];
   if (fresh || hypothesis.score > item.score) item.score = hypothesis.score, item.best_edge = forest_.edges.size();

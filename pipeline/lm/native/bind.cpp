@@ -48,8 +48,7 @@ void bind_language_models(py::module_& module) {
                                                  records<Slot<NgramCount>>(tables, "counts"),
                                                  records<CountsOfCounts>(tables, "histogram"));
            }),
-           py::keep_alive<1, 3>())
-      .def("leave_out", &CountModel::leave_out);
+           py::keep_alive<1, 3>());
   py::class_<ArpaReader>(module, "ArpaReader")
       .def(py::init<>())
       .def_readonly("has_unknown", &ArpaReader::has_unknown)

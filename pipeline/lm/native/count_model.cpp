@@ -74,13 +74,11 @@ void CountModel::estimate() {
   empty_.probability = 1.0 / (all.followers[0] + all.followers[1] + all.followers[2] + !counts_of(kUnknown, 1).count);
 }
 
-void CountModel::leave_out(Text sentence, int64_t copies) {
+void CountModel::leave_out(Span<LmWord> sentence, int64_t copies) {
   if (!copies && !changed.size()) return;  // so that threads which only translate can share the model
   changed.clear(copies ? 512 : 0);
   histogram.assign(stored_histogram_.begin(), stored_histogram_.end());
-  std::vector<LmWord> words;
-  for (Text text; !(text = take_word(sentence)).empty();) words.push_back(word(text));
-  if (copies) change(words, -copies);
+  if (copies) change(sentence, -copies);
   estimate();
 }
 

@@ -25,7 +25,7 @@ class CountModel : public NgramModel {
   void change(Span<LmWord> sentence, int64_t times);
   void estimate();
   // Undoes all changes, then takes away all copies of this sentence.
-  void leave_out(Text sentence, int64_t copies);
+  void leave_out(Span<LmWord> sentence, int64_t copies);
 
   Ngram empty() const override { return empty_; }
   bool find(uint64_t key, int order, const Ngram& suffix, const Ngram& context, Ngram& found) const override;

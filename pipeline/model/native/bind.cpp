@@ -1,7 +1,7 @@
-#include "pipeline/decoder/native/decoder.h"
 #include "pipeline/model/native/aligner.h"
 #include "pipeline/model/native/estimator.h"
 #include "pipeline/model/native/extractor.h"
+#include "pipeline/model/native/word_classes.h"
 #include "pipeline/native/bindings.h"
 
 namespace shardtune {
@@ -9,9 +9,11 @@ namespace {
 
 void bind_bitext(py::module_& module) {
   module.attr("MAX_MODEL_WORDS") = kMaxModelWords;
+  py::class_<Side>(module, "Side");
   py::class_<NumberedBitext>(module, "NumberedBitext")
       .def(py::init<>())
       .def("__len__", &NumberedBitext::size)
+      .def_readonly("target", &NumberedBitext::target)
       .def_readonly("too_long", &NumberedBitext::too_long)
       .def("add", [](NumberedBitext& bitext, Text lines, Array<int64_t> ids) {
         without_gil([&] { bitext.add(lines, view(ids)); });
@@ -46,9 +48,15 @@ void bind_bitext(py::module_& module) {
 }
 
 void bind_estimator(py::module_& module) {
+  py::class_<WordClasses>(module, "WordClasses")
+      .def(py::init([](const Side& words, uint32_t classes) {
+        return without_gil([&] { return std::make_unique<WordClasses>(words, classes); });
+      }))
+      .def_readonly("text", &WordClasses::text)
+      .def_property_readonly("members", [](const WordClasses& classes) { return to_bytes(classes.members); });
   py::class_<Estimator>(module, "Estimator")
-      .def(py::init([](const NumberedBitext& bitext, int order) {
-             return without_gil([&] { return std::make_unique<Estimator>(bitext.target, order); });
+      .def(py::init([](const Side& text, int order) {
+             return without_gil([&] { return std::make_unique<Estimator>(text, order); });
            }),
            py::keep_alive<1, 2>())
       .def_property_readonly("fixed_orders", [](const Estimator& e) { return e.model.fixed_orders; })
@@ -74,11 +82,12 @@ void bind_index(py::module_& module) {
     return tables;
   });
   py::class_<Extractor>(module, "Extractor")
-      .def(py::init([](py::dict tables, Decoder& decoder) {
+      .def(py::init([](py::dict tables, Decoder& decoder, bool split_unknown_words, bool extra_rule_features,
+                       double min_rule_share) {
              Index index;
              index.each([&](const char* name, auto& table) { attach(table, tables, name); });
-             return std::make_unique<Extractor>(index, decoder.vocabulary, decoder.default_category(),
-                                                decoder.needs_links);
+             return std::make_unique<Extractor>(
+                 index, decoder, ExtractorOptions{split_unknown_words, extra_rule_features, min_rule_share});
            }),
            py::keep_alive<1, 2>(), py::keep_alive<1, 3>())
       .def("extract", &Extractor::extract, WithoutGil());

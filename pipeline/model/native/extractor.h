@@ -3,39 +3,50 @@
 
 #include <optional>
 
-#include "pipeline/decoder/native/vocabulary.h"
+#include "pipeline/decoder/native/decoder.h"
 #include "pipeline/model/native/lexicon.h"
 #include "pipeline/model/native/rule_counter.h"
+#include "pipeline/model/native/word_splitter.h"
 
 namespace shardtune {
 
+// The keys of cdec.ini with these names.
+struct ExtractorOptions {
+  bool split_unknown_words, extra_rule_features;
+  double min_rule_share;
+};
+
 class Extractor {
  public:
-  Extractor(const Index& index, Vocabulary& vocabulary, Word category, bool with_links);
+  Extractor(const Index& index, Decoder& decoder, ExtractorOptions options);
   Extractor(const Extractor&) = delete;
 
-  // Adds the rules to `grammar`. With a reference, they are those of the corpus without any copy of this
-  // pair; returns the number of copies.
-  size_t extract(Text source, std::optional<Text> reference, Grammar& grammar);
+  // Gives the decoder the rules for its sentence. With a reference, they are those of the corpus without any
+  // copy of this pair; returns the number of copies.
+  size_t extract(std::optional<Text> reference);
 
  private:
+  std::vector<uint32_t> source_ids() const;
+  void leave_out(std::optional<Text> reference);
+  void split_unknown_words();
   size_t sample(Span<Occurrence> occurrences);
-  void add_rules(const Pattern& pattern, RuleCounter::Form form, size_t samples, Grammar& grammar);
+  void add_rules(const Pattern& pattern, RuleCounter::Form form, size_t samples);
+  void add_rule(const Pattern& pattern, const RuleCounter::Rule& rule, size_t samples, bool is_alone);
   Word target_word(uint32_t id);
 
   Index index_;
-  Vocabulary& vocabulary_;
-  Word category_;
+  Decoder& decoder_;
+  ExtractorOptions options_;
   NameTable source_names_, target_names_;
   std::vector<Word> target_words_;  // from the corpus's ids to the decoder's, as far as they were needed
   std::vector<double> logarithms_;
   PatternFinder finder_{index_};
   Lexicon lexicon_{index_};
   RuleCounter counter_;
-  std::vector<Word> words_;
-  std::vector<uint32_t> left_out_;
+  std::optional<WordSplitter> splitter_;
+  LeftOut left_out_;
   std::vector<Occurrence> samples_;
-  int32_t features_[7] = {};
+  std::vector<int32_t> features_;
 };
 
 }  // namespace shardtune

@@ -44,6 +44,9 @@ struct IndexTables {
   Table<uint64_t> source_totals, target_totals;
   Table<PairKey> pairs;  // sorted, to find the copies of a pair
 
+  Span<Occurrence> occurrences_of(uint32_t word) const {
+    return Span<Occurrence>(occurrences).slice(word_starts[word], word_starts[word + 1]);
+  }
   template <class Visit>
   void each(Visit visit) {
     visit("source_names", source_names), visit("target_names", target_names), visit("sentences", sentences);
@@ -56,6 +59,12 @@ struct IndexTables {
 template <class T>
 using Owned = std::vector<T>;
 using Index = IndexTables<Span>;
+
+// The copies of one pair, which must not count.
+struct LeftOut {
+  std::vector<uint32_t> source;
+  std::vector<uint32_t> sentences;  // sorted
+};
 
 IndexTables<Owned> build_index(const NumberedBitext& bitext, const Alignment& alignment);
 

@@ -13,14 +13,13 @@ class Lexicon {
 
   explicit Lexicon(const Index& index) : index_(index) {}
 
-  // The links of the pairs `left_out`, all with this source, do not count.
-  void start_sentence(Span<uint32_t> source, Span<uint32_t> left_out) {
+  void start_sentence(Span<uint32_t> source, const LeftOut& left_out) {
     source_.assign(source.begin(), source.end());
     source_.push_back(kNull);
     rows_.clear(), probabilities_.clear(), removed_.clear();
-    for (uint32_t sentence : left_out) {
+    for (uint32_t sentence : left_out.sentences) {
       const SentenceStart &start = index_.sentences[sentence], &end = index_.sentences[sentence + 1];
-      each_word_link(source, index_.target_words.slice(start.target, end.target),
+      each_word_link(left_out.source, index_.target_words.slice(start.target, end.target),
                      index_.links.slice(start.links, end.links), [&](uint32_t f, uint32_t e) {
                        ++removed_[pair_key(f, e)], ++removed_[pair_key(f, kAny)], ++removed_[pair_key(kAny, e)];
                      });

@@ -68,7 +68,7 @@ void PatternFinder::grow(const Pattern& start, size_t first, size_t position, bo
 }
 
 Span<Occurrence> PatternFinder::occurrences_of(const Pattern& start, uint32_t word, bool after_gap, uint64_t key) {
-  Span<Occurrence> of_word = index_.occurrences.slice(index_.word_starts[word], index_.word_starts[word + 1]);
+  Span<Occurrence> of_word = index_.occurrences_of(word);
   if (start.size == 0) return of_word;
   uint32_t chunk = after_gap ? start.gaps + 1 : 0;
   if (std::min(start.occurrences.size(), of_word.size()) < kWorthKeeping)

@@ -20,6 +20,8 @@ struct Pattern {
   int32_t symbols[kMaxSymbols];  // positions in the sentence, and gaps
   uint32_t size, gaps;
   bool room_before, room_after;  // in the sentence, for an outer nonterminal
+
+  Span<int32_t> positions() const { return {symbols, size}; }
 };
 
 class PatternFinder {

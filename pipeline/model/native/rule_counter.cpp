@@ -1,5 +1,7 @@
 #include "pipeline/model/native/rule_counter.h"
 
+#include <utility>
+
 namespace shardtune {
 namespace {
 
@@ -19,7 +21,7 @@ void RuleCounter::start(const Pattern& pattern, size_t samples) {
   for (std::vector<Rule>& of_form : rules) of_form.clear();
   targets.clear(), links.clear();
   places_.clear(samples);
-  if (with_links_) variants_.clear(samples);
+  rivals_.clear(samples / 8);
 }
 
 RuleCounter::Extent RuleCounter::extent(int begin, int end) const {
@@ -86,29 +88,44 @@ void RuleCounter::add(Form form, Extent whole, Span<Extent> gaps) {
   auto [place, fresh] = places_.insert(key);
   if (fresh) {
     place = rules[form].size();
-    rules[form].push_back({static_cast<uint32_t>(targets.size()), length, 0, 0, 0, 0});
+    rules[form].push_back({static_cast<uint32_t>(targets.size()), length, 0, {}});
     targets.insert(targets.end(), target, target + length);
   }
   ++rules[form][place].count;
-  if (with_links_) vote(rules[form][place], key, form, symbol_at);
+  if (!with_links_) return;
+  uint32_t first = links.size();
+  append_links(form, symbol_at);
+  vote(rules[form][place], key, first);
 }
 
-void RuleCounter::vote(Rule& rule, uint64_t key, Form form, const uint8_t* symbol_at) {
-  const SentenceStart* sentence = &index_.sentences[occurrence_.start >> 8];
-  uint32_t first = links.size(), symbol = form & kBefore;
-  for (uint32_t run = 0; run <= pattern_->gaps; symbol += run_lengths_[run++] + 1) {
-    for (Point point : index_.links.slice(sentence[0].links, sentence[1].links)) {
-      uint32_t in_run = point.source - (occurrence_.start & 255) - occurrence_.chunks[run];
-      if (in_run >= run_lengths_[run]) continue;
-      links.push_back({static_cast<uint16_t>(symbol + in_run), symbol_at[point.target]});
-      key = chain_key(key, links.back().source << 8 | links.back().target);
+// Appends the links of the occurrence's words. Most have one or two, which their token holds.
+void RuleCounter::append_links(Form form, const uint8_t* symbol_at) {
+  for (uint16_t run = 0, symbol = form & kBefore; run <= pattern_->gaps; ++run, ++symbol) {
+    for (uint32_t at = occurrence_.chunks[run], end = at + run_lengths_[run]; at < end; ++at, ++symbol) {
+      const Token token = tokens_[at];
+      if (token.high <= token.low + 1) {
+        for (int target = token.low; target <= token.high; ++target) links.push_back({symbol, symbol_at[target]});
+        continue;
+      }
+      const SentenceStart* sentence = &index_.sentences[occurrence_.start >> 8];
+      for (Point point : index_.links.slice(sentence[0].links, sentence[1].links))
+        if (point.source == (occurrence_.start & 255) + at) links.push_back({symbol, symbol_at[point.target]});
     }
   }
-  uint32_t count = links.size() - first;
-  auto [variant, fresh] = variants_.insert(key | 1);
-  fresh ? void(variant.links = first) : links.resize(first);
-  if (++variant.votes > rule.link_votes || (variant.votes == rule.link_votes && variant.links < rule.links))
-    rule.links = variant.links, rule.link_count = count, rule.link_votes = variant.votes;
+}
+
+// Most occurrences agree with the rule's leading alignment, so only its rivals go through the table.
+void RuleCounter::vote(Rule& rule, uint64_t key, uint32_t first) {
+  for (size_t i = first; i < links.size(); ++i) key = key * TextHash::kBase + (links[i].source << 8 | links[i].target);
+  Variant cast{scramble(key) | 1, first, static_cast<uint32_t>(links.size()), 0};
+  Variant& leader = rule.alignment;
+  Variant& variant = !leader.votes || leader.key == cast.key ? leader : rivals_[cast.key];
+  variant.votes ? links.resize(first) : void(variant = cast);
+  ++variant.votes;
+  if (variant.votes > leader.votes || (variant.votes == leader.votes && variant.begin < leader.begin)) {
+    Variant beaten = std::exchange(leader, variant);
+    rivals_[beaten.key] = beaten;
+  }
 }
 
 }  // namespace shardtune

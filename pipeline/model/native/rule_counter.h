@@ -12,10 +12,15 @@ namespace shardtune {
 class RuleCounter {
  public:
   enum Form { kBare = 0, kBefore = 1, kAfter = 2, kBoth = 3 };
+  struct Variant {  // one alignment of a rule
+    uint64_t key;
+    uint32_t begin, end;  // in `links`
+    uint32_t votes;
+  };
   struct Rule {
     uint32_t target, length;  // in `targets`: the corpus's words, and ~child
     uint32_t count;
-    uint32_t links, link_count, link_votes;  // its commonest alignment, in `links`; the first of equals
+    Variant alignment;  // the commonest; the first of equals
   };
 
   RuleCounter(const Index& index, bool with_links) : index_(index), with_links_(with_links) {}
@@ -31,14 +36,12 @@ class RuleCounter {
     uint8_t low = kUnaligned, high = 0;
     Extent operator|(Extent other) const { return {std::min(low, other.low), std::max(high, other.high)}; }
   };
-  struct Variant {  // one alignment of a rule
-    uint32_t links, votes;
-  };
 
   Extent extent(int begin, int end) const;
   void add_with_outer(int before, int after);
   void add(Form form, Extent whole, Span<Extent> gaps);
-  void vote(Rule& rule, uint64_t key, Form form, const uint8_t* symbol_at);
+  void append_links(Form form, const uint8_t* symbol_at);
+  void vote(Rule& rule, uint64_t key, uint32_t first_link);
 
   const Index& index_;
   bool with_links_;
@@ -46,7 +49,7 @@ class RuleCounter {
   uint32_t run_lengths_[kMaxGaps + 1] = {};
   bool allowed_[4] = {};
   FlatMap<uint32_t> places_;
-  FlatMap<Variant> variants_;
+  FlatMap<Variant> rivals_;
   // The occurrence that is being counted
   Occurrence occurrence_{};
   const Token* tokens_ = nullptr;  // from its start

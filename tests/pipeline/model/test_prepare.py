@@ -41,6 +41,7 @@ def test_a_tiny_model_is_reused_moves_and_translates_any_text():
     assert done.stdout == "A B C\n\nC [X,1] <s> new\nThe end.\n"
     assert "line 3: looks cased" in done.stderr
     assert "line 4: looks untokenised" in done.stderr
+    assert "looks" not in run("shardtune translate -c 'moved away'", given="joe &apos; s &quot; b &quot; .\n").stderr
     run(["bash", "-c", "shardtune prepare <(cat bitext) -o own --alignment <(cat links) --lm <(gzip <lm)"])
     assert (
         run("shardtune translate -c own -k 3", given="a b c\n").stdout[:40]
@@ -76,3 +77,11 @@ def test_one_line_of_configuration_tunes_a_translator_that_has_not_seen_its_sent
     rows = history("p1")
     assert max(row["dev"] for row in rows) > json.loads(Path("p1/start.json").read_text())["dev"]
     assert rows[0]["train"] < rows[0]["dev"] + 10  # with the sentence in the model, it is near 100
+
+
+def test_a_prepared_model_trains_alike_whether_it_is_named_or_built():
+    write_parts(Path(), 60)
+    run("parallelize -i train.gz -s 2 -e 1 -D --work-dir built")
+    run("parallelize -i train.gz -s 2 -e 1 -D --decoder-conf built/model/cdec.ini --work-dir named")
+    run("parallelize -i train.gz -s 2 -e 1 -D --nakov-fix 1 --work-dir fixed")
+    assert final("built") == final("named") != final("fixed")
