@@ -26,17 +26,22 @@ inline const Value* find_in(Span<Slot<Value>> slots, uint64_t key) {
 }
 
 template <class Value>
+inline void prefetch_in(Span<Slot<Value>> slots, uint64_t key) {
+  if (!slots.empty()) __builtin_prefetch(slots.begin() + (scramble(key) & (slots.size() - 1)));
+}
+
+template <class Value>
 class FlatMap {
  public:
   FlatMap() : slots_(16) {}
   size_t size() const { return size_; }
-  Span<Slot<Value>> slots() const { return slots_; }
+  Span<Slot<Value>> slots() const { return {slots_.data(), room_}; }
   const Value* find(uint64_t key) const { return find_in(slots(), key); }
 
   // The value of `key`, and whether it was just made, as zero. Valid until the next insertion.
   std::pair<Value&, bool> insert(uint64_t key) {
-    if (10 * size_ >= 6 * slots_.size()) rehash(2 * slots_.size());
-    Slot<Value>& slot = slots_[slot_for(slots_.data(), slots_.size(), key)];
+    if (10 * size_ >= 6 * room_) rehash(2 * room_);
+    Slot<Value>& slot = slots_[slot_for(slots_.data(), room_, key)];
     bool fresh = !slot.key;
     slot.key = key;
     size_ += fresh;
@@ -49,20 +54,21 @@ class FlatMap {
   void clear(size_t expected) {
     size_t size = 16;
     while (6 * size <= 10 * expected) size *= 2;
-    slots_.assign(size, Slot<Value>());
+    slots_.resize(room_ = size);
+    std::memset(static_cast<void*>(slots_.data()), 0, size * sizeof(Slot<Value>));
     size_ = 0;
   }
 
  private:
-  void rehash(size_t size) {
-    std::vector<Slot<Value>> old(size);
+  [[gnu::noinline]] void rehash(size_t size) {
+    std::vector<Slot<Value>> old(room_ = size);
     old.swap(slots_);
     for (const Slot<Value>& slot : old)
       if (slot.key) slots_[slot_for(slots_.data(), size, slot.key)] = slot;
   }
 
   std::vector<Slot<Value>> slots_;
-  size_t size_ = 0;
+  size_t size_ = 0, room_ = 16;
 };
 
 // A key, never 0, for two numbers.

@@ -64,6 +64,13 @@ inline Text trim(Text text) {
 inline Text take_word(Text& text) {
   skip_spaces(text);
   size_t end = 0;
+  for (uint64_t eight; end + 8 <= text.size(); end += 8) {  // up to the first byte that could be a space
+    std::memcpy(&eight, text.data() + end, 8);
+    if (uint64_t low = (eight - 0x2121212121212121) & ~eight & 0x8080808080808080) {
+      end += __builtin_ctzll(low) / 8;
+      break;
+    }
+  }
   while (end < text.size() && !is_space(text[end])) ++end;
   Text word(text.data(), end);
   text.remove_prefix(end);

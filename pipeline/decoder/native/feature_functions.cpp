@@ -13,7 +13,7 @@ double words_in(Span<Symbol> side) {
 struct GrammarFeatures : FeatureFunction {
   void of_rule(RuleRef rule, FeatureSink& sink) override {
     const NameTable& names = rule.grammar->feature_names;
-    for (RuleFeature f : rule.grammar->features(rule.id)) sink.add_named(names[f.name], names.hash(f.name), f.value);
+    sink.add_all(names, rule.grammar->features(rule.id));
   }
 };
 

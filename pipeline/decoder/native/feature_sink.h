@@ -44,9 +44,13 @@ class FeatureSink {
   void add_named(Text name, uint64_t hash, double value) {
     if (value == 0) return;
     if (listed_) return list(name, hash, value);
-    Recent& recent = recent_[hash * TextHash::kBase >> (64 - kRecentBits)];
-    if (recent.hash != hash) recent = {hash, weight_of(hash)};
-    score += recent.weight * value;
+    score += recent_weight(hash) * value;
+  }
+  void add_all(const NameTable& names, Span<RuleFeature> features) {
+    double sum = score;
+    for (auto [name, value] : features)
+      listed_ ? list(names[name], names.hash(name), value) : void(sum += recent_weight(names.hash(name)) * value);
+    score = sum;
   }
   void add_named(const Label& name, double value) { add_named(name.text, name.hash.value, value); }
 
@@ -64,6 +68,11 @@ class FeatureSink {
     hash_ = hash_ * hash.shift + hash.value;
     if (listed_) spell(text);
     return *this;
+  }
+  double recent_weight(uint64_t hash) {
+    Recent& recent = recent_[hash * TextHash::kBase >> (64 - kRecentBits)];
+    if (recent.hash != hash) recent = {hash, weight_of(hash)};
+    return recent.weight;
   }
   // Out of line, so that the paths of the search stay small.
   [[gnu::noinline]] void spell(Text text) {

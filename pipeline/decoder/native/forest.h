@@ -3,15 +3,14 @@
 
 #include "pipeline/decoder/native/grammar.h"
 #include "pipeline/lm/native/fragment_scorer.h"
+#include "pipeline/native/stack.h"
 
 namespace shardtune {
 
 struct Forest {
   static constexpr int32_t kNone = -1;
 
-  struct Item {
-    double score;  // of its best derivation
-    State state;
+  struct Item : Fragment {  // with the score of its best derivation
     int32_t first_edge, best_edge;
   };
   struct Edge {
@@ -28,8 +27,8 @@ struct Forest {
 
   std::vector<RuleRef> rules;
   std::vector<Item> items;  // children come before their parents
-  std::vector<Edge> edges;
-  std::vector<uint32_t> children;
+  Stack<Edge> edges;
+  Stack<uint32_t> children;
 };
 
 // A derivation's rules, top down and in the order of the target.

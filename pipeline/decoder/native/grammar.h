@@ -3,6 +3,7 @@
 
 #include "pipeline/native/candidates.h"
 #include "pipeline/native/flat_map.h"
+#include "pipeline/native/stack.h"
 
 namespace shardtune {
 
@@ -61,7 +62,8 @@ class Grammar {
   void add_target(Symbol symbol) { targets_.push_back(symbol); }
   void add_link(Link link) { links_.push_back(link); }
   void add_feature(int32_t name, double value) {
-    if (value != 0) features_.push_back({name, value});
+    features_.push_back({name, value});
+    features_.shrink(features_.size() - (value == 0));
   }
   void end_rule(int32_t group_id) {
     if (std::max({targets_.size(), features_.size(), links_.size()}) > INT32_MAX)
@@ -100,17 +102,18 @@ class Grammar {
     int32_t next;                      // in its group
   };
   template <class T>
-  Span<T> part(const std::vector<T>& all, int32_t rule, uint32_t Rule::* start) const {
-    return Span<T>(all).slice(rules_[rule].*start, rules_[rule + 1].*start);
+  Span<T> part(const Stack<T>& all, int32_t rule, uint32_t Rule::* start) const {
+    return Span<T>(all.data(), all.size()).slice(rules_[rule].*start, rules_[rule + 1].*start);
   }
 
   FlatMap<int32_t> trie_;
   std::vector<int32_t> first_groups_, unary_groups_;
   std::vector<Group> groups_;
   std::vector<Rule> rules_;
-  std::vector<Symbol> sources_, targets_;
-  std::vector<RuleFeature> features_;
-  std::vector<Link> links_;
+  std::vector<Symbol> sources_;
+  Stack<Symbol> targets_;
+  Stack<RuleFeature> features_;
+  Stack<Link> links_;
 };
 
 // One rule, or with `id` left out its group.

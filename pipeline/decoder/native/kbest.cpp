@@ -10,7 +10,7 @@ class LazyKBest {
   LazyKBest(const Forest& forest, bool unique)
       : forest_(forest), unique_(unique), lists_of_(forest.items.size()), best_yields_(forest.items.size(), {0, 0}) {
     ranks_.assign(64, 0);  // shared by the best path of every edge
-    yields_.clear(2048);
+    yields_.clear(6000);
   }
 
   // Whether `item` has a derivation of this rank; finds it if need be.
@@ -44,8 +44,9 @@ class LazyKBest {
     int32_t edge;
     uint32_t ranks;
     bool operator<(const Path& other) const {
-      return score != other.score ? score < other.score : std::tie(ranks, edge) > std::tie(other.ranks, other.edge);
+      return (score < other.score) | ((score == other.score) & (order() > other.order()));
     }
+    uint64_t order() const { return uint64_t{ranks} << 32 | edge; }
   };
   struct Found {
     Path path;

@@ -13,6 +13,7 @@ void LanguageModels::add(const std::string& name, std::shared_ptr<NgramModel> mo
                          const std::optional<std::vector<WordClass>>& classes, bool counted_corpus) {
   CountModel* counts = counted_corpus ? dynamic_cast<CountModel*>(model.get()) : nullptr;
   Part& part = parts_.emplace_back(Part{{}, FragmentScorer(model), counts, classes.has_value(), {}, {}, {}});
+  only_ = parts_.size() == 1 ? &part : nullptr;
   for (const char* suffix : {"", "_OOV", "_Emit"}) part.names.add(name + suffix);
   if (!classes) return;
   for (const WordClass& member : *classes) {
@@ -38,7 +39,8 @@ void LanguageModels::start_sentence(const NameTable& names, Span<double> weights
     size_t id = names.find(part.names[kProbability]);
     part.weight = id < weights.size() ? weights[id] : 0;
   }
-  tuples_.assign(parts_.size(), kEmptyState);
+  tuples_.clear();
+  std::fill_n(tuples_.extend(parts_.size()), parts_.size(), kEmptyState);
 }
 
 double LanguageModels::total_weight() const {
@@ -54,15 +56,13 @@ LanguageModels::Mapped LanguageModels::look_up(const Part& part, Text word) {
   return member == NameTable::kAbsent ? Mapped{kUnknown, 0} : part.member_classes[member];
 }
 
-const LanguageModels::Mapped& LanguageModels::mapped(Part& part, Word word) {
+const LanguageModels::Mapped& LanguageModels::refresh(Part& part, Word word) {
   while (part.words.size() <= static_cast<size_t>(word))
     part.words.push_back(look_up(part, vocabulary_[part.words.size()]));
   Mapped& entry = part.words[word];
-  if (entry.sentence != sentence_) {
-    entry.sentence = sentence_;
-    entry.known = part.scorer.knows(entry.id);
-    entry.fragment = part.scorer.word(entry.id);
-  }
+  entry.sentence = sentence_;
+  entry.known = part.scorer.knows(entry.id);
+  entry.fragment = part.scorer.word(entry.id);
   return entry;
 }
 
@@ -72,7 +72,7 @@ Fragment LanguageModels::from_parts(Score score) {
   for (size_t i = 0; i < parts_.size(); ++i) {
     Fragment fragment = score(parts_[i], i);
     sum.score += parts_[i].weight * fragment.score;
-    parts_.size() == 1 ? void(sum.state = fragment.state) : tuples_.push_back(fragment.state);
+    only_ ? void(sum.state = fragment.state) : tuples_.push_back(fragment.state);
   }
   return sum;
 }
@@ -94,7 +94,7 @@ Fragment LanguageModels::join_tuples(State left, State right) {
 }
 
 uint64_t LanguageModels::key_of_tuple(State state) const {
-  auto tuple = tuples_.begin() + state;
+  const State* tuple = tuples_.data() + state;
   return std::accumulate(tuple, tuple + parts_.size(), uint64_t{0}, chain_key) | 1;
 }
 
@@ -107,8 +107,8 @@ void LanguageModels::of_rule(RuleRef rule, FeatureSink& sink) {
       unknown += !word.known;
       emissions += word.emission;
     }
-    sink.add_named(part.names[kUnknownWords], part.names.hash(kUnknownWords), unknown);
-    sink.add_named(part.names[kEmissions], part.names.hash(kEmissions), emissions);
+    if (unknown) sink.add_named(part.names[kUnknownWords], part.names.hash(kUnknownWords), unknown);
+    if (emissions) sink.add_named(part.names[kEmissions], part.names.hash(kEmissions), emissions);
   }
 }
 

@@ -6,6 +6,7 @@
 #include "pipeline/decoder/native/feature_sink.h"
 #include "pipeline/lm/native/count_model.h"
 #include "pipeline/lm/native/fragment_scorer.h"
+#include "pipeline/native/stack.h"
 
 namespace shardtune {
 
@@ -31,13 +32,13 @@ class LanguageModels : public FeatureFunction {
   Fragment sentence_start();
   Fragment sentence_end();
   Fragment join(State left, State right) {
-    if (parts_.size() != 1) return join_tuples(left, right);
-    Fragment joined = parts_[0].scorer.join(left, right);
-    return {parts_[0].weight * joined.score, joined.state};
+    if (!only_) return join_tuples(left, right);
+    Fragment joined = only_->scorer.join(left, right);
+    return {only_->weight * joined.score, joined.state};
   }
 
   // Equal for states that no neighbour can tell apart, and never 0.
-  uint64_t key_of(State state) const { return parts_.size() == 1 ? state + 1 : key_of_tuple(state); }
+  uint64_t key_of(State state) const { return only_ ? state + 1 : key_of_tuple(state); }
 
   void of_rule(RuleRef rule, FeatureSink& sink) override;
   // Each model's log probability of a whole translation.
@@ -62,7 +63,11 @@ class LanguageModels : public FeatureFunction {
   };
 
   static Mapped look_up(const Part& part, Text word);
-  const Mapped& mapped(Part& part, Word word);
+  const Mapped& mapped(Part& part, Word word) {
+    bool is_fresh = static_cast<size_t>(word) < part.words.size() && part.words[word].sentence == sentence_;
+    return is_fresh ? part.words[word] : refresh(part, word);
+  }
+  const Mapped& refresh(Part& part, Word word);
   template <class Score>
   Fragment from_parts(Score score);
   Fragment join_tuples(State left, State right);
@@ -70,8 +75,9 @@ class LanguageModels : public FeatureFunction {
 
   const Vocabulary& vocabulary_;
   std::vector<Part> parts_;
+  Part* only_ = nullptr;  // if there is just one
   uint64_t sentence_ = 0;
-  std::vector<State> tuples_;  // with several models, a state is where a tuple of their states begins
+  Stack<State> tuples_;  // with several models, a state is where a tuple of their states begins
 };
 
 }  // namespace shardtune

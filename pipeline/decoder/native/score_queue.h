@@ -15,11 +15,11 @@ class ScoreQueue {
   void clear() { size_ = 0; }
 
   void push(double score, uint32_t number) {
-    float rounded = std::clamp(score, -1e38, 1e38) + 0.0;
+    float rounded = score + 0.0;
     uint32_t bits;
     std::memcpy(&bits, &rounded, sizeof bits);
     bits ^= bits >> 31 ? UINT32_MAX : 1u << 31;
-    if (++size_ == entries_.size()) entries_.resize(2 * size_);
+    if (++size_ == entries_.size()) grow();
     lift(size_, uint64_t{bits} << 32 | ~number);
   }
 
@@ -36,6 +36,7 @@ class ScoreQueue {
   }
 
  private:
+  [[gnu::noinline]] void grow() { entries_.resize(2 * size_); }
   void lift(size_t hole, uint64_t entry) {
     uint64_t* entries = entries_.data();
     for (; entries[hole / 2] < entry; hole /= 2) entries[hole] = entries[hole / 2];

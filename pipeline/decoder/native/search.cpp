@@ -54,9 +54,9 @@ void Search::start_cube(Range rules, Span<int32_t> children) {
 void Search::open_rule(uint32_t id) {
   Cube& cube = cubes_[id];
   for (uint32_t end = ranges_[cube.ranges].end; cube.next_rule < end;) {
-    uint32_t place = places_.size(), rule = cube.next_rule++;
-    places_.push_back(rule);
-    for (uint32_t i = 1; i <= cube.arity; ++i) places_.push_back(ranges_[cube.ranges + i].begin);
+    uint32_t place = places_.size(), rule = cube.next_rule++, *corner = places_.extend(1 + cube.arity);
+    corner[0] = rule;
+    for (size_t i = 1; i <= cube.arity; ++i) corner[i] = ranges_[cube.ranges + i].begin;
     cube.best_rest = std::max(cube.best_rest, push(place, id) - rules_.scored[rule].score);
     if (cube.next_rule == end) return;
     double hoped = rules_.scored[cube.next_rule].score + cube.best_rest + (cube.arity ? hope_ : 0);
@@ -66,26 +66,26 @@ void Search::open_rule(uint32_t id) {
 
 double Search::push(uint32_t place, uint32_t cube) {
   const RuleScorer::Scored& rule = rules_.scored[places_[place]];
-  auto fragment_of = [&](const RuleScorer::Piece& piece) {
-    if (piece.child < 0) return Fragment{0, piece.state};
-    const Forest::Item& item = forest_.items[places_[place + 1 + piece.child]];
-    return Fragment{item.score, item.state};
+  const uint32_t* children = places_.data() + place + 1;
+  const Forest::Item* items = forest_.items.data();
+  auto fragment_of = [=](const RuleScorer::Piece* piece) {
+    return piece->child < 0 ? Fragment{0, piece->state} : Fragment(items[children[piece->child]]);
   };
-  Fragment whole = fragment_of(rules_.pieces[rule.first_piece]);
-  for (uint32_t i = rule.first_piece; i < rule.last_piece;)
-    whole = append(models_, whole, fragment_of(rules_.pieces[++i]));
-  queue_.push(rule.score + whole.score, hypotheses_.size());
-  Hypothesis& hypothesis = hypotheses_.emplace_back();
-  hypothesis.state = whole.state, hypothesis.place = place, hypothesis.cube = cube;
-  best_pushed_ = std::max(best_pushed_, rule.score + whole.score);
-  return hypothesis.score = rule.score + whole.score;
+  const RuleScorer::Piece *piece = &rules_.pieces[rule.first_piece], *last = &rules_.pieces[rule.last_piece];
+  Fragment whole = fragment_of(piece);
+  while (piece < last) whole = append(models_, whole, fragment_of(++piece));
+  const double score = rule.score + whole.score;
+  queue_.push(score, hypotheses_.size());
+  hypotheses_.push_back({score, whole.state, place, cube});
+  best_pushed_ = std::max(best_pushed_, score);
+  return score;
 }
 
 // For a cube of one unary rule. Its child's order says little of what fits after <s>, so all are tried.
 void Search::push_all_children(uint32_t cube) {
   Range rules = ranges_[cubes_[cube].ranges], &items = ranges_[cubes_[cube].ranges + 1];
   for (uint32_t item = items.begin + 1; item < items.end; ++item) {
-    places_.insert(places_.end(), {rules.begin, item});
+    places_.push_back(rules.begin), places_.push_back(item);
     push(places_.size() - 2, cube);
   }
   items.end = items.begin;  // no neighbours are left
@@ -93,30 +93,32 @@ void Search::push_all_children(uint32_t cube) {
 
 void Search::push_neighbours(Hypothesis from) {
   const Cube& cube = cubes_[from.cube];
-  for (uint32_t i = 1; i <= cube.arity; ++i) {
-    if (places_[from.place + i] + 1 >= ranges_[cube.ranges + i].end) continue;
-    uint32_t place = places_.size();
+  const Range* ranges = &ranges_[cube.ranges];
+  const size_t size = 1 + cube.arity;
+  for (size_t i = 1; i < size; ++i) {
+    if (places_[from.place + i] + 1 >= ranges[i].end) continue;
+    uint32_t place = places_.size(), *next = places_.extend(size);
     uint64_t key = from.cube + 1;
-    uint32_t predecessors = 0;
-    for (uint32_t j = 0; j <= cube.arity; ++j) {
-      places_.push_back(places_[from.place + j] + (j == i));
-      key = key * TextHash::kBase + places_.back();
-      predecessors += j > 0 && places_.back() != ranges_[cube.ranges + j].begin;
+    bool has_other_way = false;
+    for (size_t j = 0; j < size; ++j) {
+      next[j] = places_[from.place + j] + (j == i);
+      key = key * TextHash::kBase + next[j];
+      has_other_way |= (j > 0) & (j != i) & (next[j] != ranges[j].begin);
     }
-    if (predecessors == 1 || pushed_.insert(scramble(key) | 1).second) push(place, from.cube);
+    if (!has_other_way || pushed_.insert(scramble(key) | 1).second) push(place, from.cube);
   }
 }
 
 void Search::record(const Hypothesis& hypothesis, State state) {
   auto [id, fresh] = item_of_state_.insert(models_.key_of(state));
-  if (fresh) id = forest_.items.size(), forest_.items.push_back({hypothesis.score, state, Forest::kNone, 0});
+  if (fresh) id = forest_.items.size(), forest_.items.push_back({{hypothesis.score, state}, Forest::kNone, 0});
   Forest::Item& item = forest_.items[id];
   if (fresh || hypothesis.score > item.score) item.score = hypothesis.score, item.best_edge = forest_.edges.size();
-  uint32_t children = forest_.children.size();
+  const uint32_t children = forest_.children.size(), arity = cubes_[hypothesis.cube].arity;
   forest_.edges.push_back({hypothesis.score, places_[hypothesis.place], children, item.first_edge});
   item.first_edge = forest_.edges.size() - 1;
-  for (uint32_t i = 1; i <= cubes_[hypothesis.cube].arity; ++i)
-    forest_.children.push_back(places_[hypothesis.place + i]);
+  uint32_t* child = forest_.children.extend(arity);
+  for (size_t i = 0; i < arity; ++i) child[i] = places_[hypothesis.place + 1 + i];
   if (forest_.edges.size() > kMaxEdges)
     throw BadInput("the search is past the limit of 20 million hypotheses; use cube_pruning with a lower pop limit");
 }
@@ -136,12 +138,18 @@ Search::Range Search::pop_items(size_t limit, bool is_goal) {
     record(hypotheses_[id], is_goal ? kEmptyState : hypotheses_[id].state);
     if (++pops < limit) push_neighbours(hypotheses_[id]);
   }
-  queue_.clear();  // it sorts faster than std::sort, whose branches cannot be predicted
+  sort_items(first);
+  clear_cell();
+  return {first, static_cast<uint32_t>(items.size())};
+}
+
+// The queue sorts faster than std::sort, whose branches cannot be predicted.
+void Search::sort_items(uint32_t first) {
+  std::vector<Forest::Item>& items = forest_.items;
+  queue_.clear();
   unsorted_.assign(items.begin() + first, items.end());
   for (uint32_t i = 0; i < unsorted_.size(); ++i) queue_.push(unsorted_[i].score, i);
   for (uint32_t i = first; i < items.size(); ++i) items[i] = unsorted_[queue_.pop()];
-  clear_cell();
-  return {first, static_cast<uint32_t>(items.size())};
 }
 
 void Search::clear_cell() {

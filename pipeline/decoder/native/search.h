@@ -45,6 +45,7 @@ class Search {
   void push_neighbours(Hypothesis from);
   void record(const Hypothesis& hypothesis, State state);
   Range pop_items(size_t limit, bool is_goal);
+  void sort_items(uint32_t first);
   void clear_cell();
 
   LanguageModels& models_;
@@ -56,8 +57,8 @@ class Search {
   double hope_ = 0;
   // Of the cell that is being filled
   std::vector<Cube> cubes_;
-  std::vector<Hypothesis> hypotheses_;
-  std::vector<uint32_t> places_;
+  Stack<Hypothesis> hypotheses_;
+  Stack<uint32_t> places_;
   std::vector<Range> ranges_;
   ScoreQueue queue_;
   double best_pushed_ = 0, front_ = 0;  // the front is the score down to which the queue has been taken

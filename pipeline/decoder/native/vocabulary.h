@@ -18,7 +18,7 @@ class Vocabulary {
 
   Word add(Text text) {
     Word word = words_.add(text);
-    while (traits_.size() < words_.size()) traits_.push_back(traits_of(words_[traits_.size()]));
+    while (traits_.size() <= static_cast<size_t>(word)) traits_.push_back(traits_of(words_[traits_.size()]));
     return word;
   }
   Text operator[](Word word) const { return words_[word]; }
@@ -26,7 +26,7 @@ class Vocabulary {
   NameTable& table() { return words_; }
 
  private:
-  static Traits traits_of(Text text) {
+  [[gnu::noinline]] static Traits traits_of(Text text) {
     std::string name(text);
     std::transform(name.begin(), name.end(), name.begin(), in_feature_name);
     return {TextHash::of(name), std::any_of(text.begin(), text.end(), [](char c) { return c & 0x80; })};

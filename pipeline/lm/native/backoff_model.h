@@ -20,6 +20,7 @@ class BackoffModel : public NgramModel {
   BackoffModel(int order, Span<Slot<uint64_t>> words, Span<Stored> unigrams, Span<Slot<Stored>> ngrams)
       : NgramModel(order, words), unigrams_(unigrams), ngrams_(ngrams) {}
 
+  void prefetch(uint64_t key) const override { prefetch_in(ngrams_, key); }
   bool find(uint64_t key, int order, const Ngram&, const Ngram&, Ngram& found) const override {
     const Stored* stored = order > 1 ? find_in(ngrams_, key) : key < unigrams_.size() ? &unigrams_[key] : nullptr;
     if (stored) found = {stored->logp, stored->backoff, 0, 0, 0};

@@ -28,6 +28,7 @@ class CountModel : public NgramModel {
   void leave_out(Span<LmWord> sentence, int64_t copies);
 
   Ngram empty() const override { return empty_; }
+  void prefetch(uint64_t key) const override { prefetch_in(stored_, key); }
   bool find(uint64_t key, int order, const Ngram& suffix, const Ngram& context, Ngram& found) const override;
 
   FlatMap<NgramCount> changed;  // hides the stored counts

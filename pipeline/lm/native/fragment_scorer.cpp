@@ -39,6 +39,11 @@ FragmentScorer::Junction FragmentScorer::compute(uint64_t key) {
   for (NodeId node = left; node != kRoot; node = nodes_[node].suffix) contexts[nodes_[node].order - 1] = node;
   for (NodeId node = right; node != kRoot; node = nodes_[node].context) prefixes[nodes_[node].order - 1] = node;
 
+  if (left_words && right_words) {  // the first word's likely n-grams, whose cache misses can overlap
+    uint64_t ngram = nodes_[prefixes[0]].key;
+    for (int j = 0; j < std::min(left_words, 2); ++j)
+      model_->prefetch(ngram = extend_key(ngram, nodes_[contexts[j]].first));
+  }
   double gain = 0;
   NodeId prefix = left, suffix = left;
   int reach = left_words, i = 0;

@@ -55,6 +55,8 @@ class NgramModel {
 
   // The n-gram of no words: the suffix and the context of a unigram.
   virtual Ngram empty() const { return {}; }
+  // Hints that `find` may soon be asked for this key.
+  virtual void prefetch(uint64_t) const {}
   // `suffix` lacks the n-gram's first word, and `context` its last. Always finds <unk> and the markers.
   virtual bool find(uint64_t key, int order, const Ngram& suffix, const Ngram& context, Ngram& found) const = 0;
 
