@@ -18,6 +18,7 @@ from shards.streams import StrPath
 
 log = logging.getLogger("shardtune")
 
+_ARCHIVE_MARKS = (b"PK\x03\x04", b"PK\x05\x06")
 _LIST_MARK = b"shardtune: a list of arrays"  # the archive's comment
 
 
@@ -30,7 +31,7 @@ def load(path: StrPath, *, encoding: str = UTF8) -> Any:
     ...     load(f"{folder}/weights.zst")
     Weights({'Glue': 0.5, 'two words': -1e-09})
     """
-    if _is_archive(Path(path)):
+    if streams.starts_with(path, *_ARCHIVE_MARKS):
         return _load_arrays(path)
     if encoding != UTF8 and Path(path).is_file():
         try:
@@ -52,16 +53,6 @@ def save(model: Model, path: StrPath) -> None:
 
 def as_text(weights: Any, separator: str) -> bytes:
     return _native.format_weights(*packed(weights), separator)
-
-
-def _is_archive(path: Path) -> bool:
-    try:
-        if not path.is_file():
-            return False
-        with path.open("rb") as file:
-            return file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
-    except OSError:
-        return False  # the text reader says why
 
 
 def _load_weights(path: StrPath, encoding: str) -> Weights:

@@ -128,6 +128,7 @@ class Extractor:
         tables: _Tables,
         decoder: Decoder,
         split_unknown_words: bool,
+        pass_through_common_words: bool,
         extra_rule_features: bool,
         min_rule_share: float,
         /,

@@ -75,7 +75,7 @@ class Driver:
             dispatcher.task(self.trainer.train_task, Place("train", epoch, shard), scale=scale, steps=steps[shard])
             for shard in range(self.plan.shards)
         ]
-        lines = [min(size, conf.stop_after or size) * conf.iterations for size in sizes]
+        lines = [conf.used(size) * conf.iterations for size in sizes]
         reports = dispatcher.run(f"epoch {epoch}", tasks, lines, self.plan.run.in_rounds)
         figures = _summed(reports)
         if epoch == 0 and not conf.disable_learning:

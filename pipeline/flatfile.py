@@ -39,18 +39,8 @@ def save(path: StrPath, about: Mapping[str, Any], tables: Tables) -> None:
             file.write(bytes(_aligned(table.nbytes) - table.nbytes))
 
 
-def starts_with(path: StrPath, magic: bytes) -> bool:
-    try:
-        if not Path(path).is_file():  # reading would use up a pipe
-            return False
-        with Path(path).open("rb") as file:
-            return file.read(len(magic)) == magic
-    except OSError:
-        return False
-
-
 def load(path: StrPath) -> tuple[dict[str, Any], Tables]:
-    if not starts_with(path, MAGIC):
+    if not streams.starts_with(path, MAGIC):
         raise InputError(f"{path}: missing, or not a file that shardtune has prepared")
     with Path(path).open("rb") as file:
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

@@ -1,4 +1,4 @@
-"""A run's record: metrics.jsonl and its companions, and the rows that a person sees."""
+"""A run's record: metrics.jsonl and its companions."""
 
 import dataclasses
 import itertools
@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 import mixing
-from pipeline.learner.passes import shown_weights
+from pipeline import table
+from pipeline.learner.dense import shown_weights
 from pipeline.learner.protocol import SAMPLES, Figures
 from pipeline.plan import Plan
 from pipeline.results import Epoch, Result
@@ -42,10 +43,6 @@ def _features(model: Any) -> int:
     return sum(int(np.count_nonzero(array)) for array in (model.values() if isinstance(model, Mapping) else model))
 
 
-def _shown(value: float | None, form: str) -> str:
-    return "-" if value is None else format(value, form)
-
-
 class Journal:
     """An epoch counts as finished once its row is in metrics.jsonl."""
 
@@ -55,20 +52,11 @@ class Journal:
         self._work.forget("result")
         if self.rows:
             log.info("resuming after epoch %d", len(self.rows) - 1)
-        log.info(
-            "%5s %10s %10s %9s %9s %9s %9s",
-            "epoch",
-            "train gold",
-            f"dev {measure}",
-            "features",
-            "pairs",
-            "scale",
-            "seconds",
-        )
+        table.show_head(measure)
         if self._start:
-            self._show_start()
+            table.show_start(self._start["dev"])
         for row in self.rows:
-            self._show(row)
+            table.show_row(row)
 
     @property
     def has_start(self) -> bool:
@@ -92,7 +80,7 @@ class Journal:
             "sentences": {line.id: line.text.decode() for line in first},
         }
         self._work.write("start", self._start)
-        self._show_start()
+        table.show_start(self._start["dev"])
 
     def record(self, figures: Figures, reports: list[Any], weights: Any, dev: Scored | None, clock: Stopwatch) -> Epoch:
         row: Row = {
@@ -111,7 +99,7 @@ class Journal:
             self._record_samples(row["epoch"], dev[1] if dev else figures)
         self._work.write_history([*self.rows, row])
         self.rows.append(row)
-        self._show(row)
+        table.show_row(row)
         if (skipped := figures.statistics.get("skipped")) and not row["epoch"]:
             log.warning("skipped %d sentence(s) that have no parse or no list", skipped)
         self._prune()
@@ -128,18 +116,7 @@ class Journal:
             "result", {"best_epoch": course.best_epoch, "dev": course.best_score, "test": test, "stopped": course.stop}
         )
         self._prune()
-        log.info("stopped: %s", course.stop)
-        if course.best_score is not None:
-            which = "the starting weights" if course.best_epoch == START else f"epoch {course.best_epoch}"
-            log.info(
-                "best dev %s: %.2f, of %s (at the start: %.2f)",
-                self._measure,
-                course.best_score,
-                which,
-                self._start["dev"],
-            )
-        if test is not None:
-            log.info("test %s of the final weights: %.2f", self._measure, test)
+        table.show_end(course, self._measure, self._start["dev"], test)
         log.info("final weights: %s", work.final_weights)
         return Result(
             weights=weights,
@@ -164,14 +141,3 @@ class Journal:
     def _epoch(self, row: Row) -> Epoch:
         figures = {name: row[name] for name in ("epoch", "dev", "features", "scale", "statistics")}
         return Epoch(**figures, seconds=sum(row["seconds"].values()), path=self._work.weights(row["epoch"]))
-
-    def _show_start(self) -> None:
-        if self._start["dev"] is not None:
-            log.info("%5s %10s %10.2f", "start", "-", self._start["dev"])
-
-    def _show(self, row: Row) -> None:
-        scores = _shown(row["train"], ".2f"), _shown(row["dev"], ".2f")
-        pairs, seconds = _shown(row["statistics"].get("pairs"), ".0f"), sum(row["seconds"].values())
-        log.info(
-            "%5d %10s %10s %9d %9s %9.3g %9.1f", row["epoch"], *scores, row["features"], pairs, row["scale"], seconds
-        )

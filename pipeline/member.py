@@ -26,7 +26,7 @@ class Member:
     advance: Callable[[], None]  # called for each line
 
     def __len__(self) -> int:
-        return min(len(self.shard), self.conf.stop_after or len(self.shard))
+        return self.conf.used(len(self.shard))
 
     def lines(self) -> Iterator[Line]:
         for line in itertools.islice(self.shard, self.conf.stop_after):

@@ -91,6 +91,10 @@ class Conf:
 
     given: tuple[str, ...] = ()  # the keys that the user has set
 
+    def used(self, lines: int) -> int:
+        """How many lines of a shard are trained on."""
+        return min(lines, self.stop_after or lines)
+
     def with_defaults(self, **defaults: Any) -> Self:
         """Change the keys that the user has not set."""
         return dataclasses.replace(self, **{key: value for key, value in defaults.items() if key not in self.given})

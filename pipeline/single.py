@@ -37,7 +37,7 @@ def _learner(inputs: Inputs, stack: ExitStack) -> Learner:
 
 
 def _train(learner: Learner, conf: Conf, corpus: Corpus) -> Any:
-    seen, size = 0, min(len(corpus), conf.stop_after or len(corpus))
+    seen, size = 0, conf.used(len(corpus))
 
     def lines() -> Iterator[Line]:
         nonlocal seen

@@ -1,4 +1,4 @@
-"""Ways to keep shards together. Each has a worker's side, `train`, and a driver's side, `mixed`.
+"""Ways to keep shards together. Each has a worker's side, `train`, and a driver's side, `to_mix`.
 
 Every worker of a round gets all shards' messages and sums them in shard order, so the result does not depend on
 how the shards are spread over the workers.

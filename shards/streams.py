@@ -1,10 +1,7 @@
 """Compressed byte streams: read by content, written by suffix, and never left half written."""
 
-import bz2
 import itertools
-import lzma
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -12,88 +9,14 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Protocol, cast
+from typing import BinaryIO, cast
 
-from isal import igzip_lib, isal_zlib
-
+from shards import compression
+from shards.compression import CHUNK
 from shards.errors import InputError
 
 StrPath = str | os.PathLike[str]
 Write = Callable[[bytes], object]
-
-CHUNK = 1 << 17  # small enough to stay in the processor's cache between inflating and parsing
-
-_CORRUPT = cast(tuple[type[Exception], ...], (OSError, EOFError, lzma.LZMAError, igzip_lib.IsalError))
-
-
-class _Inflater(Protocol):
-    @property
-    def eof(self) -> bool: ...
-    @property
-    def needs_input(self) -> bool: ...
-    @property
-    def unused_data(self) -> bytes: ...
-    def decompress(self, data: bytes, max_length: int, /) -> bytes: ...
-
-
-class _Deflater(Protocol):
-    def compress(self, data: bytes, /) -> bytes: ...
-    def flush(self) -> bytes: ...
-
-
-class _ZstdInflater:
-    """One zstd frame. The library cannot limit its output, so it is fed in small pieces."""
-
-    def __init__(self) -> None:
-        import zstandard
-
-        self._frame = zstandard.ZstdDecompressor(max_window_size=1 << 31).decompressobj()
-        self._error = zstandard.ZstdError
-        self._input = memoryview(b"")
-        self.eof, self.needs_input, self.unused_data = False, True, b""
-
-    def decompress(self, data: bytes, max_length: int) -> bytes:
-        if data:
-            self._input = memoryview(data)
-        output = bytearray()
-        while self._input and len(output) < max_length and not self._frame.eof:
-            try:
-                output += self._frame.decompress(self._input[:256])
-            except self._error as error:
-                raise OSError(error) from None
-            self._input = self._input[256:]
-        self.eof, self.needs_input = self._frame.eof, not self._input
-        if self.eof:
-            self.unused_data = self._frame.unused_data + self._input
-        return bytes(output)
-
-
-def _zstd_deflater() -> _Deflater:
-    import zstandard
-
-    return zstandard.ZstdCompressor(write_checksum=True).compressobj()
-
-
-class _Codec(NamedTuple):
-    name: str
-    suffixes: tuple[str, ...]
-    magic: bytes  # a regular expression
-    inflater: Callable[[], _Inflater]
-    deflater: Callable[[], _Deflater]
-
-
-_CODECS = (
-    _Codec(
-        "gzip",
-        (".gz",),
-        rb"\x1f\x8b",
-        lambda: igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP),
-        lambda: isal_zlib.compressobj(1, wbits=31),
-    ),
-    _Codec("zstd", (".zst", ".zstd"), rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", _ZstdInflater, _zstd_deflater),
-    _Codec("bz2", (".bz2",), rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", bz2.BZ2Decompressor, bz2.BZ2Compressor),
-    _Codec("xz", (".xz",), rb"\xfd7zXZ", lzma.LZMADecompressor, lzma.LZMACompressor),
-)
 
 
 def label(path: StrPath) -> str:
@@ -110,23 +33,15 @@ def _open(path: StrPath) -> AbstractContextManager[BufferedReader]:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
 
 
-def _inflate(codec: _Codec, packed: Iterator[bytes], name: str) -> Iterator[bytes]:
-    data = b""
-    while data := data or next(packed, b""):
-        if not (data := data.lstrip(b"\0")):  # padding between or after members
-            continue
-        member = codec.inflater()
-        while not member.eof:
-            starved = member.needs_input and not (data := data or next(packed, b""))
-            try:
-                chunk, data = member.decompress(data, CHUNK), b""
-            except _CORRUPT as error:
-                raise InputError(f"{name}: the {codec.name} data is corrupt ({error}); copy it again") from None
-            if chunk:
-                yield chunk
-            elif starved and not member.eof:
-                raise InputError(f"{name}: the {codec.name} data is truncated; copy it again")
-        data = member.unused_data
+def starts_with(path: StrPath, *marks: bytes) -> bool:
+    """Whether a plain file begins with one of these. A pipe never does, as reading would use it up."""
+    try:
+        if not Path(path).is_file():
+            return False
+        with Path(path).open("rb") as file:
+            return file.read(max(map(len, marks))).startswith(marks)
+    except OSError:
+        return False  # its reader says why
 
 
 def chunks(path: StrPath) -> Iterator[bytes]:
@@ -137,8 +52,8 @@ def chunks(path: StrPath) -> Iterator[bytes]:
         while len(head) < 10 and b"\n" not in head and (more := next(raw, b"")):
             head += more
         whole = itertools.chain([head] if head else [], raw)
-        codec = next((codec for codec in _CODECS if re.match(codec.magic, head)), None)
-        yield from _inflate(codec, whole, label(path)) if codec else whole
+        codec = compression.of_content(head)
+        yield from compression.inflate(codec, whole, label(path)) if codec else whole
 
 
 @contextmanager
@@ -173,7 +88,7 @@ def writing(path: StrPath) -> Iterator[Write]:
         yield sys.stdout.buffer.write
         sys.stdout.buffer.flush()
         return
-    codec = next((codec for codec in _CODECS if Path(path).suffix.lower() in codec.suffixes), None)
+    codec = compression.of_suffix(Path(path).suffix)
     with replacing(path) as file:
         if codec is None:
             yield file.write

@@ -55,7 +55,12 @@ class Decoder:
         corpus = None
         if ini.corpus_index:
             about, tables = flatfile.load(ini.corpus_index)
-            refinements = ini.split_unknown_words, ini.extra_rule_features, ini.min_rule_share
+            refinements = (
+                ini.split_unknown_words,
+                ini.pass_through_common_words,
+                ini.extra_rule_features,
+                ini.min_rule_share,
+            )
             self._extractor, corpus = _native.Extractor(tables, self._core, *refinements), about["corpus"]
         for name, path, classes in ini.language_models:
             model = open_model(path)

@@ -45,6 +45,7 @@ class Ini:
     grammar: tuple[str, ...] = option((), Option("A grammar for all sentences; may be repeated.", file=True))
     corpus_index: str | None = option(None, Option("Extract rules from this prepared corpus.", file=True))
     split_unknown_words: bool = option(False, Option("With an index: read unknown words as known parts and forms."))
+    pass_through_common_words: bool = option(True, Option("With an index: also those seen 5 times that have a rule."))
     extra_rule_features: bool = option(False, Option("With an index: add features for low counts and unlinked words."))
     min_rule_share: float = option(0.0, Option("With an index: drop rules that fewer samples yield.", low=0, high=1))
     add_pass_through_rules: bool = option(False, Option("Let every source word translate to itself."))

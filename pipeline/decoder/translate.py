@@ -39,9 +39,8 @@ class Translator:
         corpus = flatfile.load(self._ini.corpus_index)[0] if self._ini.corpus_index else {}
         self._foreign_forms = [form for form in _FORMS if corpus.get(form, 1.0) < 0.05]
         self._open_model = cache(lambda path: open_model(path, conf.encoding))
-        self._first = [
-            Decoder(self._ini, conf.encoding, self._open_model)
-        ]  # so that bad files are refused before any input is read
+        # Made now, so that bad files are refused before any input is read.
+        self._first = [Decoder(self._ini, conf.encoding, self._open_model)]
 
     def _load(self) -> None:
         try:
@@ -60,12 +59,8 @@ class Translator:
             raise bad_line(file, number + 1, str(error)) from None
         words, names, weights = segment.words.split(), self._local.space.names, self._local.weights
         if len(words) > self._conf.max_length:
-            log.warning(
-                "%s, line %d: is copied, as it has more than --max-length %d words",
-                file,
-                number + 1,
-                self._conf.max_length,
-            )
+            message = "%s, line %d: is copied, as it has more than --max-length %d words"
+            log.warning(message, file, number + 1, self._conf.max_length)
             return self._plain(number, b" ".join(words))
         decoder: Decoder = self._local.decoder
         texts, features = decoder.decode(segment, names, weights, self._k or 1)

@@ -1,22 +1,20 @@
 """Several passes over one shard, and the weights that come of them."""
 
 import logging
-import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 import mixing
-from mixing.weights import Vector, Weights, grown, packed
+from mixing.weights import Vector, grown
+from pipeline.learner.dense import shown_weights
 from pipeline.learner.protocol import Figures, Learner
 from pipeline.settings import Conf
 from shards.corpus import Line
 from shards.streams import StrPath
 
 log = logging.getLogger("shardtune")
-
-_MOST_DENSE = 40
 
 
 def run_passes(
@@ -52,19 +50,3 @@ def _log_pass(learner: Learner, conf: Conf, number: int) -> None:
     log.info("iteration %d of %d: %s", number, conf.iterations, ", ".join(figures))
     for name, value in shown_weights(learner.replica.model(for_file=False), conf).items():
         log.info("%24s %+.6g", name, value)
-
-
-def shown_weights(model: Any, conf: Conf) -> dict[str, float]:
-    """The weights that `print_weights` names, or else the dense ones: those whose names follow no template."""
-    if not isinstance(model, Weights):
-        return {}
-    if conf.print_weights:
-        return {name: model.get(name, 0.0) for name in conf.print_weights.split()}
-    names, values = packed(model)
-    found = [
-        (match[1].decode(), match.start()) for match in re.finditer(rb"\0(?!Shape_)([^\0:~]++)(?=\0)", b"\0" + names)
-    ]
-    ends = np.flatnonzero(np.frombuffer(names, np.uint8) == 0)
-    rows = np.searchsorted(ends, [start for _, start in found]).astype(np.intp)
-    dense = dict(zip((name for name, _ in found), values[rows].tolist(), strict=True))
-    return dict(sorted(sorted(dense.items(), key=lambda item: (-abs(item[1]), item[0]))[:_MOST_DENSE]))

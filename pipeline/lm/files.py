@@ -6,6 +6,7 @@ from typing import Any
 from pipeline import _native, flatfile
 from pipeline.flatfile import Tables
 from pipeline.lm import kenlm
+from shards import streams
 from shards.errors import InputError
 from shards.lines import UTF8, blocks, printable
 
@@ -24,9 +25,9 @@ def _read_arpa(path: str, encoding: str) -> tuple[int, Tables]:
 
 def read_tables(path: str, encoding: str = UTF8) -> tuple[dict[str, Any], Tables]:
     """A model in the form that `flatfile` saves."""
-    if flatfile.starts_with(path, flatfile.MAGIC):
+    if streams.starts_with(path, flatfile.MAGIC):
         return flatfile.load(path)
-    order, tables = kenlm.read(path) if flatfile.starts_with(path, kenlm.MAGIC) else _read_arpa(path, encoding)
+    order, tables = kenlm.read(path) if streams.starts_with(path, kenlm.MAGIC) else _read_arpa(path, encoding)
     return {"kind": "backoff", "order": order}, tables
 
 

@@ -29,5 +29,5 @@ class Metric(Protocol):
 def make_metric(conf: Conf) -> Metric:
     if conf.score == "supplied":
         return Supplied()
-    preparation = Preparation(conf.lowercase, conf.tokenize, conf.subwords)
+    preparation = Preparation.of(conf)
     return Chrf(preparation) if conf.score == "chrf" else Bleu(conf, preparation)

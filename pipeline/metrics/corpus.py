@@ -27,7 +27,7 @@ def score_files(hypotheses: str, references: Sequence[str], name: str, against: 
     columns = list(zip(*parallel_rows([*systems, *references], conf.encoding), strict=True))
     if not columns:
         raise InputError(f"{references[0]}: is empty")
-    prepare = Preparation(conf.lowercase, conf.tokenize, conf.subwords)
+    prepare = Preparation.of(conf)
     warn_of_mismatch(columns[0][:500], columns[-1][:500], prepare)
     if name == "bleu" and "tokenize" not in conf.given and share(columns[-1][:500], looks_untokenised) > 0.5:
         log.warning("the references look untokenised; for sacrebleu's usual score, add --tokenize 13a")

@@ -5,8 +5,10 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Self
 
 from pipeline.candidates import Texts
+from pipeline.settings import Conf
 
 log = logging.getLogger("shardtune")
 
@@ -24,6 +26,10 @@ class Preparation:
     lowercase: bool = False
     tokenize: str = "none"
     subwords: str = "none"
+
+    @classmethod
+    def of(cls, conf: Conf) -> Self:
+        return cls(conf.lowercase, conf.tokenize, conf.subwords)
 
     def join_subwords(self, sentence: bytes) -> bytes:
         if self.subwords == "bpe":

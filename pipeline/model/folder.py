@@ -4,7 +4,6 @@ So a part that is there can be reused, a half-made model is never opened, and th
 """
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 import mixing
@@ -24,6 +23,7 @@ extra_rule_features=true
 min_rule_share=0.02
 weights={weights}
 add_pass_through_rules=true
+pass_through_common_words=false
 scfg_max_span_limit=15
 intersection_strategy=cube_pruning
 cubepruning_pop_limit=30
@@ -62,44 +62,20 @@ START_WEIGHTS = {
 }
 
 
-@dataclass(frozen=True)
 class ModelFolder:
-    root: Path
-    index_digest: str
-    lm_digest: str
-
-    @property
-    def index(self) -> Path:
-        return self.root / f"index.{self.index_digest[:12]}.bin"
-
-    @property
-    def alignment(self) -> Path:
-        return self.root / f"alignment.{self.index_digest[:12]}.gz"
-
-    @property
-    def weights(self) -> Path:
-        return self.root / f"weights.{self.index_digest[:12]}.txt"
-
-    @property
-    def lm(self) -> Path:
-        return self.root / f"lm.{self.lm_digest[:12]}.bin"
-
-    @property
-    def classes(self) -> Path:
-        return self.root / f"classes.{self.index_digest[:12]}.txt"
-
-    @property
-    def class_lm(self) -> Path:
-        return self.root / f"classlm.{self.index_digest[:12]}.bin"
-
-    @property
-    def ini(self) -> Path:
-        return self.root / "cdec.ini"
+    def __init__(self, root: Path, index_digest: str, lm_digest: str) -> None:
+        self.root, self.ini = root, root / "cdec.ini"
+        self.lm = root / f"lm.{lm_digest[:12]}.bin"
+        self.index = root / f"index.{index_digest[:12]}.bin"
+        self.alignment = root / f"alignment.{index_digest[:12]}.gz"
+        self.classes = root / f"classes.{index_digest[:12]}.txt"
+        self.class_lm = root / f"classlm.{index_digest[:12]}.bin"
+        self.weights = root / f"weights.{index_digest[:12]}.txt"
 
     def refuse_foreign(self) -> None:
         if self.root.exists() and not self.root.is_dir():
             raise InputError(f"{self.root}: is no folder")
-        if self.ini.exists() and not flatfile.starts_with(self.ini, _MARK.encode()):
+        if self.ini.exists() and not streams.starts_with(self.ini, _MARK.encode()):
             raise InputError(f"{self.ini}: is not ours, and would be lost; prepare the model in another folder")
 
     def _kept_ini(self) -> str | None:
@@ -112,9 +88,7 @@ class ModelFolder:
         return (text := self._kept_ini()) is None or self.class_lm.name in text
 
     def publish(self) -> None:
-        parts = {
-            part: getattr(self, part).name for part in ("index", "lm", "classes", "class_lm", "alignment", "weights")
-        }
+        parts = {part: path.name for part, path in vars(self).items()}
         if not self.weights.exists():
             mixing.save(START_WEIGHTS, self.weights)
         if self._kept_ini() is None:

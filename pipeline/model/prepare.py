@@ -90,32 +90,39 @@ def _is_whole(path: Path) -> bool:
         return False
 
 
+def _build_missing(corpus: Corpus, folder: ModelFolder, recipe: Recipe) -> bool:
+    """Returns whether a part was missing. Nothing is written until all inputs have been read."""
+    needs_index, needs_lm = not _is_whole(folder.index), not _is_whole(folder.lm) or bool(recipe.arpa)
+    needs_classes = folder.uses_classes and not (_is_whole(folder.class_lm) and folder.classes.exists())
+    if not (needs_index or needs_lm or needs_classes):
+        return False
+    bitext, digest = _numbered(corpus), corpus.digest()
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        estimating = pool.submit(_language_model, bitext, digest, recipe) if needs_lm else None
+        clustering = pool.submit(_class_model, bitext, digest) if needs_classes else None
+        index = _index(corpus, bitext, recipe, pool) if needs_index else None
+        lm, classes = estimating and estimating.result(), clustering and clustering.result()
+    folder.root.mkdir(parents=True, exist_ok=True)
+    if lm:
+        flatfile.save(folder.lm, *lm)
+    for made, table_file, text_file in (
+        (classes, folder.class_lm, folder.classes),
+        (index, folder.index, folder.alignment),
+    ):
+        if made:
+            streams.write(text_file, made[1])
+            flatfile.save(table_file, *made[0])
+    return True
+
+
 def prepare_model(corpus: Corpus, root: Path, recipe: Recipe) -> Path:
-    """Returns the model's cdec.ini. Nothing is written until all inputs have been read."""
+    """Returns the model's cdec.ini."""
     began, digest = time.monotonic(), corpus.digest()
     links = digests.of_file(recipe.alignment) if recipe.alignment else ""
     lm_digest = digests.of_file(recipe.lm) if recipe.lm else digests.of_parts([digest, str(recipe.order)])
     folder = ModelFolder(root, digests.of_parts([digest, links]), lm_digest)
     folder.refuse_foreign()
-    needs_index, needs_lm = not _is_whole(folder.index), not _is_whole(folder.lm) or bool(recipe.arpa)
-    needs_classes = folder.uses_classes and not (_is_whole(folder.class_lm) and folder.classes.exists())
-    if needs_index or needs_lm or needs_classes:
-        bitext = _numbered(corpus)
-        with ThreadPoolExecutor(usable_cores()) as pool:
-            estimating = pool.submit(_language_model, bitext, digest, recipe) if needs_lm else None
-            clustering = pool.submit(_class_model, bitext, digest) if needs_classes else None
-            index = _index(corpus, bitext, recipe, pool) if needs_index else None
-            lm = estimating.result() if estimating else None
-            classes = clustering.result() if clustering else None
-        root.mkdir(parents=True, exist_ok=True)
-        if classes:
-            streams.write(folder.classes, classes[1])
-            flatfile.save(folder.class_lm, *classes[0])
-        if lm:
-            flatfile.save(folder.lm, *lm)
-        if index:
-            streams.write(folder.alignment, index[1])
-            flatfile.save(folder.index, *index[0])
+    if _build_missing(corpus, folder, recipe):
         log.info("prepared the model in %.1f s: %s", time.monotonic() - began, folder.ini)
     else:
         log.info("reusing the model %s", folder.ini)

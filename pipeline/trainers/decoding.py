@@ -21,6 +21,7 @@ from pipeline.plan import Plan
 from pipeline.settings import Conf
 from pipeline.trainers.base import Corpora, Place
 from pipeline.trainers.ranking import RankingTrainer
+from shards import streams
 from shards.bitext import Sentence
 from shards.corpus import Corpus
 from shards.errors import InputError, bad_line, describe
@@ -100,7 +101,7 @@ class DecodingTrainer(RankingTrainer):
         if shared and (pipes := [path for path in self._inis if not Path(path).is_file()]):
             raise InputError(f"{pipes[0]}: must be a plain file, as every worker reads it")
         for _, path, _ in (model for ini in self._inis.values() for model in ini.language_models):
-            if shared and not flatfile.starts_with(path, flatfile.MAGIC):
+            if shared and not streams.starts_with(path, flatfile.MAGIC):
                 prepared[path] = str(folder / f"lm.{self._file_digests[path][:16]}.bin")
                 if not Path(prepared[path]).exists():
                     flatfile.save(prepared[path], *read_tables(path, self.conf.encoding))

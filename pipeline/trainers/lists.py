@@ -58,8 +58,7 @@ class StoreTrainer(RankingTrainer):
         raise NotImplementedError
 
     def added(self, kinds: list[str], has_source: bool) -> Added:
-        conf = self.conf
-        return Added.of(kinds, Preparation(conf.lowercase, conf.tokenize, conf.subwords), conf, has_source)
+        return Added.of(kinds, Preparation.of(self.conf), self.conf, has_source)
 
     def inspect(self, corpora: Corpora) -> dict[str, str]:
         if self.conf.forest_sample or self.conf.alignment or self.plan.run.per_shard_decoder_configs:

@@ -117,7 +117,7 @@ void model(Text text, std::optional<Text> links) {
   decoder.language_models.add("LanguageModel", counts, std::nullopt, true);
   std::vector<Text> fields;
   split_at_bars(Text(clean.text).substr(0, clean.text.find('\n')), fields);
-  Extractor extractor(index, decoder, {true, true, 0.02});
+  Extractor extractor(index, decoder, {true, false, true, 0.02});
   decoder.start_sentence(fields[0]);
   decoder.language_models.leave_out(fields[1], extractor.extract(fields[1]));
   decode(decoder);

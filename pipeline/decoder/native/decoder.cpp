@@ -52,7 +52,7 @@ void Decoder::make_pass_through_rules() {
   rules.clear();
   FlatMap<bool> seen;
   for (const Source::Token& token : source.tokens) {
-    if (!seen.insert(pair_key(0, token.word)).second) continue;
+    if (!token.may_pass || !seen.insert(pair_key(0, token.word)).second) continue;
     Span<Word> parts = source.parts_of(token);
     rules.add_target(token.word);
     rules.add_link({0, 0});

@@ -10,6 +10,7 @@ struct Source {
   struct Token {
     Word word;
     uint32_t begin, end;
+    bool may_pass = true;  // through, untranslated
   };
 
   void clear() { tokens.clear(), words.clear(); }

@@ -3,7 +3,7 @@
 namespace shardtune {
 namespace {
 
-constexpr size_t kMaxSamples = 300, kPlainFeatures = 7;
+constexpr size_t kMaxSamples = 300, kPlainFeatures = 7, kCommon = 5;
 constexpr Text kFeatures[] = {"EgivenFCoherent", "SampleCountF", "CountEF",       "MaxLexFgivenE",
                               "MaxLexEgivenF",   "IsSingletonF", "IsSingletonFE", "IsDoubletonFE",
                               "IsRareFE",        "UnlinkedF",    "UnlinkedE"};
@@ -40,6 +40,8 @@ size_t Extractor::extract(std::optional<Text> reference) {
     for (const Occurrence& occurrence : samples_) counter_.count(occurrence);
     for (auto form : {RuleCounter::kBare, RuleCounter::kBefore, RuleCounter::kAfter, RuleCounter::kBoth})
       add_rules(pattern, form, samples);
+    bool is_common_word = pattern.size == 1 && samples >= kCommon && !counter_.rules[RuleCounter::kBare].empty();
+    if (is_common_word && !options_.pass_through_common_words) hold_back(decoder_.source.words[pattern.symbols[0]]);
   }
   return left_out_.sentences.size();
 }
@@ -70,6 +72,10 @@ void Extractor::split_unknown_words() {
     split.add(token.word, parts.empty() ? Span<Word>(&token.word, 1) : Span<Word>(parts));
   }
   decoder_.source = split;
+}
+
+void Extractor::hold_back(Word word) {
+  for (Source::Token& token : decoder_.source.tokens) token.may_pass &= token.word != word;
 }
 
 // At even spaces among the occurrences outside the pairs that are left out.

@@ -12,7 +12,7 @@ namespace shardtune {
 
 // The keys of cdec.ini with these names.
 struct ExtractorOptions {
-  bool split_unknown_words, extra_rule_features;
+  bool split_unknown_words, pass_through_common_words, extra_rule_features;
   double min_rule_share;
 };
 
@@ -29,6 +29,7 @@ class Extractor {
   std::vector<uint32_t> source_ids() const;
   void leave_out(std::optional<Text> reference);
   void split_unknown_words();
+  void hold_back(Word word);
   size_t sample(Span<Occurrence> occurrences);
   void add_rules(const Pattern& pattern, RuleCounter::Form form, size_t samples);
   void add_rule(const Pattern& pattern, const RuleCounter::Rule& rule, size_t samples, bool is_alone);

@@ -141,3 +141,9 @@ def test_an_unknown_word_is_read_as_known_ones_or_passes_through(word, translati
     text, features, _ = decode(decoder, word, {"PassThrough": 1})[0]
     assert (text, "Unsplit" in features) == (word, word != translation)
     assert decode(decoder_for(KNOWN, "model", split_unknown_words=False), word, {"PassThrough": -1})[0][0] == word
+
+
+def test_a_common_word_passes_through_only_if_it_has_no_rule():
+    corpus = word_for_word(*[("a b", "A B")] * 4, ("a c", "A C")) + [(["u", "c"], ["C"], {(1, 0)})] * 5
+    for keys, translation in ({}, "A b u"), ({"pass_through_common_words": True}, "a b u"):
+        assert decode(decoder_for(corpus, "model", **keys), "a b u", {"PassThrough": 1})[0][0] == translation
