@@ -5,9 +5,22 @@ import sys
 from pathlib import Path
 
 import click
-from measure import MULTI30K, measure, multi30k, scratch, spread
+from measure import MULTI30K, measure, multi30k, scratch, show, spread
 
 PROGRAM = click.Path(exists=True, resolve_path=True)
+
+
+def _per_sentence(what: str, commands: list[str], sentences: int, repeats: int) -> None:
+    """Theirs, then ours, with {} for the number of sentences. A run on one sentence is the start-up."""
+    times, memory = (list[float](), list[float]()), [0.0, 0.0]
+    for _ in range(repeats):
+        for side, command in enumerate(commands):
+            whole, start = (measure(command.replace("{}", str(n))) for n in (sentences, 1))
+            times[side].append(1000 * (whole.cpu - start.cpu) / (sentences - 1))
+            memory[side] = whole.memory
+    ratios = [theirs / ours for theirs, ours in zip(*times, strict=True)]
+    print(f"{what}: {spread(times[0])} ms against our {spread(times[1])} ms, {spread(ratios)} times;", end=" ")
+    print(f"{memory[0]:.0f} MB against our {memory[1]:.0f} MB", flush=True)
 
 
 @click.group()
@@ -21,19 +34,12 @@ def main() -> None:
 @click.option("--repeats", default=3)
 @click.option("--conf", "confs", multiple=True, default=["dense", "sparse"])
 def training(dtrain: str, sentences: int, repeats: int, confs: list[str]) -> None:
-    """One pass over the first sentences of val, less a run on one sentence, which is the start-up."""
+    """One pass over the first sentences of val, less the start-up."""
     with scratch():
         measure(f"{sys.executable} {MULTI30K}/unpack.py . {sentences}")
         for conf in confs:
-            times, memory = (list[float](), list[float]()), [0.0, 0.0]
-            for _ in range(repeats):
-                for side, program in enumerate((dtrain, "dtrain")):
-                    whole, start = (measure(f"{program} -c {conf}.conf -o w --stop_after {n}") for n in (sentences, 1))
-                    times[side].append(1000 * (whole.cpu - start.cpu) / (sentences - 1))
-                    memory[side] = whole.memory
-            ratios = [theirs / ours for theirs, ours in zip(*times, strict=True)]
-            print(f"{conf}: {spread(times[0])} ms against our {spread(times[1])} ms, {spread(ratios)} times;", end=" ")
-            print(f"{memory[0]:.0f} MB against our {memory[1]:.0f} MB", flush=True)
+            commands = [f"{program} -c {conf}.conf -o w --stop_after {{}}" for program in (dtrain, "dtrain")]
+            _per_sentence(conf, commands, sentences, repeats)
 
 
 @main.command()
@@ -59,9 +65,10 @@ def mixing(lplp_rb: str, repeats: int) -> None:
 
 _EXTRACT = """
 import sys
+from dataclasses import replace
 from pipeline.decoder.decoder import Decoder, Segment
 from pipeline.decoder.ini import read_ini
-decoder = Decoder(read_ini('model/cdec.ini'))
+decoder = Decoder(replace(read_ini('model/cdec.ini'), min_rule_share=0, split_unknown_words=False))  # cdec's rules
 for line in sys.stdin.buffer:
     decoder.load_sentence(Segment(line, []))
 """
@@ -85,15 +92,12 @@ def model(fast_align: str, atools: str, lmplz: str, sacompile: str, extract: str
             f" && {atools} -i a -j b -c grow-diag-final-and >links",
             "lmplz": f"sed 's/.* ||| //' train | {lmplz} -o 4 -S 500M >lm",
             "sacompile": f"{sacompile} -b train -a links -c extract.ini -o index",
-            "shardtune prepare": "shardtune prepare train -o model",
+            "shardtune prepare": "rm -rf model && shardtune prepare train -o model",
         }
         for name, command in steps.items():
-            print("{}: {:.1f} s of CPU, {:.1f} s in all, {:.0f} MB".format(name, *measure(command)), flush=True)
-        times = []
-        for program in (f"{extract} -c extract.ini -t 1 -g grammars", f"{sys.executable} extract.py"):
-            whole, start = (measure(f"head -{n} val | {program}") for n in (sentences, 1))
-            times.append(1000 * (whole.cpu - start.cpu) / (sentences - 1))
-        print(f"rules for a sentence: {times[0]:.1f} ms against our {times[1]:.1f} ms, {times[0] / times[1]:.0f} times")
+            show(name, command)
+        programs = f"{extract} -c extract.ini -t 1 -g grammars", f"{sys.executable} extract.py"
+        _per_sentence("rules", [f"head -{{}} val | {program}" for program in programs], sentences, 3)
 
 
 if __name__ == "__main__":

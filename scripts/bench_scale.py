@@ -1,24 +1,14 @@
 """How time and memory grow, and how well the cores are used."""
 
-import json
 import random
 import sys
 from pathlib import Path
-from typing import Any
 
 import click
 import numpy as np
-from measure import MULTI30K, measure, multi30k, scratch, spread
+from measure import MULTI30K, history, measure, multi30k, scratch, show, spread
 
 import mixing
-
-
-def _rows(folder: str) -> list[Any]:
-    return [json.loads(line) for line in Path(folder, "metrics.jsonl").read_text().splitlines()]
-
-
-def _show(what: str, command: str) -> None:
-    print("{}: {:.1f} s of CPU, {:.1f} s in all, {:.0f} MB".format(what, *measure(command)), flush=True)
 
 
 @click.group()
@@ -29,12 +19,17 @@ def main(context: click.Context) -> None:
 
 @main.command()
 @click.option("--sentences", default=29_000)
-def cores(sentences: int) -> None:
+@click.option("--repeats", default=3)
+def cores(sentences: int, repeats: int) -> None:
     """One epoch on the training pairs with -p 1 and with -p 2, each from the bare bitext."""
     Path("train").write_text("".join(multi30k("train")[:sentences]))
-    walls = [measure(f"parallelize -i train -s 8 -e 1 -D -p {p} --work-dir p{p}").wall for p in (1, 2)]
-    rest = 1 - _rows("p2")[0]["seconds"]["train"] / walls[1]
-    print(f"{walls[0]:.1f} s and {walls[1]:.1f} s, {walls[0] / walls[1]:.2f} times; not training: {rest:.1%}")
+    ratios, rests = [], []
+    for repeat in range(repeats):
+        one, two = (measure(f"parallelize -i train -s 8 -e 1 -D -p {p} --work-dir {repeat}.{p}") for p in (1, 2))
+        ratios.append(one.wall / two.wall)
+        rests.append(100 - 100 * history(f"{repeat}.2")[0]["seconds"]["train"] / two.wall)
+        print(f"{one.wall:.1f} s and {two.wall:.1f} s in all, {one.cpu:.1f} s and {two.cpu:.1f} s of CPU", flush=True)
+    print(f"{spread(ratios, 2)} times as fast; not training: {spread(rests)}%")
 
 
 @main.command(name="all-reduce")
@@ -47,7 +42,7 @@ def all_reduce(sentences: int, repeats: int) -> None:
     ratios, command = [], "parallelize -i train --decoder-conf model/cdec.ini -e 1 -D --batch-size 64 --overwrite"
     for _ in range(repeats):
         measure(f"{command} -s 1 --work-dir one && {command} -s 2 -p 2 --sync all-reduce --work-dir two")
-        ratios.append(_rows("one")[0]["seconds"]["train"] / _rows("two")[0]["seconds"]["train"])
+        ratios.append(history("one")[0]["seconds"]["train"] / history("two")[0]["seconds"]["train"])
     print(f"{spread(ratios, 2)} times as fast")
 
 
@@ -65,8 +60,8 @@ def corpus() -> None:
             for line in lines
         )
         Path("train").write_text("".join(copies))
-        _show(f"prepare, {times * len(lines)} pairs", f"shardtune prepare train -o model{times}")
-        _show("training on 200 of them", f"dtrain -b first -C model{times}/cdec.ini -T 1 -D -o weights")
+        show(f"prepare, {times * len(lines)} pairs", f"rm -rf model{times} && shardtune prepare train -o model{times}")
+        show("training on 200 of them", f"dtrain -b first -C model{times}/cdec.ini -T 1 -D -o weights")
 
 
 _MIX = "import mixing; mixing.mix((mixing.load(f'{{i % 20}}.gz') for i in range({})), 'l2 select_k 100000')"
@@ -79,7 +74,7 @@ def mix() -> None:
         for file, ids in enumerate(np.random.RandomState(1).permutation(20 * features).reshape(20, -1).tolist()):
             mixing.save({f"R:X:w{i}_NX:N1_v{i % 977}": i**-0.5 if i else 1.0 for i in ids}, f"{file}.gz")
         for shards in all_shards:
-            _show(f"{shards} shards of {features} features", f'{sys.executable} -c "{_MIX.format(shards)}"')
+            show(f"{shards} shards of {features} features", f'{sys.executable} -c "{_MIX.format(shards)}"')
 
 
 _RESHARD = """
@@ -100,7 +95,7 @@ def reshard() -> None:
     for lines in (1_000_000, 10_000_000):
         with Path("big").open("w") as file:
             file.writelines(block for _ in range(lines // 25_000))
-        _show(f"{lines} lines", f"{sys.executable} reshard.py")
+        show(f"{lines} lines", f"{sys.executable} reshard.py")
 
 
 @main.command()
@@ -117,9 +112,9 @@ def lists() -> None:
         with Path("lists").open("w") as file:
             file.writelines(f"{copy * 1000 + sentence}{rest}" for copy in range(times) for sentence, rest in rows)
         Path("references").write_text("".join(references) * times)
-        cost = measure("parallelize --nbest lists --reference references -e 4 --overwrite")
-        rates = [1000 * times / row["seconds"]["train"] for row in _rows("work")[1:]]
-        print(f"{1000 * times} lists: {spread(rates, 0)} a second; {cost.wall:.1f} s in all, {cost.memory:.0f} MB")
+        show(f"{1000 * times} lists, 4 epochs", "parallelize --nbest lists --reference references -e 4 --overwrite")
+        rates = [1000 * times / row["seconds"]["train"] for row in history("work")[1:]]
+        print(f"{spread(rates, 0)} lists a second")
 
 
 @main.command(name="start-up")
@@ -138,38 +133,6 @@ def start_up() -> None:
     Path("tasks").write_text(task.to_json())
     command = " ".join([*(f"{name}=1" for name in ONE_THREAD), *WORKER, "job tasks 1"])
     print(f"{spread([measure(command).cpu for _ in range(5)], 2)} s of CPU")
-
-
-@main.command()
-@click.option("--epochs", default=3)
-@click.option("--processes", default=2)
-def schemes(epochs: int, processes: int) -> None:
-    """The ways to keep 4 shards together, on the first 4,000 training pairs with a model of their own."""
-    Path("train").write_text("".join(multi30k("train")[:4000]))
-    command = f"parallelize -i train --dev {MULTI30K}/val.de-en.gz -D -y --average-steps false"
-    ways = {
-        "one learner": f"-s 1 -e {epochs}",
-        "one learner, batches of 16": f"-s 1 --batch-size 16 -e {epochs}",
-        "mixing once at the end": f"-s 4 --iterations {epochs} --average false -e 1",
-        "mixing each epoch": f"-s 4 -e {epochs}",
-        "all-reduce, batches of 16": f"-s 4 --sync all-reduce --batch-size 16 -e {epochs}",
-        "elastic, every 50": f"-s 4 --sync elastic --sync-every 50 -e {epochs}",
-    }
-    for name, flags in ways.items():
-        bests = []
-        for seed in (1, 2, 3):
-            cost = measure(f"{command} {flags} --seed {seed} -p {processes} --overwrite")
-            rows = _rows("work")
-            best = max(rows, key=lambda row: row["dev"])
-            bests.append(
-                (
-                    best["dev"],
-                    best["epoch"] + 1 if len(rows) > 1 else epochs,
-                    cost.cpu * (best["epoch"] + 1) / len(rows),
-                )
-            )
-        columns = (spread(column, digits) for column, digits in zip(zip(*bests, strict=True), (2, 0, 0), strict=True))
-        print("|", " | ".join([name, *columns]), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """What the benchmarks share: running a command under measurement, and reporting repeats."""
 
 import gzip
+import json
 import os
 import statistics
 import subprocess
@@ -10,7 +11,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 MULTI30K = Path(os.environ.get("SHARDTUNE_DATA", Path(__file__).resolve().parents[2] / "shared")).resolve() / "multi30k"
 
@@ -44,6 +45,15 @@ def spread(values: Sequence[float], digits: int = 1) -> str:
     """The median, with the least and the most."""
     median = f"{statistics.median(values):.{digits}f}"
     return median if len(values) == 1 else f"{median} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+
+
+def show(what: str, command: str, repeats: int = 3) -> None:
+    cpu, wall, memory = zip(*(measure(command) for _ in range(repeats)), strict=True)
+    print(f"{what}: {spread(cpu)} s of CPU, {spread(wall)} s in all, {spread(memory, 0)} MB", flush=True)
+
+
+def history(folder: str) -> list[Any]:
+    return [json.loads(line) for line in Path(folder, "metrics.jsonl").read_text().splitlines()]
 
 
 def multi30k(part: str) -> list[str]:
