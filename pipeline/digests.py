@@ -18,6 +18,11 @@ def of_parts(parts: Iterable[bytes | str]) -> str:
     return digest.hexdigest()
 
 
+def of_bytes(content: bytes) -> str:
+    """That of a file with this content."""
+    return hashlib.sha256(content).hexdigest()
+
+
 def of_file(path: StrPath) -> str:
     try:
         if Path(path).exists() and not Path(path).is_file():

@@ -22,3 +22,13 @@ def test_format_1_opens_and_its_run_goes_on():
     assert "resuming after epoch 1" in messages
     assert len(history()) == 3
     assert not json.loads(Path("work/run.json").read_text())["conf"]["match_length"]  # the default that it began with
+
+
+def test_a_format_1_model_that_is_built_again_equals_a_new_one():
+    shutil.copytree(ROOT / "tests/stored/1", ".", dirs_exist_ok=True)
+    for folder in ("work/model", "new"):
+        run(f"shardtune prepare bitext -o {folder} --order 3")
+    old, new = (
+        run(f"shardtune translate -c {folder} -k 5", given="mo ri\n").stdout for folder in ("work/model", "new")
+    )
+    assert old == new != ""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from mixing._native import NameTable
 from mixing.weights import Vector
-from pipeline import _native, flatfile
+from pipeline import _native, digests, flatfile
 from pipeline.candidates import Matrix, Texts
 from pipeline.decoder.ini import Ini
 from pipeline.decoder.markup import Segment
@@ -29,6 +29,16 @@ def _read_classes(path: str, encoding: str) -> list[tuple[bytes, bytes, float]]:
             if not math.isfinite(members[-1][2]):
                 raise bad_line(path, number, "the log probability is not finite")
     return members
+
+
+def _has_counted(path: str, corpus: str | None, classes: str | None) -> bool:
+    """Only a model that has counted this corpus, through this class map, can take a sentence away again."""
+    about = flatfile.load(path)[0]
+    if about["corpus"] != corpus:
+        return False
+    if not (fits := about.get("classes") == (classes and digests.of_file(classes))):
+        log.warning("%s: was counted with another class map, so leave-one-out cannot apply to it", path)
+    return fits
 
 
 class Decoder:
@@ -64,7 +74,7 @@ class Decoder:
             self._extractor, corpus = _native.Extractor(tables, self._core, *refinements), about["corpus"]
         for name, path, classes in ini.language_models:
             model = open_model(path)
-            is_own = isinstance(model, _native.CountModel) and flatfile.load(path)[0]["corpus"] == corpus
+            is_own = isinstance(model, _native.CountModel) and _has_counted(path, corpus, classes)
             self._core.add_language_model(name, model, _read_classes(classes, encoding) if classes else None, is_own)
         self._warned_of_cycle = False
 

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 import mixing
-from pipeline import flatfile
+from pipeline import digests, flatfile
 from shards import streams
 from shards.errors import InputError
 
@@ -70,7 +70,7 @@ class ModelFolder:
         self.alignment = root / f"alignment.{index_digest[:12]}.gz"
         self.classes = root / f"classes.{index_digest[:12]}.txt"
         self.class_lm = root / f"classlm.{index_digest[:12]}.bin"
-        self.weights = root / f"weights.{index_digest[:12]}.txt"
+        self.weights = root / f"weights.{digests.of_model(START_WEIGHTS)[:12]}.txt"
 
     def refuse_foreign(self) -> None:
         if self.root.exists() and not self.root.is_dir():
@@ -89,10 +89,12 @@ class ModelFolder:
 
     def publish(self) -> None:
         parts = {part: path.name for part, path in vars(self).items()}
-        if not self.weights.exists():
+        kept = self._kept_ini()
+        text = kept or _INI.format(mark=_MARK, version=flatfile.VERSION, **parts)
+        if self.weights.name in text and not self.weights.exists():
             mixing.save(START_WEIGHTS, self.weights)
-        if self._kept_ini() is None:
-            streams.write(self.ini, _INI.format(mark=_MARK, version=flatfile.VERSION, **parts).encode())
+        if not kept:
+            streams.write(self.ini, text.encode())
         for path in self.root.iterdir():
-            if _PART.fullmatch(path.name) and path.name not in parts.values():
+            if _PART.fullmatch(path.name) and path.name not in parts.values() and path.name not in text:
                 path.unlink()

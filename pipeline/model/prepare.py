@@ -67,8 +67,9 @@ def _language_model(bitext: _native.NumberedBitext, corpus_digest: str, recipe: 
 def _class_model(bitext: _native.NumberedBitext, corpus_digest: str) -> tuple[Part, bytes]:
     """Also the class map. Its byte order mark keeps it UTF-8 under any `--encoding`."""
     classes = _native.WordClasses(bitext.target, _CLASSES)
-    about = {"kind": "counts", "order": _CLASS_ORDER, "corpus": corpus_digest}
-    return (about, _native.Estimator(classes.text, _CLASS_ORDER).tables()), codecs.BOM_UTF8 + classes.members
+    members = codecs.BOM_UTF8 + classes.members
+    about = {"kind": "counts", "order": _CLASS_ORDER, "corpus": corpus_digest, "classes": digests.of_bytes(members)}
+    return (about, _native.Estimator(classes.text, _CLASS_ORDER).tables()), members
 
 
 def _index(corpus: Corpus, bitext: _native.NumberedBitext, recipe: Recipe, pool: Executor) -> tuple[Part, bytes]:

@@ -5,18 +5,18 @@
 
 namespace shardtune {
 
-int32_t Chart::parse(Span<Word> words, const std::vector<ChartGrammar>& grammars, size_t span_limit, Word goal) {
-  words_ = words, grammars_ = grammars, span_limit_ = span_limit;
+int32_t Chart::parse(const std::vector<ChartGrammar>& grammars, size_t span_limit, Word goal) {
+  length_ = grammars[0].words.size(), grammars_ = grammars, span_limit_ = span_limit;
   cells.clear(), cubes.clear(), children.clear(), dots_.clear();
-  if (words.empty()) return kNone;
+  if (!length_) return kNone;
   order_unary_rules();
-  span_dots_.assign(at(words.size(), 0), Range());
+  span_dots_.assign(at(length_, 0), Range());
   span_cells_.assign(span_dots_.size(), Range());
   for (uint32_t grammar = 0; grammar < grammars.size(); ++grammar)
     dots_.push_back({grammar, Grammar::kRoot, kNone, kNone});
-  for (size_t start = 0; start < words.size(); ++start) span_dots_[at(start, start)].end = grammars.size();
-  for (size_t width = 1; width <= words.size(); ++width)
-    for (size_t start = 0; start + width <= words.size() && (start == 0 || width <= span_limit); ++start)
+  for (size_t start = 0; start < length_; ++start) span_dots_[at(start, start)].end = grammars.size();
+  for (size_t width = 1; width <= length_; ++width)
+    for (size_t start = 0; start + width <= length_ && (start == 0 || width <= span_limit); ++start)
       fill(start, start + width);
   return find_cell(first_cell_, goal);
 }
@@ -24,7 +24,8 @@ int32_t Chart::parse(Span<Word> words, const std::vector<ChartGrammar>& grammars
 void Chart::fill(size_t start, size_t end) {
   start_ = start, width_ = end - start, first_cell_ = cells.size();
   int32_t first_dot = dots_.size();
-  for (auto [dot, last] = span_dots_[at(start, end - 1)]; dot < last; ++dot) advance(dot, words_[end - 1], kNone);
+  for (auto [dot, last] = span_dots_[at(start, end - 1)]; dot < last; ++dot)
+    advance(dot, grammars_[dots_[dot].grammar].words[end - 1], kNone);
   for (size_t middle = start + 1; middle < end; ++middle)
     for (auto [cell, last_cell] = span_cells_[at(middle, end)]; cell < last_cell; ++cell)
       for (auto [dot, last] = span_dots_[at(start, middle)]; dot < last; ++dot)

@@ -7,7 +7,8 @@ namespace shardtune {
 
 struct ChartGrammar {
   const Grammar* grammar;
-  bool is_glue;  // covers any span that starts at word 0, where others cover any up to the limit
+  Span<Word> words;  // the sentence, as this grammar reads it; all are of one length
+  bool is_glue;      // covers any span that starts at word 0, where others cover any up to the limit
 };
 
 class Chart {
@@ -27,7 +28,7 @@ class Chart {
   };
 
   // Returns the cell of `goal` over all words, or kNone.
-  int32_t parse(Span<Word> words, const std::vector<ChartGrammar>& grammars, size_t span_limit, Word goal);
+  int32_t parse(const std::vector<ChartGrammar>& grammars, size_t span_limit, Word goal);
 
   std::vector<Cell> cells;
   std::vector<Cube> cubes;
@@ -55,11 +56,10 @@ class Chart {
   int32_t find_cell(int32_t first, Word category) const;
   void order_unary_rules();
   bool covers(bool is_glue) const { return is_glue ? start_ == 0 : width_ <= span_limit_; }
-  size_t at(size_t start, size_t end) const { return start * (words_.size() + 1) + end; }
+  size_t at(size_t start, size_t end) const { return start * (length_ + 1) + end; }
 
-  Span<Word> words_;
   std::vector<ChartGrammar> grammars_;
-  size_t span_limit_ = 0, start_ = 0, width_ = 0;
+  size_t length_ = 0, span_limit_ = 0, start_ = 0, width_ = 0;
   int32_t first_cell_ = 0;  // of the span that is being filled
   std::vector<Dot> dots_;
   std::vector<Range> span_dots_, span_cells_;

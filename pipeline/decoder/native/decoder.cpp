@@ -53,18 +53,18 @@ void Decoder::make_pass_through_rules() {
   FlatMap<bool> seen;
   for (const Source::Token& token : source.tokens) {
     if (!token.may_pass || !seen.insert(pair_key(0, token.word)).second) continue;
-    Span<Word> parts = source.parts_of(token);
     rules.add_target(token.word);
     rules.add_link({0, 0});
     rules.add_feature(rules.feature_names.add("PassThrough"), 1);
-    if (parts[0] != token.word) rules.add_feature(rules.feature_names.add("Unsplit"), 1);
+    if (source.words[token.begin] != token.word) rules.add_feature(rules.feature_names.add("Unsplit"), 1);
     if (options_.pass_through_lengths) {
       Text text = vocabulary[token.word];
       size_t characters = text.size() - std::count_if(text.begin(), text.end(), is_continuation);
       uint32_t length = std::min<uint32_t>(options_.pass_through_lengths, std::log(characters) / std::log(1.6) + 1);
       rules.add_feature(rules.feature_names.add("PassThrough_" + std::to_string(length)), 1);
     }
-    rules.end_rule(rules.add_group(default_category_, parts));
+    Span<Word> path = Span<Word>(source.unsplit).slice(token.begin, token.end);
+    rules.end_rule(rules.add_group(default_category_, {&token.word, 1}, path));
   }
 }
 
@@ -87,12 +87,12 @@ void Decoder::start_sentence(Text text) {
 
 Candidates Decoder::decode(NameTable& names, Span<double> weights, const ListOptions& list) {
   if (options_.pass_through) make_pass_through_rules();
-  std::vector<ChartGrammar> grammars = {{&global_rules, false},
-                                        {&sentence_rules, false},
-                                        {&pass_through_rules_, false},
-                                        {&glue_rules_, true},
-                                        {&extra_glue_rules, true}};
-  int32_t top = chart_.parse(source.words, grammars, options_.span_limit, goal_);
+  std::vector<ChartGrammar> grammars = {{&global_rules, source.words, false},
+                                        {&sentence_rules, source.words, false},
+                                        {&pass_through_rules_, source.unsplit, false},
+                                        {&glue_rules_, source.words, true},
+                                        {&extra_glue_rules, source.words, true}};
+  int32_t top = chart_.parse(grammars, options_.span_limit, goal_);
   if (top == Chart::kNone) return {};
 
   FeatureSink scores(vocabulary, names, weights, nullptr);

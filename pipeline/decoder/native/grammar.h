@@ -41,9 +41,11 @@ class Grammar {
     rules_.assign(1, Rule{0, 0, 0, kNone});
   }
 
-  int32_t add_group(Word category, Span<Symbol> source) {
+  int32_t add_group(Word category, Span<Symbol> source) { return add_group(category, source, source); }
+  // The chart finds the group by `path`, and features see `source`.
+  int32_t add_group(Word category, Span<Symbol> source, Span<Symbol> path) {
     int32_t node = kRoot;
-    for (Symbol symbol : source) {
+    for (Symbol symbol : path) {
       auto [child, fresh] = trie_.insert(pair_key(node, symbol));
       if (fresh) child = first_groups_.size(), first_groups_.push_back(kNone);
       node = child;

@@ -1,5 +1,5 @@
 // Sorts words into classes under which the text's bigrams are likeliest: the exchange algorithm of Kneser and
-// Ney (1993). A rare word is known by its last two characters alone, so that no single sentence decides its class.
+// Ney (1993). A rare word is known by its last two characters alone, like one that was never seen.
 #pragma once
 
 #include "pipeline/model/native/numbered_bitext.h"

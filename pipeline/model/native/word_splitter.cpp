@@ -1,5 +1,7 @@
 #include "pipeline/model/native/word_splitter.h"
 
+#include <array>
+
 namespace shardtune {
 namespace {
 
@@ -71,24 +73,27 @@ std::vector<uint32_t> WordSplitter::split(Text text) const {
   struct Path {
     double cost = HUGE_VAL;
     std::vector<uint32_t> parts;
+    bool operator<(const Path& other) const { return cost < other.cost; }
   };
   const std::vector<uint32_t> offsets = character_offsets(text);
   const size_t length = offsets.size() - 1;
   if (length > kMostWord || std::any_of(text.begin(), text.end(), is_digit)) return {};
-  std::vector<Path> paths(length + 1);  // the best over the first so many characters
-  paths[0].cost = 0;
+  std::vector<std::array<Path, kMostParts + 1>> paths(length + 1);  // the best by characters, and by parts
+  paths[0][0].cost = 0;
   for (size_t begin = 0; begin < length; ++begin) {
-    const Path& from = paths[begin];
-    if (text[offsets[begin]] == '-' && from.cost < paths[begin + 1].cost) paths[begin + 1] = from;
-    if (from.cost == HUGE_VAL || from.parts.size() == kMostParts) continue;
+    for (size_t n = 0; text[offsets[begin]] == '-' && n <= kMostParts; ++n)
+      paths[begin + 1][n] = std::min(paths[begin + 1][n], paths[begin][n]);
     for (size_t end = begin + kLeastPart; end <= length; ++end) {
       Part part = best_part(text, Span<uint32_t>(offsets).slice(begin, end + 1));
-      if (from.cost + part.cost >= paths[end].cost) continue;
-      paths[end] = {from.cost + part.cost, from.parts};
-      paths[end].parts.push_back(part.word);
+      for (size_t n = 0; n < kMostParts; ++n) {
+        Path &from = paths[begin][n], &to = paths[end][n + 1];
+        if (from.cost + part.cost >= to.cost) continue;
+        to = {from.cost + part.cost, from.parts};
+        to.parts.push_back(part.word);
+      }
     }
   }
-  return paths.back().parts;
+  return std::min_element(paths.back().begin(), paths.back().end())->parts;
 }
 
 }  // namespace shardtune

@@ -1,6 +1,7 @@
 import itertools
 import math
 import random
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -53,3 +54,15 @@ def test_the_class_map_is_read_alike_under_any_encoding():
     next(Path("model").glob("classes.*")).unlink()
     run("shardtune prepare bitext -o model")
     assert run("shardtune translate -c model -k 1", given="a b\n").stdout == lists[0]
+
+
+def test_counts_are_not_taken_away_through_another_class_map():
+    write("bitext", "a b ||| A B\n" * 5 + "b a ||| B B A\n" * 5)
+    run("shardtune prepare bitext -o model")
+    ini, classes = Path("model/cdec.ini"), next(Path("model").glob("classes.*"))
+    write("model/my map", classes.read_text().replace(" A ", " x ").replace(" B ", " A ").replace(" x ", " B "))
+    write(ini, ini.read_text().replace(classes.name, '"my map"'))
+    assert "another class map" in run("dtrain -b bitext -C model/cdec.ini -T 1 -X --stop_after 1 -R raw").stderr
+    listed = run("shardtune translate -c model -k 9", given="a b\n").stdout
+    trained, translated = ({*re.findall(r"ClassModel=\S+", text)} for text in (Path("raw").read_text(), listed))
+    assert set() < trained <= translated

@@ -143,6 +143,20 @@ def test_an_unknown_word_is_read_as_known_ones_or_passes_through(word, translati
     assert decode(decoder_for(KNOWN, "model", split_unknown_words=False), word, {"PassThrough": -1})[0][0] == word
 
 
+def test_a_split_word_passes_through_in_its_own_place_alone():
+    decoder = decoder_for(word_for_word(("regen wald", "rain forest"), ("martin und", "Martin and")), "model")
+    for source in ("martina und martino", "regen wald und regenwald regenwald", "martin martina"):
+        assert decode(decoder, source, {"Unsplit": 5, "PassThrough": 1})[0][0] == source
+    translations = {text for text, *_ in decode(decoder, "wald regenwald", k=99)}
+    assert translations == {f"{a} {b}" for a in ("wald", "forest") for b in ("regenwald", "rain forest")}
+
+
+def test_rarer_parts_are_taken_where_the_commonest_are_too_many():
+    decoder = decoder_for(word_for_word(*[("aaa bbb ccc", "A B C")] * 50, ("aaabbb", "AB")), "model")
+    for word, translation in ("aaabbbccc", "A B C"), ("aaabbb" + "ccc" * 4, "AB C C C C"):
+        assert decode(decoder, word, {"PassThrough": -1, "Glue": -1})[0][0] == translation
+
+
 def test_a_common_word_passes_through_only_if_it_has_no_rule():
     corpus = word_for_word(*[("a b", "A B")] * 4, ("a c", "A C")) + [(["u", "c"], ["C"], {(1, 0)})] * 5
     for keys, translation in ({}, "A b u"), ({"pass_through_common_words": True}, "a b u"):
