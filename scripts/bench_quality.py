@@ -20,8 +20,11 @@ def main(context: click.Context) -> None:
 @click.argument("conf", type=click.Choice(["dense", "sparse"]))
 def seeds(conf: str) -> None:
     """Test BLEU after tuning on val with cdec's grammars: in the file's order, then shuffled by each seed."""
-    measure(f"{sys.executable} {MULTI30K}/unpack.py . && paste test.in test.ref >test")
-    command, scores = f"parallelize -c {conf}.conf -s 8 -e 10 {'-D' * (conf == 'sparse')} --test test --overwrite", []
+    measure(f"{sys.executable} {MULTI30K}/unpack.py . && paste test.in test.ref >test.tsv")
+    command, scores = (
+        f"parallelize -c {conf}.conf -s 8 -e 10 {'-D' * (conf == 'sparse')} --test test.tsv --overwrite",
+        [],
+    )
     for order in ("", *(f"-z --seed {seed}" for seed in SEEDS)):
         measure(f"{command} {order}")
         scores.append(json.loads(Path("work/result.json").read_text())["test"])
