@@ -31,6 +31,7 @@ class Lines {
     ++number_;
     return true;
   }
+  size_t bytes_left() const { return rest_.size(); }
   int64_t number() const { return number_; }
   [[noreturn]] void fail(const std::string& cause) const {
     throw BadInput(file_ + ", line " + std::to_string(number_) + ": " + cause);
@@ -60,12 +61,18 @@ inline Text trim(Text text) {
   return text;
 }
 
+inline uint64_t eight_bytes(const char* at) {
+  uint64_t bytes;
+  std::memcpy(&bytes, at, 8);
+  return bytes;
+}
+
 // Takes the first word off `text`; empty if there is none.
 inline Text take_word(Text& text) {
   skip_spaces(text);
   size_t end = 0;
-  for (uint64_t eight; end + 8 <= text.size(); end += 8) {  // up to the first byte that could be a space
-    std::memcpy(&eight, text.data() + end, 8);
+  for (; end + 8 <= text.size(); end += 8) {  // up to the first byte that could be a space
+    uint64_t eight = eight_bytes(text.data() + end);
     if (uint64_t low = (eight - 0x2121212121212121) & ~eight & 0x8080808080808080) {
       end += __builtin_ctzll(low) / 8;
       break;

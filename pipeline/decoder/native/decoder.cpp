@@ -13,7 +13,7 @@ void add_joining_rule(Grammar& grammar, Word category, const std::vector<Symbol>
 
 // Appends the words of the derivation at `at`, and returns its end.
 const uint32_t* append_words(const Forest& forest, const uint32_t* at, std::vector<Word>& words) {
-  for (Symbol symbol : forest.rules[*at++].target()) {
+  for (Symbol symbol : forest.rules[*at++].symbols) {
     if (symbol < 0) {
       at = append_words(forest, at, words);
     } else {

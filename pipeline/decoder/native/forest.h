@@ -13,6 +13,11 @@ struct Forest {
   struct Item : Fragment {  // with the score of its best derivation
     int32_t first_edge, best_edge;
   };
+  struct Rule : RuleRef {  // with what a walk through the forest needs at hand
+    explicit Rule(RuleRef rule) : RuleRef(rule), arity(rule.group().arity), symbols(rule.target()) {}
+    uint32_t arity;
+    Span<Symbol> symbols;  // of the target
+  };
   struct Edge {
     double score;       // of the best derivation that ends in it
     uint32_t rule;      // in `rules`
@@ -21,11 +26,11 @@ struct Forest {
   };
 
   Span<uint32_t> children_of(const Edge& edge) const {
-    return {children.data() + edge.children, rules[edge.rule].group().arity};
+    return {children.data() + edge.children, rules[edge.rule].arity};
   }
   uint32_t goal() const { return items.size() - 1; }
 
-  std::vector<RuleRef> rules;
+  std::vector<Rule> rules;
   std::vector<Item> items;  // children come before their parents
   Stack<Edge> edges;
   Stack<uint32_t> children;

@@ -62,6 +62,9 @@ class Grammar {
 
   // A rule is added part by part, and then ended.
   void add_target(Symbol symbol) { targets_.push_back(symbol); }
+  Span<Symbol> open_target() const {
+    return Span<Symbol>(targets_.data(), targets_.size()).slice(rules_.back().target, targets_.size());
+  }
   void add_link(Link link) { links_.push_back(link); }
   void add_feature(int32_t name, double value) {
     features_.push_back({name, value});

@@ -1,5 +1,9 @@
 #include "pipeline/decoder/native/grammar_text.h"
 
+#include <deque>
+
+#include "pipeline/decoder/native/padded_text.h"
+
 namespace shardtune {
 namespace {
 
@@ -11,42 +15,11 @@ bool is_bracketed(Text word) { return word.size() > 2 && word.front() == '[' && 
 // Cuts [X], [X,1] or [1] into its category and its index; 0 stands for no index.
 std::pair<Text, uint32_t> cut_nonterminal(Text word) {
   Text inner = word.substr(1, word.size() - 2);
+  if (inner.size() == 3 && inner[1] == ',' && is_digit(inner[2])) return {inner.substr(0, 1), inner[2] - '0'};
   size_t comma = inner.rfind(',');
   uint32_t index;
   if (!parse_index(comma == Text::npos ? inner : inner.substr(comma + 1), index)) return {inner, 0};
   return {inner.substr(0, comma == Text::npos ? 0 : comma), index};
-}
-
-// Takes a plain decimal of up to 15 digits off `text`. Both operands of the division are exact, so the result
-// is rounded correctly (Clinger 1990). Anything else is left to the general parser.
-bool take_decimal(Text& text, double& value) {
-  static constexpr double kPowers[] = {1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                       1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
-  const char *at = text.data(), *end = at + text.size();
-  bool negative = at < end && *at == '-';
-  const char* first = at += negative;
-  uint64_t digits = 0;
-  for (; at < end && is_digit(*at); ++at) digits = digits * 10 + (*at - '0');
-  size_t whole = at - first, fraction = 0;
-  if (at < end && *at == '.') {
-    first = ++at;
-    if (uint64_t eight; end - at >= 8) {  // eight digits at once: pairs, then fours, then all
-      std::memcpy(&eight, at, 8);
-      eight ^= 0x3030303030303030;
-      if (!(((eight + 0x7676767676767676) | eight) & 0x8080808080808080)) {
-        eight = (eight * 10 + (eight >> 8)) & 0x00ff00ff00ff00ff;
-        eight = (eight * 100 + (eight >> 16)) & 0x0000ffff0000ffff;
-        digits = digits * 100000000 + ((eight * 10000 + (eight >> 32)) & 0xffffffff);
-        at += 8;
-      }
-    }
-    for (; at < end && is_digit(*at); ++at) digits = digits * 10 + (*at - '0');
-    fraction = at - first;
-  }
-  if (whole == 0 || whole + fraction > 15 || (at < end && !is_space(*at))) return false;
-  value = static_cast<int64_t>(digits) / (negative ? -kPowers[fraction] : kPowers[fraction]);
-  text = Text(at, end - at);
-  return true;
 }
 
 // Neighbouring rules mostly share their source side and their features' names, so both are remembered.
@@ -66,7 +39,7 @@ class RuleReader {
 
  private:
   struct Column {
-    Text label;  // name=
+    padded::Prefix label;  // ` name=`
     int32_t name;
   };
 
@@ -91,60 +64,60 @@ class RuleReader {
   void read_target(Text& line) {
     uint64_t used = 0;
     size_t children = 0;
-    target_.clear();
     for (Text word; !(word = take_word(line)).empty() && word != "|||";) {
       auto [category, index] = is_bracketed(word) ? cut_nonterminal(word) : std::pair<Text, uint32_t>();
-      size_t child = std::find(indices_.begin(), indices_.end(), index) - indices_.begin();
+      size_t child = 0;
       if (index) {
+        child = std::find(indices_.begin(), indices_.end(), index) - indices_.begin();
         if (child == indices_.size() || used >> child & 1 || !(category.empty() || category == categories_[child]))
           lines_.fail("the target's " + quote(word) + " has no nonterminal of its own on the source side");
         used |= uint64_t{1} << child;
         ++children;
       }
-      target_.push_back(index ? ~static_cast<Symbol>(child) : vocabulary_.add(word));
-      grammar_.add_target(target_.back());
+      grammar_.add_target(index ? ~static_cast<Symbol>(child) : vocabulary_.add_padded(word));
     }
     if (children < indices_.size())
       lines_.fail("a nonterminal of the source is missing from the target; write [1] or [X,1]");
   }
 
   void read_features(Text& line) {
-    for (size_t i = 0; skip_spaces(line), !line.empty(); ++i) {
-      if (i == columns_.size()) columns_.emplace_back();
-      Column& column = columns_[i];
-      double value;
-      if (!column.label.empty() && starts_with(line, column.label)) {
-        if (Text rest = line.substr(column.label.size()); take_decimal(rest, value)) {
-          grammar_.add_feature(column.name, value);
-          line = rest;
-          continue;
-        }
-      }
+    for (size_t column = 0;; ++column) {
+      column = read_as_before(line, column);
       Text word = take_word(line);
-      if (word == "|||") return;
+      if (word.empty() || word == "|||") return;
       size_t equals = word.rfind('=');
       if (equals == 0) lines_.fail("the feature " + quote(word) + " has no name");
-      column.label = word.substr(0, equals + 1);  // empty for a bare value
-      column.name = equals == Text::npos ? bare_name(i) : grammar_.feature_names.add(word.substr(0, equals));
-      value = feature_value(word.substr(column.label.size()), grammar_.feature_names[column.name], lines_);
-      grammar_.add_feature(column.name, value);
+      Text label = word.substr(0, equals + 1);  // empty for a bare value
+      int32_t name = label.empty() ? grammar_.feature_names.add("PhraseModel_" + std::to_string(column))
+                                   : grammar_.feature_names.add(word.substr(0, equals));
+      grammar_.add_feature(name, feature_value(word.substr(label.size()), grammar_.feature_names[name], lines_));
+      if (column == columns_.size()) columns_.emplace_back();
+      columns_[column] = {padded::Prefix(Text(word.data() - 1, label.size() + 1)), name};
     }
   }
 
-  int32_t bare_name(size_t column) {
-    if (column >= bare_names_.size()) bare_names_.resize(column + 1, NameTable::kAbsent);
-    if (bare_names_[column] == NameTable::kAbsent)
-      bare_names_[column] = grammar_.feature_names.add("PhraseModel_" + std::to_string(column));
-    return bare_names_[column];
+  // Takes features for as long as they have the last rule's names and plain values. Returns the next column.
+  size_t read_as_before(Text& line, size_t column) {
+    const char *at = line.data(), *end = at + line.size();
+    for (double value; column < columns_.size(); ++column) {
+      const auto& [label, name] = columns_[column];
+      const char* next = label.starts(Text(at, end - at)) ? padded::read_decimal(at + label.size(), value) : nullptr;
+      if (!next) break;
+      grammar_.add_feature(name, value);
+      at = next;
+    }
+    line = Text(at, end - at);
+    return column;
   }
 
   void read_links(Text line) {
+    Span<Symbol> targets = grammar_.open_target();
     for (Text word; !(word = take_word(line)).empty() && word != "|||";) {
       uint32_t source, target;
       if (!parse_link(word, source, target) || source >= std::min(source_.size(), kMaxSymbols) ||
-          target >= std::min(target_.size(), kMaxSymbols))
+          target >= std::min(targets.size(), kMaxSymbols))
         lines_.fail(quote(word) + " is no link between this rule's symbols; they count from 0, nonterminals too");
-      if (source_[source] >= 0 && target_[target] >= 0) grammar_.add_link({uint16_t(source), uint16_t(target)});
+      if (source_[source] >= 0 && targets[target] >= 0) grammar_.add_link({uint16_t(source), uint16_t(target)});
     }
   }
 
@@ -154,11 +127,10 @@ class RuleReader {
   Grammar& grammar_;
   Text head_;  // `[X] ||| source ||| `
   int32_t group_ = 0;
-  std::vector<Symbol> source_, target_;
+  std::vector<Symbol> source_;
   std::vector<uint32_t> indices_;
   std::vector<Text> categories_;
   std::vector<Column> columns_;
-  std::vector<int32_t> bare_names_;
 };
 
 void write_rule(RuleRef rule, const Vocabulary& vocabulary, std::string& out) {
@@ -184,8 +156,11 @@ void write_rule(RuleRef rule, const Vocabulary& vocabulary, std::string& out) {
 
 void read_rules(Lines lines, bool with_links, Vocabulary& vocabulary, Grammar& grammar) {
   RuleReader reader(lines, with_links, vocabulary, grammar);
-  for (Text line; lines.next(line);)
+  std::deque<std::string> last_lines;  // copies, as too few bytes follow them
+  for (Text line; lines.next(line);) {
+    if (lines.bytes_left() < padded::kPadding) line = last_lines.emplace_back(line).append(1 + padded::kPadding, ' ');
     if (!(line = trim(line)).empty() && line[0] != '#') reader.read(line);
+  }
 }
 
 std::string write_rules(const Grammar& grammar, const Vocabulary& vocabulary) {

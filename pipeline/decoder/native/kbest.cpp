@@ -1,9 +1,46 @@
 #include <deque>
+#include <queue>
 
 #include "pipeline/decoder/native/forest.h"
 
 namespace shardtune {
 namespace {
+
+// An edge, with the rank of a derivation for each child.
+struct Path {
+  double score;
+  int32_t edge;
+  uint32_t ranks;
+  bool operator<(const Path& other) const {
+    return (score < other.score) | ((score == other.score) & (order() > other.order()));
+  }
+  uint64_t order() const { return uint64_t{ranks} << 32 | edge; }
+};
+
+// Most queues are short, and an item's edges arrive almost sorted. Only what a long one has beyond is in a heap.
+class PathQueue {
+ public:
+  PathQueue() { sorted_.reserve(32); }
+  bool empty() const { return sorted_.empty() && heap_.empty(); }
+
+  void push(Path path) {
+    if (sorted_.size() == kMaxSorted) return heap_.push(path);
+    Path* at = &sorted_.emplace_back();
+    for (; at > sorted_.data() && path < at[-1]; --at) *at = at[-1];
+    *at = path;
+  }
+  Path pop() {
+    bool is_sorted = heap_.empty() || (!sorted_.empty() && heap_.top() < sorted_.back());
+    Path best = is_sorted ? sorted_.back() : heap_.top();
+    is_sorted ? sorted_.pop_back() : heap_.pop();
+    return best;
+  }
+
+ private:
+  static constexpr size_t kMaxSorted = 64;
+  std::vector<Path> sorted_;  // the best last
+  std::priority_queue<Path> heap_;
+};
 
 class LazyKBest {
  public:
@@ -20,9 +57,7 @@ class LazyKBest {
       if (list.has_last) push_successors(list);
       list.has_last = !list.queue.empty();
       if (!list.has_last) return false;
-      std::pop_heap(list.queue.begin(), list.queue.end());
-      list.last = list.queue.back();
-      list.queue.pop_back();
+      list.last = list.queue.pop();
       TextHash yield = yield_of(list.last);
       if (!unique_ || yields_.insert(chain_key(yield.value, item) | 1).second) list.found.push_back({list.last, yield});
     }
@@ -33,27 +68,17 @@ class LazyKBest {
     Path path = rank ? lists_of_[item]->found[rank].path : best_path(item);
     const Forest::Edge& edge = forest_.edges[path.edge];
     out.push_back(edge.rule);
-    for (Symbol symbol : forest_.rules[edge.rule].target())
+    for (Symbol symbol : forest_.rules[edge.rule].symbols)
       if (symbol < 0) write(forest_.children[edge.children + ~symbol], ranks_[path.ranks + ~symbol], out);
   }
 
  private:
-  // An edge, with the rank of a derivation for each child.
-  struct Path {
-    double score;
-    int32_t edge;
-    uint32_t ranks;
-    bool operator<(const Path& other) const {
-      return (score < other.score) | ((score == other.score) & (order() > other.order()));
-    }
-    uint64_t order() const { return uint64_t{ranks} << 32 | edge; }
-  };
   struct Found {
     Path path;
     TextHash yield;
   };
   struct List {
-    std::vector<Path> queue;
+    PathQueue queue;
     std::vector<Found> found;
     Path last;  // popped, but its successors are not yet in the queue
     bool has_last = false;
@@ -65,10 +90,12 @@ class LazyKBest {
   List& list_of(uint32_t item) {
     if (lists_of_[item]) return *lists_of_[item];
     List& list = *(lists_of_[item] = &lists_.emplace_back());
-    list.queue.reserve(32), list.found.reserve(8);
-    for (int32_t edge = forest_.items[item].first_edge; edge != Forest::kNone; edge = forest_.edges[edge].next)
-      list.queue.push_back({forest_.edges[edge].score, edge, 0});
-    std::make_heap(list.queue.begin(), list.queue.end());
+    list.found.reserve(8);
+    for (int32_t edge = forest_.items[item].first_edge; edge != Forest::kNone; edge = forest_.edges[edge].next) {
+      const Forest::Edge& e = forest_.edges[edge];
+      __builtin_prefetch(&forest_.rules[e.rule]), __builtin_prefetch(forest_.children.data() + e.children);
+      list.queue.push({e.score, edge, 0});
+    }
     return list;
   }
 
@@ -82,8 +109,7 @@ class LazyKBest {
         Path next{list.last.score + (found[rank + 1].path.score - found[rank].path.score), list.last.edge,
                   static_cast<uint32_t>(ranks_.size())};
         for (size_t j = 0; j < children.size(); ++j) ranks_.push_back(ranks_[list.last.ranks + j] + (j == i));
-        list.queue.push_back(next);
-        std::push_heap(list.queue.begin(), list.queue.end());
+        list.queue.push(next);
       }
       if (rank > 0) break;
     }
@@ -92,7 +118,7 @@ class LazyKBest {
   TextHash yield_of(Path path) {
     const Forest::Edge& edge = forest_.edges[path.edge];
     TextHash yield;
-    for (Symbol symbol : forest_.rules[edge.rule].target()) {
+    for (Symbol symbol : forest_.rules[edge.rule].symbols) {
       if (symbol >= 0) {
         yield = yield + TextHash::of_symbol(scramble(symbol));
       } else {

@@ -2,7 +2,7 @@
 
 namespace shardtune {
 
-void RuleScorer::start_sentence(Span<FeatureFunction*> functions, FeatureSink& sink, std::vector<RuleRef>& rules) {
+void RuleScorer::start_sentence(Span<FeatureFunction*> functions, FeatureSink& sink, std::vector<Forest::Rule>& rules) {
   functions_ = functions, sink_ = &sink, rules_ = &rules;
   scored.clear(), pieces.clear(), rules.clear(), groups_.clear();
 }
@@ -30,26 +30,29 @@ RuleScorer::Range RuleScorer::score(RuleRef rule, int markers, bool has_features
   range.begin = scored.size();
   for (auto& [entry, id] : unsorted_) {
     scored.push_back(entry);
-    rules_->push_back({rule.grammar, rule.group_id, id});
+    rules_->emplace_back(RuleRef{rule.grammar, rule.group_id, id});
   }
   range.end = scored.size();
   return range;
 }
 
 RuleScorer::Scored RuleScorer::cut_into_pieces(RuleRef rule, int markers) {
-  Scored entry{0, static_cast<uint32_t>(pieces.size()), 0};
+  Scored entry{0, kEmptyState, static_cast<uint32_t>(pieces.size())};
+  State* run = &entry.words;
   auto add_words = [&](Fragment words) {
     entry.score += words.score;
-    if (pieces.size() == entry.first_piece || pieces.back().child >= 0) return pieces.push_back({words.state, -1});
-    Fragment joined = models_.join(pieces.back().state, words.state);
-    entry.score += joined.score;
-    pieces.back().state = joined.state;
+    if (*run != kEmptyState) entry.score += (words = models_.join(*run, words.state)).score;
+    *run = words.state;
   };
   if (markers & kStart) add_words(models_.sentence_start());
-  for (Symbol symbol : rule.target()) symbol < 0 ? pieces.push_back({0, ~symbol}) : add_words(models_.word(symbol));
+  for (Symbol symbol : rule.target()) {
+    if (symbol < 0) {
+      run = &pieces.emplace_back(Piece{static_cast<uint32_t>(~symbol), kEmptyState}).words;
+    } else {
+      add_words(models_.word(symbol));
+    }
+  }
   if (markers & kEnd) add_words(models_.sentence_end());
-  if (pieces.size() == entry.first_piece) add_words({0, kEmptyState});
-  entry.last_piece = pieces.size() - 1;
   return entry;
 }
 

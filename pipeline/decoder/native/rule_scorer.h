@@ -1,20 +1,22 @@
 // Scores each rule once per sentence, and sorts the rules of a group, best first.
 #pragma once
 
+#include "pipeline/decoder/native/forest.h"
 #include "pipeline/decoder/native/language_models.h"
 
 namespace shardtune {
 
 class RuleScorer {
  public:
-  // A child, or a run of words that the language models have scored.
-  struct Piece {
-    State state;
-    int32_t child;  // negative for words
-  };
+  // A target is some words, and then a piece for each child. The language models have scored each run of words.
   struct Scored {
     double score;
-    uint32_t first_piece, last_piece;
+    State words;
+    uint32_t first_piece;
+  };
+  struct Piece {
+    uint32_t child;
+    State words;  // that follow it
   };
   struct Range {
     uint32_t begin, end;
@@ -23,7 +25,7 @@ class RuleScorer {
 
   explicit RuleScorer(LanguageModels& models) : models_(models) {}
 
-  void start_sentence(Span<FeatureFunction*> functions, FeatureSink& sink, std::vector<RuleRef>& rules);
+  void start_sentence(Span<FeatureFunction*> functions, FeatureSink& sink, std::vector<Forest::Rule>& rules);
   // The rules of a group in `scored`, and at the same places in the `rules` of the sentence.
   Range score(RuleRef group, int markers, bool has_features);
 
@@ -36,7 +38,7 @@ class RuleScorer {
   LanguageModels& models_;
   Span<FeatureFunction*> functions_;
   FeatureSink* sink_ = nullptr;
-  std::vector<RuleRef>* rules_ = nullptr;
+  std::vector<Forest::Rule>* rules_ = nullptr;
   FlatMap<Range> groups_;
   std::vector<std::pair<Scored, int32_t>> unsorted_;
 };

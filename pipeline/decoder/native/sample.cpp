@@ -31,7 +31,7 @@ class Sampler {
     const Forest::Edge& edge = forest_.edges[id];
     double score = edge.score;
     out.push_back(edge.rule);
-    for (Symbol symbol : forest_.rules[edge.rule].target()) {
+    for (Symbol symbol : forest_.rules[edge.rule].symbols) {
       if (symbol >= 0) continue;
       uint32_t child = forest_.children[edge.children + ~symbol];
       score += draw(child, out) - forest_.items[child].score;

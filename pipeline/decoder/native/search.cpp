@@ -7,6 +7,14 @@ constexpr size_t kMaxEdges = 20'000'000;
 constexpr double kHope = 4;              // in log10 probability; see open_rule
 constexpr uint32_t kPending = 1u << 31;  // marks a cube's number in the queue, where others are hypotheses
 
+// Calls `work` with the usual arities as constants, so that its loops over children are unrolled.
+template <class Work>
+void with_arity(size_t arity, Work work) {
+  if (arity == 2) return work(std::integral_constant<size_t, 2>());
+  if (arity == 1) return work(std::integral_constant<size_t, 1>());
+  work(arity);
+}
+
 }  // namespace
 
 void Search::run(const Chart& chart, int32_t top, const SearchOptions& options) {
@@ -53,27 +61,31 @@ void Search::start_cube(Range rules, Span<int32_t> children) {
 // hope that it fits them up to kHope better than any before it; so one rule that fits badly hides no other.
 void Search::open_rule(uint32_t id) {
   Cube& cube = cubes_[id];
-  for (uint32_t end = ranges_[cube.ranges].end; cube.next_rule < end;) {
-    uint32_t place = places_.size(), rule = cube.next_rule++, *corner = places_.extend(1 + cube.arity);
-    corner[0] = rule;
-    for (size_t i = 1; i <= cube.arity; ++i) corner[i] = ranges_[cube.ranges + i].begin;
-    cube.best_rest = std::max(cube.best_rest, push(place, id) - rules_.scored[rule].score);
-    if (cube.next_rule == end) return;
-    double hoped = rules_.scored[cube.next_rule].score + cube.best_rest + (cube.arity ? hope_ : 0);
-    if (hoped <= front_) return queue_.push(hoped, id | kPending);  // else its turn has come already
-  }
+  with_arity(cube.arity, [&](auto arity) {
+    for (uint32_t end = ranges_[cube.ranges].end; cube.next_rule < end;) {
+      uint32_t place = places_.size(), rule = cube.next_rule++, *corner = places_.extend(1 + arity);
+      corner[0] = rule;
+      for (size_t i = 1; i <= arity; ++i) corner[i] = ranges_[cube.ranges + i].begin;
+      cube.best_rest = std::max(cube.best_rest, push(place, id, arity) - rules_.scored[rule].score);
+      if (cube.next_rule == end) return;
+      double hoped = rules_.scored[cube.next_rule].score + cube.best_rest + (arity ? hope_ : 0);
+      if (hoped <= front_) return queue_.push(hoped, id | kPending);  // else its turn has come already
+    }
+  });
 }
 
-double Search::push(uint32_t place, uint32_t cube) {
+template <class Arity>
+[[gnu::always_inline]] inline double Search::push(uint32_t place, uint32_t cube, Arity arity) {
   const RuleScorer::Scored& rule = rules_.scored[places_[place]];
   const uint32_t* children = places_.data() + place + 1;
   const Forest::Item* items = forest_.items.data();
-  auto fragment_of = [=](const RuleScorer::Piece* piece) {
-    return piece->child < 0 ? Fragment{0, piece->state} : Fragment(items[children[piece->child]]);
-  };
-  const RuleScorer::Piece *piece = &rules_.pieces[rule.first_piece], *last = &rules_.pieces[rule.last_piece];
-  Fragment whole = fragment_of(piece);
-  while (piece < last) whole = append(models_, whole, fragment_of(++piece));
+  const RuleScorer::Piece* pieces = rules_.pieces.data() + rule.first_piece;
+  Fragment whole{0, rule.words};
+  for (size_t i = 0; i < arity; ++i) {
+    const Fragment child = items[children[pieces[i].child]];
+    whole = i == 0 && whole.state == kEmptyState ? child : append(models_, whole, child);
+    if (pieces[i].words != kEmptyState) whole = append(models_, whole, {0, pieces[i].words});
+  }
   const double score = rule.score + whole.score;
   queue_.push(score, hypotheses_.size());
   hypotheses_.push_back({score, whole.state, place, cube});
@@ -86,15 +98,16 @@ void Search::push_all_children(uint32_t cube) {
   Range rules = ranges_[cubes_[cube].ranges], &items = ranges_[cubes_[cube].ranges + 1];
   for (uint32_t item = items.begin + 1; item < items.end; ++item) {
     places_.push_back(rules.begin), places_.push_back(item);
-    push(places_.size() - 2, cube);
+    push(places_.size() - 2, cube, size_t{1});
   }
   items.end = items.begin;  // no neighbours are left
 }
 
-void Search::push_neighbours(Hypothesis from) {
+template <class Arity>
+void Search::push_neighbours(Hypothesis from, Arity arity) {
   const Cube& cube = cubes_[from.cube];
   const Range* ranges = &ranges_[cube.ranges];
-  const size_t size = 1 + cube.arity;
+  const size_t size = 1 + arity;
   for (size_t i = 1; i < size; ++i) {
     if (places_[from.place + i] + 1 >= ranges[i].end) continue;
     uint32_t place = places_.size(), *next = places_.extend(size);
@@ -105,16 +118,17 @@ void Search::push_neighbours(Hypothesis from) {
       key = key * TextHash::kBase + next[j];
       has_other_way |= (j > 0) & (j != i) & (next[j] != ranges[j].begin);
     }
-    if (!has_other_way || pushed_.insert(scramble(key) | 1).second) push(place, from.cube);
+    if (!has_other_way || pushed_.insert(scramble(key) | 1).second) push(place, from.cube, arity);
   }
 }
 
-void Search::record(const Hypothesis& hypothesis, State state) {
+template <class Arity>
+void Search::record(const Hypothesis& hypothesis, State state, Arity arity) {
   auto [id, fresh] = item_of_state_.insert(models_.key_of(state));
   if (fresh) id = forest_.items.size(), forest_.items.push_back({{hypothesis.score, state}, Forest::kNone, 0});
   Forest::Item& item = forest_.items[id];
   if (fresh || hypothesis.score > item.score) item.score = hypothesis.score, item.best_edge = forest_.edges.size();
-  const uint32_t children = forest_.children.size(), arity = cubes_[hypothesis.cube].arity;
+  const uint32_t children = forest_.children.size();
   forest_.edges.push_back({hypothesis.score, places_[hypothesis.place], children, item.first_edge});
   item.first_edge = forest_.edges.size() - 1;
   uint32_t* child = forest_.children.extend(arity);
@@ -135,8 +149,10 @@ Search::Range Search::pop_items(size_t limit, bool is_goal) {
       continue;
     }
     front_ = hypotheses_[id].score;
-    record(hypotheses_[id], is_goal ? kEmptyState : hypotheses_[id].state);
-    if (++pops < limit) push_neighbours(hypotheses_[id]);
+    with_arity(cubes_[hypotheses_[id].cube].arity, [&](auto arity) {
+      record(hypotheses_[id], is_goal ? kEmptyState : hypotheses_[id].state, arity);
+      if (++pops < limit) push_neighbours(hypotheses_[id], arity);
+    });
   }
   sort_items(first);
   clear_cell();

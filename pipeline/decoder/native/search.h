@@ -40,10 +40,13 @@ class Search {
   void fill(int32_t cell);
   void start_cube(Range rules, Span<int32_t> children);
   void open_rule(uint32_t cube);
-  double push(uint32_t place, uint32_t cube);
+  template <class Arity>
+  double push(uint32_t place, uint32_t cube, Arity arity);
   void push_all_children(uint32_t cube);
-  void push_neighbours(Hypothesis from);
-  void record(const Hypothesis& hypothesis, State state);
+  template <class Arity>
+  void push_neighbours(Hypothesis from, Arity arity);
+  template <class Arity>
+  void record(const Hypothesis& hypothesis, State state, Arity arity);
   Range pop_items(size_t limit, bool is_goal);
   void sort_items(uint32_t first);
   void clear_cell();
