@@ -1,5 +1,6 @@
 """Files of `key=value` lines: a configuration, or a cdec.ini."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,17 +31,10 @@ class Entry(NamedTuple):
 
 def locate(path: str, named_in: str | None) -> str:
     """A path is relative to the current folder, or failing that to the folder of the file that names it."""
-    if named_in is None or path == "-" or _exists(Path(path)):
+    if named_in is None or path == "-" or os.access(path, os.F_OK):
         return path
     beside = Path(named_in).parent / path
-    return str(beside) if _exists(beside) else path
-
-
-def _exists(path: Path) -> bool:
-    try:
-        return path.exists()
-    except OSError:
-        return False
+    return str(beside) if os.access(beside, os.F_OK) else path
 
 
 def read(path: str, encoding: str = UTF8) -> list[Entry]:
@@ -66,7 +60,7 @@ def listed_files(path: str, encoding: str) -> list[str]:
     files = []
     for number, line in entries(path, encoding):
         files.append(locate(line, path))
-        if not _exists(Path(files[-1])):
+        if not os.access(files[-1], os.F_OK):
             raise bad_line(path, number, f"no such file: '{line[:200]}'; with -s 0, this must list files, one a line")
     if not files:
         raise InputError(f"{path}: lists no files")

@@ -24,10 +24,6 @@ CORPUS_ORDER = 4
 _FIX_PER_WORD, _LEAST_FIX, _MOST_FIX = 0.02, -1.0, 2.0
 
 
-def ngram_counts(lengths: NDArray[np.int64], order: int) -> Table:
-    return np.maximum(lengths[:, None] - np.arange(order, dtype=np.float64), 0.0)
-
-
 def _brevity_penalty(length: Vector, reference_length: Vector) -> Vector:
     return np.exp(np.minimum(0.0, 1 - reference_length / np.maximum(length, 1e-300)))
 
@@ -50,10 +46,7 @@ class Bleu:
     def statistics(self, candidates: Texts, references: list[bytes]) -> Table:
         candidates = self._prepare.of_texts(candidates)
         wanted = Texts.of(map(self._prepare, references), candidates.vocabulary)
-        lengths, choices = np.diff(candidates.starts), np.diff(wanted.starts)
-        first, shortest = (r[np.abs(lengths[:, None] - r).argmin(axis=1)] for r in (choices, np.sort(choices)))
-        matches = _native.ngram_matches(*candidates[:2], *wanted[:2], self._order).reshape(-1, self._order)
-        return np.column_stack([lengths, first, matches, ngram_counts(lengths, self._order), shortest])
+        return _native.bleu_statistics(*candidates[:2], *wanted[:2], self._order).reshape(-1, len(self._context))
 
     def gold(self, statistics: Table, best: int) -> Vector:
         if self._conf.match_length:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mixing.weights import Vector
 from pipeline import _native
 from pipeline.candidates import Starts, Texts
-from pipeline.metrics.bleu import Table, ngram_counts
+from pipeline.metrics.bleu import Table
 from pipeline.metrics.preparation import Preparation
 
 ORDER, BETA = 6, 2
@@ -20,6 +20,10 @@ ORDER, BETA = 6, 2
 def _characters(sentences: Iterable[bytes]) -> tuple[NDArray[np.int32], Starts]:
     texts = ["".join(sentence.decode().split()) for sentence in sentences]
     return np.frombuffer("".join(texts).encode("utf-32-le"), np.int32), np.cumsum([0, *map(len, texts)])
+
+
+def _ngram_counts(starts: Starts) -> Table:
+    return np.maximum(np.diff(starts)[:, None] - np.arange(ORDER, dtype=np.float64), 0.0)
 
 
 def _f_scores(statistics: Table) -> Vector:
@@ -39,10 +43,10 @@ class Chrf:
 
     def statistics(self, candidates: Texts, references: list[bytes]) -> Table:
         characters, starts = _characters(map(self._prepare, candidates.all()))
-        found, tables = ngram_counts(np.diff(starts), ORDER), []
+        found, tables = _ngram_counts(starts), []
         for reference in references:
             wanted_characters, wanted_starts = _characters([self._prepare(reference)])
-            wanted = np.broadcast_to(ngram_counts(wanted_starts[1:], ORDER), found.shape)
+            wanted = np.broadcast_to(_ngram_counts(wanted_starts), found.shape)
             matches = _native.ngram_matches(characters, starts, wanted_characters, wanted_starts, ORDER)
             tables.append(np.hstack([found * (wanted > 0), wanted, matches.reshape(-1, ORDER)]))
         best = np.argmax([_f_scores(table) for table in tables], axis=0)  # each candidate's best reference

@@ -1,7 +1,11 @@
 #include "shards/native/check.h"
 
+#include <algorithm>
+
 namespace shardtune {
 namespace {
+
+constexpr uint64_t kHighBits = 0x8080808080808080;
 
 // The length of the character of several bytes at the start of `text`, or 0 if it is malformed.
 size_t wide_character(Text text) {
@@ -18,15 +22,15 @@ size_t wide_character(Text text) {
 }
 
 bool is_ascii_32(const char* bytes) {
-  uint64_t words[4];
-  std::memcpy(words, bytes, sizeof words);
-  return !((words[0] | words[1] | words[2] | words[3]) & 0x8080808080808080);
+  return !((eight_bytes(bytes) | eight_bytes(bytes + 8) | eight_bytes(bytes + 16) | eight_bytes(bytes + 24)) &
+           kHighBits);
 }
 
 size_t valid_prefix(Text text) {
   size_t at = 0;
   while (at < text.size()) {
     while (at + 32 < text.size() && is_ascii_32(text.data() + at)) at += 32;
+    while (at + 8 < text.size() && !(eight_bytes(text.data() + at) & kHighBits)) at += 8;
     while (at < text.size() && !(text[at] & 0x80)) ++at;
     if (at == text.size()) break;
     size_t length = wide_character(text.substr(at));
@@ -36,10 +40,24 @@ size_t valid_prefix(Text text) {
   return at;
 }
 
+// In pieces whose counts fit into a byte, so that the compiler can count many bytes at once.
+int64_t count_line_ends(Text text) {
+  constexpr size_t kPiece = 224;
+  int64_t total = 0;
+  for (; text.size() >= kPiece; text.remove_prefix(kPiece)) {
+    uint8_t count = 0;
+    for (size_t i = 0; i < kPiece; ++i) count += text[i] == '\n';
+    total += count;
+  }
+  return total + std::count(text.begin(), text.end(), '\n');
+}
+
 }  // namespace
 
 int64_t check_lines(Text text, const std::string& file, int64_t first) {
   size_t invalid = valid_prefix(text), nul = text.find('\0');
+  if (invalid == text.size() && nul == Text::npos && !text.empty() && text.size() <= kMaxLine)
+    return count_line_ends(text) + (text.back() != '\n');
   Lines lines(text, file, first);
   for (Text line; lines.next(line);) {
     size_t end = line.data() + line.size() - text.data();

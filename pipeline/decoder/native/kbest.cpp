@@ -144,8 +144,12 @@ class LazyKBest {
 std::vector<Derivation> best_derivations(const Forest& forest, size_t k, bool unique) {
   LazyKBest lists(forest, unique);
   std::vector<Derivation> derivations;
-  for (size_t rank = 0; rank < k && lists.reach(forest.goal(), rank); ++rank)
-    lists.write(forest.goal(), rank, derivations.emplace_back());
+  Derivation derivation;
+  for (size_t rank = 0; rank < k && lists.reach(forest.goal(), rank); ++rank) {
+    derivation.clear();
+    lists.write(forest.goal(), rank, derivation);
+    derivations.push_back(derivation);
+  }
   return derivations;
 }
 

@@ -3,6 +3,16 @@
 #include "pipeline/native/bindings.h"
 
 namespace shardtune {
+namespace {
+
+template <auto compare>
+auto against_references(Array<Word> words, Array<int64_t> starts, Array<Word> reference_words,
+                        Array<int64_t> reference_starts, size_t order) {
+  return to_array(without_gil(
+      [&] { return compare({view(words), view(starts)}, {view(reference_words), view(reference_starts)}, order); }));
+}
+
+}  // namespace
 
 void bind_learner(py::module_& module) {
   module.def("model_scores", [](Array<int32_t> ids, Array<double> values, Array<int64_t> starts,
@@ -14,12 +24,8 @@ void bind_learner(py::module_& module) {
         auto sum = without_gil([&] { return combine_rows({view(ids), view(values), view(starts)}, view(factors)); });
         return py::make_tuple(to_array(sum.ids), to_array(sum.values));
       });
-  module.def("ngram_matches", [](Array<Word> words, Array<int64_t> starts, Array<Word> reference_words,
-                                 Array<int64_t> reference_starts, size_t order) {
-    return to_array(without_gil([&] {
-      return ngram_matches({view(words), view(starts)}, {view(reference_words), view(reference_starts)}, order);
-    }));
-  });
+  module.def("ngram_matches", &against_references<ngram_matches>);
+  module.def("bleu_statistics", &against_references<bleu_statistics>);
 }
 
 }  // namespace shardtune

@@ -49,4 +49,23 @@ std::vector<double> ngram_matches(Sequences candidates, Sequences references, si
   return matches;
 }
 
+std::vector<double> bleu_statistics(Sequences candidates, Sequences references, size_t order) {
+  const std::vector<double> matches = ngram_matches(candidates, references, order);
+  std::vector<double> table;
+  table.reserve(candidates.size() * (3 + 2 * order));
+  for (size_t c = 0; c < candidates.size(); ++c) {
+    double length = candidates[c].size(), first = HUGE_VAL, shortest = HUGE_VAL;
+    for (size_t r = 0; r < references.size(); ++r) {
+      double other = references[r].size(), nearer_by = std::abs(first - length) - std::abs(other - length);
+      if (nearer_by > 0) first = shortest = other;
+      if (nearer_by == 0) shortest = std::min(shortest, other);
+    }
+    table.insert(table.end(), {length, first});
+    table.insert(table.end(), matches.begin() + c * order, matches.begin() + (c + 1) * order);
+    for (size_t n = 0; n < order; ++n) table.push_back(std::max(length - n, 0.0));
+    table.push_back(shortest);
+  }
+  return table;
+}
+
 }  // namespace shardtune

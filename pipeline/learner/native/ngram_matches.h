@@ -15,4 +15,7 @@ struct Sequences {
 // For each candidate and n = 1..order, its n-grams that match, clipped by their most in any reference.
 std::vector<double> ngram_matches(Sequences candidates, Sequences references, size_t order);
 
+// For each candidate, the row of statistics that bleu.py describes.
+std::vector<double> bleu_statistics(Sequences candidates, Sequences references, size_t order);
+
 }  // namespace shardtune
