@@ -4,8 +4,8 @@ namespace shardtune {
 namespace {
 
 constexpr size_t kMaxEdges = 20'000'000;
-constexpr double kHope = 4;              // in log10 probability; see open_rule
-constexpr uint32_t kPending = 1u << 31;  // marks a cube's number in the queue, where others are hypotheses
+constexpr double kHope = 2.5, kAhead = 2;  // in log10 probability; see open_rule
+constexpr uint32_t kPending = 1u << 31;    // marks a cube's number in the queue, where others are hypotheses
 
 // Calls `work` with the usual arities as constants, so that its loops over children are unrolled.
 template <class Work>
@@ -21,7 +21,7 @@ void Search::run(const Chart& chart, int32_t top, const SearchOptions& options) 
   chart_ = &chart, options_ = options;
   forest_.items.clear(), forest_.edges.clear(), forest_.children.clear();
   clear_cell();
-  hope_ = kHope * models_.total_weight();
+  hope_ = kHope * models_.total_weight(), ahead_ = kAhead * models_.total_weight();
   items_of_.assign(chart.cells.size(), Range{0, 0});
   fill(top);
   int markers = options.opening_rule ? RuleScorer::kEnd : RuleScorer::kStart | RuleScorer::kEnd;
@@ -59,6 +59,7 @@ void Search::start_cube(Range rules, Span<int32_t> children) {
 
 // Tries a cube's next rule on the best children. The rule after it waits in the queue unscored, under the
 // hope that it fits them up to kHope better than any before it; so one rule that fits badly hides no other.
+// A rule whose turn is less than kAhead away is tried at once, as waiting costs more than trying.
 void Search::open_rule(uint32_t id) {
   Cube& cube = cubes_[id];
   with_arity(cube.arity, [&](auto arity) {
@@ -69,7 +70,7 @@ void Search::open_rule(uint32_t id) {
       cube.best_rest = std::max(cube.best_rest, push(place, id, arity) - rules_.scored[rule].score);
       if (cube.next_rule == end) return;
       double hoped = rules_.scored[cube.next_rule].score + cube.best_rest + (arity ? hope_ : 0);
-      if (hoped <= front_) return queue_.push(hoped, id | kPending);  // else its turn has come already
+      if (hoped <= front_ - ahead_) return queue_.push(hoped, id | kPending);
     }
   });
 }

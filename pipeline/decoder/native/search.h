@@ -57,7 +57,7 @@ class Search {
   const Chart* chart_ = nullptr;
   SearchOptions options_{};
   std::vector<Range> items_of_;  // by cell
-  double hope_ = 0;
+  double hope_ = 0, ahead_ = 0;
   // Of the cell that is being filled
   std::vector<Cube> cubes_;
   Stack<Hypothesis> hypotheses_;

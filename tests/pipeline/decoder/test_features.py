@@ -1,4 +1,5 @@
 import math
+import random
 import sys
 from pathlib import Path
 
@@ -59,6 +60,31 @@ def test_any_word_passes_through():
 def test_values_are_read_exactly(value):
     found = decode(decoder_of("", f"[X] ||| a ||| b ||| v=1\n[X] ||| a ||| c ||| v={value} ||| 0-0\n"), "a", k=2)
     assert found[1][1] == {"v": float(value)}
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_rules_read_alike_whatever_the_rule_before_them(seed):
+    pick, lines, wanted = random.Random(seed), [], {}
+    names = ["", "f", "f1", "7", "n" * 22, "n" * 23, "n" * 24, "n" * 40, "n" * 40 + "2"]
+    columns = pick.sample(names, 4)
+
+    def digits(most):
+        return "".join(pick.choices("0123456789", k=pick.randint(1, most)))
+
+    for rule in range(300):
+        columns = pick.sample(names, pick.randint(0, 5)) if pick.random() < 0.2 else columns
+        values = [
+            pick.choice(["", "", "-"]) + digits(pick.choice([1, 18])) + pick.choice(["", ".", f".{digits(18)}", "e-2"])
+            for _ in columns
+        ]
+        features = [f"{name}={value}" if name else value for name, value in zip(columns, values, strict=True)]
+        target = f"{'w' * pick.randrange(10)}{rule}"
+        words = ["[X]", "|||", "a", "|||", target, "|||", *features, *pick.choice([[], ["|||"], ["|||", "0-0"]])]
+        lines.append(pick.choice([" ", " ", " ", "\t", "  "]).join(words))
+        named = zip((name or f"PhraseModel_{i}" for i, name in enumerate(columns)), map(float, values), strict=True)
+        wanted[target] = {name: value for name, value in named if value}
+    found = decode(decoder_of("", "\n".join(lines)), "a", k=400)
+    assert {text: features for text, features, _ in found} == wanted
 
 
 @pytest.mark.parametrize(

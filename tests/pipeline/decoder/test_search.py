@@ -62,6 +62,15 @@ def test_exact_search_and_its_lists_equal_brute_force(seed, strategy):
     assert len({text for text, *_ in unique}) == len(unique)
 
 
+def test_a_long_list_of_many_rules_is_whole_and_in_order():
+    pick = random.Random(1)
+    values = {word: [pick.random() for _ in range(100)] for word in "ab"}
+    grammar = "".join(f"[X] ||| {w} ||| {w}{i} ||| v={v}\n" for w in values for i, v in enumerate(values[w]))
+    found = decode(decoder_of("", grammar), "a b", {"v": 1}, 20_000)
+    sums = sorted((a + b for a in values["a"] for b in values["b"]), reverse=True)
+    assert [score for *_, score in found] == pytest.approx(sums, abs=1e-12)
+
+
 def test_the_random_tasks_are_not_trivial():
     assert sum(len(random_task(seed)[3]) > 20 for seed in range(20)) >= 5
 
