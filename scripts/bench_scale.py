@@ -6,15 +6,11 @@ from pathlib import Path
 
 import click
 import numpy as np
-from measure import MULTI30K, history, measure, multi30k, scratch, show, spread
+from measure import MULTI30K, benchmarks, history, measure, multi30k, show, spread
 
 import mixing
 
-
-@click.group()
-@click.pass_context
-def main(context: click.Context) -> None:
-    context.with_resource(scratch())
+main = benchmarks(__doc__)
 
 
 @main.command()

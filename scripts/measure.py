@@ -8,10 +8,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import chdir, contextmanager
+from collections.abc import Sequence
+from contextlib import chdir
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import click
 
 MULTI30K = Path(os.environ.get("SHARDTUNE_DATA", Path(__file__).resolve().parents[2] / "shared")).resolve() / "multi30k"
 
@@ -60,7 +62,12 @@ def multi30k(part: str) -> list[str]:
     return gzip.decompress((MULTI30K / f"{part}.de-en.gz").read_bytes()).decode().splitlines(keepends=True)
 
 
-@contextmanager
-def scratch() -> Iterator[None]:
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        yield
+def benchmarks(about: str | None) -> click.Group:
+    """A group of commands, each of which runs in a scratch folder."""
+
+    @click.group(help=about)
+    @click.pass_context
+    def main(context: click.Context) -> None:
+        context.with_resource(chdir(context.with_resource(tempfile.TemporaryDirectory())))
+
+    return main
