@@ -64,7 +64,8 @@ class Driver:
         files = [self.plan.work.shard(epoch, shard) for shard in range(self.plan.shards)]
         if not all(file.exists() for file in files):
             for file, chosen in zip(files, shard_positions(self.plan, self.corpora["train"], epoch), strict=True):
-                file.write(self.corpora["train"], chosen)
+                if not file.exists():
+                    file.write(self.corpora["train"], chosen)
         return [len(file) for file in files]
 
     def train(self, epoch: int, sizes: list[int], scale: float, steps: list[int]) -> tuple[Figures, list[Any]]:

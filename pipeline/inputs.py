@@ -1,12 +1,10 @@
 """Reading and checking all that a plan names, before anything is written."""
 
-import dataclasses
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mixing.state import State, load_state
-from pipeline import digests
 from pipeline.keyfile import listed_files
 from pipeline.learner.optimizers import make_optimizer
 from pipeline.plan import Plan
@@ -17,7 +15,7 @@ from shards.corpus import Corpus
 
 
 class Inputs(NamedTuple):
-    trainer: Trainer  # its plan has the trainer's defaults, and the digests of the inputs
+    trainer: Trainer  # its plan has the trainer's defaults, and the digests of the files that it has inspected
     corpora: Corpora
     start: Any  # None unless the user gave weights, or the trainer is theirs
     state: State | None
@@ -48,15 +46,10 @@ def _read_corpora(trainer: Trainer, stack: ExitStack, spool: Path | None) -> Cor
 def read_inputs(plan: Plan, stack: ExitStack, spool: Path | None) -> Inputs:
     """The text of the corpora waits in `spool` until `stack` closes."""
     trainer = trainer_class(plan)(plan.without_pipes(stack))
-    trainer.plan = dataclasses.replace(trainer.plan, conf=trainer.with_defaults())
+    trainer.amend(conf=trainer.with_defaults())
     conf, corpora = trainer.conf, _read_corpora(trainer, stack, spool)
-    found = {f"the {part} input": corpus.digest() for part, corpus in corpora.items() if part != "test"}
-    found |= trainer.inspect(corpora)
-    if (start := trainer.given_start()) is not None:
-        found["the file of starting weights"] = digests.of_model(start)
-    elif plan.run.trainer:
+    trainer.amend(inputs=trainer.inspect(corpora))
+    if (start := trainer.given_start()) is None and plan.run.trainer:
         start = trainer.default_start()
-    if state := conf.adadelta_input and load_state(conf.adadelta_input, make_optimizer(conf).state):
-        found["the starting optimizer state"] = digests.of_parts(map(digests.of_model, state.values()))
-    trainer.plan = dataclasses.replace(trainer.plan, inputs=found)
+    state = load_state(conf.adadelta_input, make_optimizer(conf).state) if conf.adadelta_input else None
     return Inputs(trainer, corpora, start, state or None)

@@ -37,6 +37,11 @@ def locate(path: str, named_in: str | None) -> str:
     return str(beside) if os.access(beside, os.F_OK) else path
 
 
+def unquoted(text: str) -> str:
+    """Without the quotes around it, unless they belong to two parts, as in `"a" "b"`."""
+    return text[1:-1] if re.fullmatch(r""""[^"]*"|'[^']*'""", text) else text
+
+
 def read(path: str, encoding: str = UTF8) -> list[Entry]:
     try:
         lines = entries(path)
@@ -49,9 +54,7 @@ def read(path: str, encoding: str = UTF8) -> list[Entry]:
         key, equals, value = (part.strip() for part in re.split(comment, line)[0].partition("="))
         if not key or (not equals and len(key.split()) > 1):
             raise bad_line(path, number, f"expected 'key=value', found '{line[:60]}'")
-        if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"" and value.count(value[0]) == 2:
-            value = value[1:-1]
-        found.append(Entry(key.replace("-", "_"), value, path, number))
+        found.append(Entry(key.replace("-", "_"), unquoted(value), path, number))
     return found
 
 

@@ -29,6 +29,19 @@ from shards.executors.protocol import Executor
 log = logging.getLogger("shardtune")
 
 
+def _digests(inputs: Inputs, chosen: selection.Selection) -> dict[str, str]:
+    """Of all that must be the same when the run is resumed."""
+    found = {f"the {part} input": corpus.digest() for part, corpus in inputs.corpora.items() if part != "test"}
+    found |= inputs.trainer.plan.inputs
+    if inputs.trainer.conf.input_weights:
+        found["the file of starting weights"] = digests.of_model(inputs.start)
+    if inputs.state:
+        found["the starting optimizer state"] = digests.of_parts(map(digests.of_model, inputs.state.values()))
+    if isinstance(chosen, selection.Named):
+        found["the file of feature names"] = digests.of_parts(sorted(chosen.names))
+    return found
+
+
 def _check(plan: Plan, stack: ExitStack) -> Inputs:
     """Completes the trainer's plan with what the inputs tell. Writes nothing."""
     run, root = plan.run, plan.work.root
@@ -39,28 +52,25 @@ def _check(plan: Plan, stack: ExitStack) -> Inputs:
     spool = next(folder for folder in (root.absolute(), *root.absolute().parents) if folder.is_dir())
     inputs = read_inputs(plan, stack, spool if os.access(spool, os.W_OK) else None)
     plan, train = inputs.trainer.plan, inputs.corpora["train"]
-    if isinstance(chosen, selection.Named):
-        plan.inputs["the file of feature names"] = digests.of_parts(sorted(chosen.names))
     arrays = inputs.start is not None and holds_arrays(inputs.start)
     if run.output and arrays != (Path(run.output).suffix == ".npz"):
         raise InputError(f"--output {run.output}: arrays are saved as .npz, and sparse weights under any other suffix")
     if (shards := len(shard_positions(plan, train, 0))) < run.shards:
         log.info("note: %d lines make only %d shards, not %d", len(train), shards, run.shards)
     run = dataclasses.replace(run, lplp_args=run.lplp_args or (None if arrays else SELECTION))
-    inputs.trainer.plan = dataclasses.replace(plan, run=run, shards=shards, arrays=arrays)
+    inputs.trainer.amend(run=run, shards=shards, arrays=arrays, inputs=_digests(inputs, chosen))
     return inputs
 
 
 def _prepare(inputs: Inputs) -> Plan:
-    trainer = inputs.trainer
-    trainer.plan = plan = resume.claim(trainer.plan)
-    work = plan.work
-    plan = dataclasses.replace(plan, prepared=trainer.prepare(inputs.corpora, work.prepared, shared=True))
+    trainer, work = inputs.trainer, inputs.trainer.plan.work
+    trainer.plan = resume.claim(trainer.plan)
+    trainer.amend(prepared=trainer.prepare(inputs.corpora, work.prepared, shared=True))
     if not work.weights(START).exists():
-        save_state(inputs.state or {}, work.state(plan.conf.optimizer, START))
+        save_state(inputs.state or {}, work.state(trainer.conf.optimizer, START))
         mixing.save(inputs.starting_weights(), work.weights(START))
-    plan.save()
-    return plan
+    trainer.plan.save()
+    return trainer.plan
 
 
 def describe_run(plan: Plan) -> str:

@@ -1,6 +1,5 @@
 """Training in one process, as `dtrain` does."""
 
-import dataclasses
 import logging
 import tempfile
 from collections.abc import Iterator
@@ -30,7 +29,7 @@ log = logging.getLogger("shardtune")
 def _learner(inputs: Inputs, stack: ExitStack) -> Learner:
     trainer, conf, place = inputs.trainer, inputs.trainer.conf, Place("train", 0, 0)
     scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-    trainer.plan = dataclasses.replace(trainer.plan, prepared=trainer.prepare(inputs.corpora, scratch, shared=False))
+    trainer.amend(prepared=trainer.prepare(inputs.corpora, scratch, shared=False))
     replica = Replica(space := SparseSpace(), trainer.settings(place))
     replica.load(inputs.starting_weights(), inputs.state)
     return trainer.learner(place, replica, Traces.opened(space.names, conf.output_raw, conf.output_updates, stack))

@@ -91,21 +91,17 @@ class _Lacking(Exception):
     """Something that cdec may have, and we do not."""
 
 
-def _unquoted(text: str) -> str:
-    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
-
-
 def _language_model(entry: Entry, text: str) -> LanguageModel:
     flags = {"-n": "LanguageModel", "-m": ""}
     while text.startswith("-"):
         flag, value, text = [*re.split(r"""\s+("[^"]*"|'[^']*'|\S+)\s*""", text, maxsplit=1), "", ""][:3]
         if flag not in flags:
             raise _Lacking(f"KLanguageModel {flag}")
-        flags[flag] = _unquoted(value)
+        flags[flag] = keyfile.unquoted(value)
     if not text:
         raise entry.error("expected 'KLanguageModel [-n NAME] [-m CLASSES] FILE'")
     classes = keyfile.locate(flags["-m"], entry.file) if flags["-m"] else None
-    return LanguageModel(flags["-n"], keyfile.locate(_unquoted(text), entry.file), classes)
+    return LanguageModel(flags["-n"], keyfile.locate(keyfile.unquoted(text), entry.file), classes)
 
 
 def _feature_function(entry: Entry) -> dict[str, Any]:

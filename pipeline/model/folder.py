@@ -17,18 +17,18 @@ _PART = re.compile(r"(index|lm|classlm|classes|alignment|weights)\.[0-9a-f]{12}\
 _INI = """\
 {mark}, format {version}. Paths are relative to this file.
 formalism=scfg
-corpus_index={index}
+corpus_index={model.index.name}
 split_unknown_words=true
 extra_rule_features=true
 min_rule_share=0.02
-weights={weights}
+weights={model.weights.name}
 add_pass_through_rules=true
 pass_through_common_words=false
 scfg_max_span_limit=15
 intersection_strategy=cube_pruning
 cubepruning_pop_limit=30
-feature_function=KLanguageModel {lm}
-feature_function=KLanguageModel -n ClassModel -m {classes} {class_lm}
+feature_function=KLanguageModel {model.lm.name}
+feature_function=KLanguageModel -n ClassModel -m {model.classes.name} {model.class_lm.name}
 feature_function=WordPenalty
 feature_function=RuleIdentityFeatures
 feature_function=RuleSourceBigramFeatures
@@ -88,13 +88,13 @@ class ModelFolder:
         return (text := self._kept_ini()) is None or self.class_lm.name in text
 
     def publish(self) -> None:
-        parts = {part: path.name for part, path in vars(self).items()}
+        parts = {path.name for path in (self.lm, self.index, self.alignment, self.classes, self.class_lm, self.weights)}
         kept = self._kept_ini()
-        text = kept or _INI.format(mark=_MARK, version=flatfile.VERSION, **parts)
+        text = kept or _INI.format(mark=_MARK, version=flatfile.VERSION, model=self)
         if self.weights.name in text and not self.weights.exists():
             mixing.save(START_WEIGHTS, self.weights)
         if not kept:
             streams.write(self.ini, text.encode())
         for path in self.root.iterdir():
-            if _PART.fullmatch(path.name) and path.name not in parts.values() and path.name not in text:
+            if _PART.fullmatch(path.name) and path.name not in parts and path.name not in text:
                 path.unlink()

@@ -106,13 +106,12 @@ def _build_missing(corpus: Corpus, folder: ModelFolder, recipe: Recipe) -> bool:
     folder.root.mkdir(parents=True, exist_ok=True)
     if lm:
         flatfile.save(folder.lm, *lm)
-    for made, table_file, text_file in (
-        (classes, folder.class_lm, folder.classes),
-        (index, folder.index, folder.alignment),
-    ):
-        if made:
-            streams.write(text_file, made[1])
-            flatfile.save(table_file, *made[0])
+    if classes:
+        streams.write(folder.classes, classes[1])
+        flatfile.save(folder.class_lm, *classes[0])
+    if index:
+        streams.write(folder.alignment, index[1])
+        flatfile.save(folder.index, *index[0])
     return True
 
 

@@ -1,5 +1,6 @@
 """What a trainer offers."""
 
+import dataclasses
 import logging
 import re
 from collections.abc import Mapping
@@ -41,6 +42,10 @@ class Trainer:
         return self.plan.conf
 
     # In the driver
+
+    def amend(self, **fields: Any) -> None:
+        """Complete the plan with what has been found out."""
+        self.plan = dataclasses.replace(self.plan, **fields)
 
     def with_defaults(self) -> Conf:
         """The configuration, with this trainer's values for keys that the user has not set."""
