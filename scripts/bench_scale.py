@@ -6,11 +6,15 @@ from pathlib import Path
 
 import click
 import numpy as np
-from measure import MULTI30K, benchmarks, history, measure, multi30k, show, spread
+from measure import MULTI30K, benchmarks, history, in_turns, measure, multi30k, show, spread
 
 import mixing
 
 main = benchmarks(__doc__)
+
+
+def _epoch(processes: int, repeat: int) -> str:
+    return f"parallelize -i train -s 8 -e 1 -D -p {processes} --work-dir {repeat}.{processes}"
 
 
 @main.command()
@@ -21,11 +25,25 @@ def cores(sentences: int, repeats: int) -> None:
     Path("train").write_text("".join(multi30k("train")[:sentences]))
     ratios, rests = [], []
     for repeat in range(repeats):
-        one, two = (measure(f"parallelize -i train -s 8 -e 1 -D -p {p} --work-dir {repeat}.{p}") for p in (1, 2))
+        one, two = (measure(_epoch(processes, repeat)) for processes in (1, 2))
         ratios.append(one.wall / two.wall)
         rests.append(100 - 100 * history(f"{repeat}.2")[0]["seconds"]["train"] / two.wall)
         print(f"{one.wall:.1f} s and {two.wall:.1f} s in all, {one.cpu:.1f} s and {two.cpu:.1f} s of CPU", flush=True)
     print(f"{spread(ratios, 2)} times as fast; not training: {spread(rests)}%")
+
+
+@main.command(name="cores-in-turns")
+@click.option("--sentences", default=29_000)
+@click.option("--repeats", default=3)
+def cores_in_turns(sentences: int, repeats: int) -> None:
+    """The runs of `cores`, each paused while the other has a turn of a few seconds."""
+    Path("train").write_text("".join(multi30k("train")[:sentences]))
+    ratios = []
+    for repeat in range(repeats):
+        one, two = in_turns({_epoch(processes, repeat): 4 / processes for processes in (1, 2)})
+        ratios.append(one / two)
+        print(f"{one:.1f} s and {two:.1f} s", flush=True)
+    print(f"{spread(ratios, 2)} times as fast")
 
 
 @main.command(name="all-reduce")

@@ -3,14 +3,16 @@
 import gzip
 import json
 import os
+import signal
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
-from contextlib import chdir
+from collections.abc import Mapping, Sequence
+from contextlib import chdir, suppress
 from pathlib import Path
+from subprocess import DEVNULL
 from typing import Any, NamedTuple
 
 import click
@@ -41,6 +43,33 @@ def measure(command: str) -> Cost:
         raise SystemExit(f"{command} failed:\n{done.stderr[-2000:]}")
     cpu, memory = map(float, done.stdout.split())
     return Cost(cpu, time.monotonic() - start, memory)
+
+
+def _signal_tree(process: int, number: int) -> None:
+    with suppress(OSError):  # it has ended
+        os.kill(process, number)
+        for children in Path(f"/proc/{process}/task").glob("*/children"):
+            for child in children.read_text().split():
+                _signal_tree(int(child), number)
+
+
+def in_turns(turns: Mapping[str, float]) -> list[float]:
+    """Each command's wall time, when they run by turns of so many seconds. Changes in load then hit all alike."""
+    started, walls = dict[str, subprocess.Popen[bytes]](), dict.fromkeys(turns, 0.0)
+    while waiting := [command for command in turns if command not in started or started[command].poll() is None]:
+        for command in waiting:
+            start = time.monotonic()
+            if command not in started:
+                started[command] = subprocess.Popen(command.split(), stdout=DEVNULL, stderr=DEVNULL)
+            _signal_tree(started[command].pid, signal.SIGCONT)
+            try:
+                started[command].wait(turns[command])
+            except subprocess.TimeoutExpired:
+                _signal_tree(started[command].pid, signal.SIGSTOP)
+            walls[command] += time.monotonic() - start
+    if failed := [command for command, process in started.items() if process.returncode]:
+        raise SystemExit(f"{failed[0]} failed")
+    return list(walls.values())
 
 
 def spread(values: Sequence[float], digits: int = 1) -> str:

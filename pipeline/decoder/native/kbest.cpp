@@ -91,10 +91,10 @@ class LazyKBest {
     if (lists_of_[item]) return *lists_of_[item];
     List& list = *(lists_of_[item] = &lists_.emplace_back());
     list.found.reserve(8);
-    for (int32_t edge = forest_.items[item].first_edge; edge != Forest::kNone; edge = forest_.edges[edge].next) {
-      const Forest::Edge& e = forest_.edges[edge];
-      __builtin_prefetch(&forest_.rules[e.rule]), __builtin_prefetch(forest_.children.data() + e.children);
-      list.queue.push({e.score, edge, 0});
+    for (int32_t id = forest_.items[item].first_edge; id != Forest::kNone; id = forest_.edges[id].next) {
+      const Forest::Edge& edge = forest_.edges[id];  // most will be taken, so their parts are fetched now
+      __builtin_prefetch(&forest_.rules[edge.rule]), __builtin_prefetch(forest_.children.data() + edge.children);
+      list.queue.push({edge.score, id, 0});
     }
     return list;
   }
