@@ -95,13 +95,9 @@ def mixing(lplp_rb: str, repeats: int) -> None:
     print(f"{runs[0][0].memory:.0f} MB against our {runs[0][1].memory:.0f} MB")
 
 
-def _write_moses_lists(part: str, names: list[str]) -> None:
-    """Moses wants every feature in every line."""
-    measure(f"shardtune translate -c dense.ini -w start -k 100 {part}.in >cdec.lists")
-    with Path(f"{part}.lists").open("w") as file:
-        for sentence, text, features, total in _rows("cdec.lists"):
-            values = " ".join(f"{name}= {features.get(name, 0)}" for name in names)
-            print(sentence, text, values, total, sep=" ||| ", file=file)
+def _for_moses(features: Mapping[str, float], names: list[str]) -> str:
+    """All under one label, as Moses takes a name with an underscore for a sparse feature's."""
+    return "F= " + " ".join(str(features.get(name, 0)) for name in names)
 
 
 def _reranked(weights: str) -> float:
@@ -115,16 +111,21 @@ def _reranked(weights: str) -> float:
 def lists(extractor: str, kbmira: str) -> None:
     """Test BLEU after tuning on val's 100-best lists, by us and by Moses's kbmira, each with three seeds."""
     measure(f"{sys.executable} {MULTI30K}/unpack.py . && parallelize -c dense.conf -s 8 -e 1 --output start")
-    names, ours, theirs = sorted(load("start")), [], []
+    start, ours, theirs = load("start"), [], []
+    names = sorted(start)
+    Path("initial").write_text("".join(f"F= {start[name]}\n" for name in names))
     for part in ("val", "test"):
-        _write_moses_lists(part, names)
-    measure(f"{extractor} --sctype BLEU -n val.lists -r val.ref --scfile scores --ffile features")
+        measure(f"shardtune translate -c dense.ini -w start -k 100 {part}.in >{part}.lists")
+    with Path("moses.lists").open("w") as file:
+        for sentence, text, features, total in _rows("val.lists"):
+            print(sentence, text, _for_moses(features, names), total, sep=" ||| ", file=file)
+    measure(f"{extractor} --sctype BLEU -n moses.lists -r val.ref --scfile scores --ffile features")
     for seed in (1, 2, 3):
         measure(f"parallelize --nbest val.lists --reference val.ref -z --seed {seed} --overwrite")
         ours.append(_reranked("work/weights.final.gz"))
-        measure(f"{kbmira} -J 60 -r {seed} -S scores -F features -o found")
+        measure(f"{kbmira} -J 60 -r {seed} -d initial -S scores -F features -o found")
         found = load("found")
-        save({name: found.get(f"F{column}", 0) for column, name in enumerate(names)}, "theirs")
+        save({name: found[f"F{column}"] for column, name in enumerate(names)}, "theirs")
         theirs.append(_reranked("theirs"))
     print(f"first candidates: {_reranked('start'):.2f}; kbmira: {spread(theirs, 2)}; ours: {spread(ours, 2)}")
 
