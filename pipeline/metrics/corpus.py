@@ -40,5 +40,7 @@ def score_files(hypotheses: str, references: Sequence[str], name: str, against: 
         test = PairedTest([("other", texts[1]), ("ours", texts[0])], {name: metric}, wanted, "bs", BOOTSTRAP_SAMPLES)
         results: Any = test()[1]
         other, ours = list(results.values())[1]
-        lines.append(f"against {against} ({other.score:.2f}): paired bootstrap p = {ours.p_value:.4f}")
+        # sacrebleu counts only larger differences, so it takes equal outputs for surely different.
+        p_value = 1.0 if ours.score == other.score else ours.p_value
+        lines.append(f"against {against} ({other.score:.2f}): paired bootstrap p = {p_value:.4f}")
     return "\n".join(lines)

@@ -75,6 +75,7 @@ def test_the_score_command():
     write("ref", "a b c d e\n" * 9), write("good", "a b c d e\n" * 9), write("bad", "a b c d x\n" * 9)
     assert run("shardtune score - -r bad ref", given="a b c d e\n" * 9).stdout.startswith("BLEU = 100.00")
     assert "against bad (66.87): paired bootstrap p = 0.0010" in run("shardtune score good -r ref --against bad").stdout
+    assert "paired bootstrap p = 1.0000" in run("shardtune score bad -r ref --against bad").stdout
     assert run("shardtune score bad -r ref -m ter").stdout.startswith("TER = 20.00")
     refused(f"shardtune score {write('short', 'a')} -r ref", "ref, line 2", "short has only 1")
 
