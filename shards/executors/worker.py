@@ -32,7 +32,11 @@ def _output_to(log: str) -> Iterator[None]:
 
     def switch(targets: tuple[int, int]) -> None:
         for descriptor, stream in enumerate((sys.stdout, sys.stderr), 1):
-            with suppress(OSError):
+            try:
+                stream.flush()
+            except OSError:  # what a full disk has refused is still in the buffer, and must not reach the next target
+                with Path(os.devnull).open("wb") as nowhere:
+                    os.dup2(nowhere.fileno(), descriptor)
                 stream.flush()
             os.dup2(targets[descriptor - 1], descriptor)
 
