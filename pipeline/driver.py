@@ -12,13 +12,13 @@ import mixing
 from mixing import selection
 from mixing.mean import mix_selected
 from mixing.state import load_state, mix_state, save_state
-from pipeline.dispatch import Dispatcher
 from pipeline.learner.optimizers import make_optimizer
 from pipeline.learner.protocol import Figures
-from pipeline.plan import Plan
-from pipeline.sync import scheme_of
 from pipeline.trainers.base import Corpora, Place, Trainer
-from pipeline.workfolder import START
+from pipeline.work.folder import START
+from pipeline.work.plan import Plan
+from pipeline.workers.dispatch import Dispatcher
+from pipeline.workers.schemes import scheme_of
 from shards import sharding
 from shards.corpus import Corpus, Positions
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from pipeline.driver import Driver
-from pipeline.journal import Journal, Stopwatch
 from pipeline.results import Epoch, Result
-from pipeline.steering import is_regular, limit_reached
-from pipeline.workfolder import START
+from pipeline.work.folder import START
+from pipeline.work.journal import Journal, Stopwatch
+from pipeline.work.schedule import is_regular, limit_reached
 
 
 def run_epochs(driver: Driver, journal: Journal, callback: Callable[[Epoch], object] | None) -> Result:

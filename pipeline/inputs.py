@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mixing.state import State, load_state
-from pipeline.keyfile import listed_files
+from pipeline.config.keyfile import listed_files
 from pipeline.learner.optimizers import make_optimizer
-from pipeline.plan import Plan
 from pipeline.trainers import trainer_class
 from pipeline.trainers.base import Corpora, Trainer
+from pipeline.work.plan import Plan
 from shards import streams
 from shards.corpus import Corpus
 

@@ -12,17 +12,17 @@ import mixing
 from mixing import selection
 from mixing.spaces import holds_arrays
 from mixing.state import save_state
-from pipeline import digests, resume
-from pipeline.arguments import BATCH_EXECUTORS
-from pipeline.dispatch import Dispatcher, batch_executor, start_executor
+from pipeline.config.resolve import BATCH_EXECUTORS
+from pipeline.config.settings import SELECTION
 from pipeline.driver import Driver, piece_positions, shard_positions
 from pipeline.epochs import run_epochs
 from pipeline.inputs import Inputs, read_inputs
-from pipeline.journal import Journal
-from pipeline.plan import Plan
 from pipeline.results import Epoch, Result
-from pipeline.settings import SELECTION
-from pipeline.workfolder import START
+from pipeline.work import digests, resume
+from pipeline.work.folder import START
+from pipeline.work.journal import Journal
+from pipeline.work.plan import Plan
+from pipeline.workers.dispatch import Dispatcher, batch_executor, start_executor
 from shards.errors import InputError, RunError
 from shards.executors.protocol import Executor
 

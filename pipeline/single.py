@@ -11,17 +11,17 @@ from typing import Any
 import mixing
 from mixing.spaces import SparseSpace
 from mixing.state import save_state
+from pipeline.config.settings import Conf, Run
 from pipeline.inputs import Inputs, read_inputs
 from pipeline.learner.passes import run_passes
 from pipeline.learner.protocol import Learner
 from pipeline.learner.replica import Replica
 from pipeline.learner.traces import Traces
-from pipeline.plan import Plan
-from pipeline.progress import progress_bar
-from pipeline.settings import Conf, Run
 from pipeline.trainers.base import Place
+from pipeline.work.plan import Plan
 from shards.corpus import Corpus, Line
 from shards.errors import InputError
+from shards.progress import progress_bar
 
 log = logging.getLogger("shardtune")
 

@@ -26,7 +26,7 @@ def tune(conf: StrPath | None = None, *, callback: Callable[[Epoch], object] | N
     >>> len(result.history), result.weights["good"] > 0
     (2, True)
     """
-    from pipeline.arguments import read_plan, read_run
+    from pipeline.config.resolve import read_plan, read_run
     from pipeline.launch import launch
 
     given: Mapping[str, Any] = {name: value for name, value in {"conf": conf, **options}.items() if value is not None}

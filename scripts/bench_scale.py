@@ -134,10 +134,10 @@ def lists() -> None:
 @main.command(name="start-up")
 def start_up() -> None:
     """A cluster job's command on a shard of one sentence, with Multi30k's language model and sparse features."""
-    from pipeline.dispatch import Dispatcher, batch_executor
-    from pipeline.plan import Plan
     from pipeline.trainers.base import Place
-    from pipeline.workfolder import WorkFolder
+    from pipeline.work.folder import WorkFolder
+    from pipeline.work.plan import Plan
+    from pipeline.workers.dispatch import Dispatcher, batch_executor
     from shards.executors.protocol import ONE_THREAD, WORKER
 
     measure(f"{sys.executable} {MULTI30K}/unpack.py . 1 && parallelize -c sparse.conf -D -e 1")

@@ -1,8 +1,8 @@
 """Print docs/options.md from the declarations of the options."""
 
-from pipeline.decoder.ini import FEATURE_FUNCTIONS, Ini
-from pipeline.options import Option, declared
-from pipeline.settings import Conf, Run
+from pipeline.config.options import Option, declared
+from pipeline.config.settings import Conf, Run
+from pipeline.translation.decoder.ini import FEATURE_FUNCTIONS, Ini
 
 _SECTIONS = (
     (Run, "parallelize", "--", "Long flags may be written with `-` or `_`."),

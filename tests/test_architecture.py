@@ -8,18 +8,8 @@ import mixing
 import pipeline
 
 # Each may import those before it, and no other.
-LAYERS = [
-    "shards",
-    "mixing",
-    "pipeline._native pipeline.options pipeline.flatfile pipeline.digests pipeline.progress pipeline.results pipeline.workfolder",
-    "pipeline.settings pipeline.keyfile pipeline.dialect pipeline.configuration pipeline.candidates pipeline.plan pipeline.steering",
-    "pipeline.lm pipeline.metrics",
-    "pipeline.decoder pipeline.learner pipeline.model pipeline.nbest pipeline.report",
-    "pipeline.trainers",
-    "pipeline",
-    "pipeline.commands",
-]
-PLACES = {name: layer for layer, names in enumerate(LAYERS) for name in names.split()}
+LAYERS = ["shards", "mixing", "pipeline", "pipeline.commands"]
+PLACES = {name: layer for layer, name in enumerate(LAYERS)}
 
 
 def layer_of(module):
@@ -62,7 +52,9 @@ def test_the_public_names():
 
 
 def test_a_job_imports_nothing_heavy():
-    code = "import sys, shards.executors.worker, pipeline.tasks, pipeline.trainers.decoding; print(*sys.modules)"
+    code = (
+        "import sys, shards.executors.worker, pipeline.workers.tasks, pipeline.trainers.decoding; print(*sys.modules)"
+    )
     assert not {"joblib", "click", "rich", "sacrebleu", "mpi4py"} & set(
         run([sys.executable, "-c", code]).stdout.split()
     )

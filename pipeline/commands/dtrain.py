@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from pipeline import dialect
 from pipeline.commands.flags import flag, given, older_flags
-from pipeline.configuration import read_conf
-from pipeline.options import declared
-from pipeline.settings import Conf, Run
+from pipeline.config import dialect
+from pipeline.config.files import read_conf
+from pipeline.config.options import declared
+from pipeline.config.settings import Conf, Run
 from shards import console
 
 FLAGS = [flag(declared(Run)["conf"]), *map(flag, declared(Conf).values()), *older_flags(dialect.KEYS)]

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from pipeline.options import Option
+from pipeline.config.options import Option
 
 
 def _spellings(name: str) -> list[str]:

@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
-from pipeline import dialect
-from pipeline.arguments import read_plan, read_run
 from pipeline.commands.flags import flag, given, older_flags
-from pipeline.options import declared
-from pipeline.settings import Conf, Run
+from pipeline.config import dialect
+from pipeline.config.options import declared
+from pipeline.config.resolve import read_plan, read_run
+from pipeline.config.settings import Conf, Run
 from pipeline.tuning import tune
 from shards import console
 from shards.executors.mpi import launched_rank

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from pipeline.commands.flags import flag, given
-from pipeline.options import declared
-from pipeline.settings import Conf
+from pipeline.config.options import declared
+from pipeline.config.settings import Conf
 from shards import console
 
 
@@ -19,7 +19,7 @@ def _keys(*names: str) -> list[click.Parameter]:
 
 
 def _conf(flags: dict[str, Any], path: str | None = None) -> Conf:
-    from pipeline.configuration import read_conf
+    from pipeline.config.files import read_conf
 
     return read_conf(path, given(flags))
 
@@ -44,7 +44,7 @@ def shardtune() -> None:
 @click.argument("source", default="-")
 def translate(config: str, weights: str | None, k: int | None, processes: int, source: str, **flags: Any) -> None:
     """Translate SOURCE, by default standard input, line by line."""
-    from pipeline.decoder.translate import Translator
+    from pipeline.translation.translate import Translator
 
     _print(Translator(config, weights, k, _conf(flags)).translate_file(source, processes))
 
@@ -80,7 +80,7 @@ def prepare(
     bitext: str, output: str, alignment: str | None, lm: str | None, order: int, arpa: str | None, **flags: Any
 ) -> None:
     """Build a translation model from BITEXT, and write DIR/cdec.ini."""
-    from pipeline.model.prepare import Recipe, prepare_file
+    from pipeline.translation.model.prepare import Recipe, prepare_file
 
     conf = _conf(flags)
     prepare_file(bitext, Path(output), Recipe(alignment, lm, order, arpa, conf.encoding), conf.max_length)

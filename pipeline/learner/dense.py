@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mixing.weights import Weights, packed
-from pipeline.settings import Conf
+from pipeline.config.settings import Conf
 
 _MOST_DENSE = 40
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from mixing.spaces import Ids
 from mixing.weights import Vector, grown
-from pipeline.settings import Conf
+from pipeline.config.settings import Conf
 
 
 class Accumulator:

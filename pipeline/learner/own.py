@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from pipeline import digests
 from pipeline.learner.protocol import Figures, line_seed
 from pipeline.learner.replica import NO_DIRECTION, Direction, Replica
+from pipeline.work import digests
 from shards.corpus import Line
 from shards.errors import InputError, RunError
 

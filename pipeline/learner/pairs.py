@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mixing.weights import Vector
-from pipeline.settings import Conf
+from pipeline.config.settings import Conf
 
 Ranks = NDArray[np.intp]
 

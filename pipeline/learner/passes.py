@@ -8,9 +8,9 @@ import numpy as np
 
 import mixing
 from mixing.weights import Vector, grown
+from pipeline.config.settings import Conf
 from pipeline.learner.dense import shown_weights
 from pipeline.learner.protocol import Figures, Learner
-from pipeline.settings import Conf
 from shards.corpus import Line
 from shards.streams import StrPath
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from mixing._native import NameTable
 from mixing.weights import Vector
-from pipeline.candidates import Candidates, CandidateSource, Texts
+from pipeline.config.settings import Conf
 from pipeline.learner.pairs import limited, pair_rule
 from pipeline.learner.protocol import SAMPLES, Figures, line_seed
 from pipeline.learner.replica import NO_DIRECTION, Direction, Replica, total
 from pipeline.learner.traces import Traces
 from pipeline.metrics import Metric
-from pipeline.settings import Conf
+from pipeline.rows import Candidates, CandidateSource, Texts
 from shards.bitext import Sentence
 from shards.corpus import Line
 

@@ -9,8 +9,8 @@ import numpy as np
 from mixing.spaces import Ids, Model, Space
 from mixing.state import State
 from mixing.weights import Vector, grown
+from pipeline.config.settings import Conf
 from pipeline.learner.optimizers import make_optimizer
-from pipeline.settings import Conf
 from shards.errors import RunError
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from mixing._native import NameTable
 from mixing.spaces import Ids
 from mixing.weights import Vector
-from pipeline.candidates import Candidates, features_text
+from pipeline.rows import Candidates, features_text
 from shards.streams import StrPath, Write, writing
 
 

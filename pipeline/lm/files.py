@@ -3,11 +3,11 @@
 import logging
 from typing import Any
 
-from pipeline import _native, flatfile
-from pipeline.flatfile import Tables
+from pipeline import _native
 from pipeline.lm import kenlm
-from shards import streams
+from shards import flatfile, streams
 from shards.errors import InputError
+from shards.flatfile import Tables
 from shards.lines import UTF8, blocks, printable
 
 log = logging.getLogger("shardtune")

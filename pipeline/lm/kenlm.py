@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline import _native
-from pipeline.flatfile import Tables
 from shards.errors import InputError
+from shards.flatfile import Tables
 
 MAGIC = b"mmap lm http://kheafield.com/code"
 

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mixing.weights import Vector
-from pipeline.candidates import Texts
+from pipeline.config.settings import Conf
 from pipeline.metrics.bleu import Bleu
 from pipeline.metrics.chrf import Chrf
 from pipeline.metrics.preparation import Preparation
 from pipeline.metrics.supplied import Supplied
-from pipeline.settings import Conf
+from pipeline.rows import Texts
 
 
 class Metric(Protocol):

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from mixing.weights import Vector
 from pipeline import _native
-from pipeline.candidates import Texts
+from pipeline.config.settings import Conf
 from pipeline.metrics.preparation import Preparation
-from pipeline.settings import Conf
+from pipeline.rows import Texts
 
 Table = NDArray[np.float64]
 

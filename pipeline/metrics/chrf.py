@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from mixing.weights import Vector
 from pipeline import _native
-from pipeline.candidates import Starts, Texts
 from pipeline.metrics.bleu import Table
 from pipeline.metrics.preparation import Preparation
+from pipeline.rows import Starts, Texts
 
 ORDER, BETA = 6, 2
 

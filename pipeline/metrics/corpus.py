@@ -4,8 +4,8 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
+from pipeline.config.settings import Conf
 from pipeline.metrics.preparation import Preparation, looks_untokenised, share, warn_of_mismatch
-from pipeline.settings import Conf
 from shards.bitext import parallel_rows
 from shards.errors import InputError
 

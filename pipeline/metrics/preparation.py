@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Self
 
-from pipeline.candidates import Texts
-from pipeline.settings import Conf
+from pipeline.config.settings import Conf
+from pipeline.rows import Texts
 
 log = logging.getLogger("shardtune")
 

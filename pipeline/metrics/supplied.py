@@ -3,8 +3,8 @@
 import numpy as np
 
 from mixing.weights import Vector
-from pipeline.candidates import Texts
 from pipeline.metrics.bleu import Table
+from pipeline.rows import Texts
 
 
 class Supplied:

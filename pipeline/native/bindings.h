@@ -5,7 +5,7 @@
 
 namespace shardtune {
 
-// In the order of the fields of pipeline.candidates.Candidates.
+// In the order of the fields of pipeline.rows.Candidates.
 inline py::tuple to_tuple(const Candidates& c) {
   return py::make_tuple(to_array(c.words), to_array(c.word_starts), to_array(c.ids), to_array(c.values),
                         to_array(c.row_starts));

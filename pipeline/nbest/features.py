@@ -14,12 +14,12 @@ import numpy as np
 from mixing._native import NameTable
 from mixing.weights import Vector
 from pipeline import _native
-from pipeline.candidates import Matrix, Texts
+from pipeline.config.settings import TOKENIZERS, Conf
 from pipeline.lm.files import open_model
 from pipeline.metrics.preparation import Preparation
 from pipeline.nbest.formats import GOLD
 from pipeline.nbest.parsed import List
-from pipeline.settings import TOKENIZERS, Conf
+from pipeline.rows import Matrix, Texts
 from shards.errors import InputError, nearest
 
 TOTAL = "ListTotal"

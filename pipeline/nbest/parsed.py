@@ -11,9 +11,9 @@ import numpy as np
 from mixing._native import NameTable
 from mixing.weights import Vector
 from pipeline import _native
-from pipeline.candidates import Matrix, Starts, Texts
 from pipeline.nbest import records
 from pipeline.nbest.formats import Sink, recognise
+from pipeline.rows import Matrix, Starts, Texts
 from shards import streams
 from shards.errors import InputError, bad_line
 from shards.lines import blocks

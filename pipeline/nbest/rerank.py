@@ -9,10 +9,10 @@ import numpy as np
 
 import mixing
 from mixing.spaces import SparseSpace
+from pipeline.config.settings import Conf
 from pipeline.metrics.preparation import Preparation
 from pipeline.nbest.features import Added, is_added
 from pipeline.nbest.parsed import ParsedLists
-from pipeline.settings import Conf
 from shards.errors import InputError
 from shards.lines import lines
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from mixing._native import NameTable
 from mixing.weights import Vector, Weights, from_packed, grown
-from pipeline import _native, flatfile
-from pipeline.candidates import Candidates, Matrix, Texts
+from pipeline import _native
+from pipeline.config.settings import Conf
 from pipeline.metrics import make_metric
 from pipeline.metrics.bleu import Table
 from pipeline.metrics.preparation import warn_of_mismatch
@@ -19,8 +19,8 @@ from pipeline.nbest import records
 from pipeline.nbest.features import Added
 from pipeline.nbest.formats import GOLD
 from pipeline.nbest.parsed import List, ParsedLists
-from pipeline.settings import Conf
-from shards import streams
+from pipeline.rows import Candidates, Matrix, Texts
+from shards import flatfile, streams
 from shards.bitext import Sentence
 from shards.errors import InputError
 

@@ -10,7 +10,7 @@ from importlib import resources
 from pipeline.report.charts import COLOURS, line_chart, share_bar
 from pipeline.report.markup import Markup, table, tag
 from pipeline.report.run import RunView
-from pipeline.workfolder import START
+from pipeline.work.folder import START
 from shards import streams
 
 log = logging.getLogger("shardtune")

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, Self
 
 import mixing
-from pipeline.plan import Plan
-from pipeline.steering import Row, steer
-from pipeline.workfolder import START, WorkFolder
+from pipeline.work.folder import START, WorkFolder
+from pipeline.work.plan import Plan
+from pipeline.work.schedule import Row, steer
 from shards.errors import InputError
 
 

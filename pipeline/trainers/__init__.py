@@ -1,7 +1,7 @@
 """The ways to train a shard. The driver asks a trainer to check and prepare; a worker asks it for learners."""
 
-from pipeline.plan import Plan
 from pipeline.trainers.base import Trainer
+from pipeline.work.plan import Plan
 
 
 def trainer_class(plan: Plan) -> type[Trainer]:

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import mixing
 from mixing.spaces import holds_arrays
+from pipeline.config.settings import Conf
 from pipeline.learner.protocol import Learner
 from pipeline.learner.replica import Replica
 from pipeline.learner.traces import Traces
-from pipeline.plan import Plan
-from pipeline.settings import Conf
+from pipeline.work.plan import Plan
 from shards.corpus import Corpus
 from shards.errors import InputError
 
@@ -31,7 +31,7 @@ class Place(NamedTuple):
 
 
 class Trainer:
-    train_task = "train"  # the function of pipeline.tasks that trains a shard
+    train_task = "train"  # the function of pipeline.workers.tasks that trains a shard
     lists_each_epoch = False  # whether `make_lists` must run before sentences are trained on or scored
 
     def __init__(self, plan: Plan) -> None:

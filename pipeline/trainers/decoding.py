@@ -7,21 +7,21 @@ from typing import Any
 
 import mixing
 from mixing.spaces import SparseSpace
-from pipeline import digests, flatfile
 from pipeline._native import NgramModel
-from pipeline.candidates import CandidateSource
-from pipeline.decoder.decoder import Decoder
-from pipeline.decoder.ini import Ini, read_ini
-from pipeline.decoder.markup import parse_segment
-from pipeline.decoder.source import DecoderSource
-from pipeline.keyfile import listed_files
+from pipeline.candidates.decoded import DecoderSource
+from pipeline.config.keyfile import listed_files
+from pipeline.config.settings import Conf
 from pipeline.lm.files import open_model, read_tables
 from pipeline.metrics import Metric
-from pipeline.plan import Plan
-from pipeline.settings import Conf
+from pipeline.rows import CandidateSource
 from pipeline.trainers.base import Corpora, Place
 from pipeline.trainers.ranking import RankingTrainer
-from shards import streams
+from pipeline.translation.decoder.decoder import Decoder
+from pipeline.translation.decoder.ini import Ini, read_ini
+from pipeline.translation.decoder.markup import parse_segment
+from pipeline.work import digests
+from pipeline.work.plan import Plan
+from shards import flatfile, streams
 from shards.bitext import Sentence
 from shards.corpus import Corpus
 from shards.errors import InputError, bad_line, describe
@@ -140,7 +140,7 @@ class BuildingTrainer(DecodingTrainer):
         return {name: digests.of_file(path) for name, path in files.items() if path}
 
     def prepare(self, corpora: Corpora, folder: Path, shared: bool) -> dict[str, str]:
-        from pipeline.model.prepare import Recipe, prepare_model
+        from pipeline.translation.model.prepare import Recipe, prepare_model
 
         conf = self.conf
         if conf.lm:

@@ -9,8 +9,7 @@ from typing import Any
 
 import mixing
 from mixing.spaces import SparseSpace
-from pipeline import digests
-from pipeline.candidates import CandidateSource
+from pipeline.config.settings import Conf
 from pipeline.learner.protocol import Learner
 from pipeline.learner.replica import Replica
 from pipeline.learner.traces import Traces
@@ -19,10 +18,11 @@ from pipeline.metrics.preparation import Preparation
 from pipeline.nbest.features import TOTAL, Added, chosen_kinds
 from pipeline.nbest.parsed import ParsedLists
 from pipeline.nbest.store import ListSource, Store, index_path, write_store
-from pipeline.plan import Plan
-from pipeline.settings import Conf
+from pipeline.rows import CandidateSource
 from pipeline.trainers.base import Corpora, Place
 from pipeline.trainers.ranking import RankingTrainer
+from pipeline.work import digests
+from pipeline.work.plan import Plan
 from shards import streams
 from shards.bitext import NO_LIMIT, Sentence, add_bitext
 from shards.corpus import Corpus

@@ -9,12 +9,12 @@ from typing import Any
 
 import mixing
 from mixing.state import load_state
-from pipeline import digests
-from pipeline.options import declared
-from pipeline.settings import Conf
+from pipeline.config.options import declared
+from pipeline.config.settings import Conf
 from pipeline.trainers.base import Corpora, Place
 from pipeline.trainers.decoding import DecodingTrainer
-from pipeline.workfolder import START, WorkFolder
+from pipeline.work import digests
+from pipeline.work.folder import START, WorkFolder
 from shards.errors import InputError, Transient
 from shards.executors.local import exit_reason
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import mixing
 from mixing.spaces import space_of
-from pipeline import digests
 from pipeline.learner.own import OwnLearner, load_trainer, seed_globally, trainer_module
 from pipeline.learner.protocol import Learner
 from pipeline.learner.replica import Replica
 from pipeline.learner.traces import Traces
 from pipeline.trainers.base import Corpora, Place, Trainer
+from pipeline.work import digests
 from shards.bitext import add_lines
 from shards.corpus import Corpus
 from shards.errors import InputError, RunError

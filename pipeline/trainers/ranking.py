@@ -3,13 +3,13 @@
 import logging
 
 from mixing.spaces import SparseSpace
-from pipeline.candidates import CandidateSource
+from pipeline.config.settings import Conf
 from pipeline.learner.perceptron import Perceptron, corpus_score
 from pipeline.learner.protocol import Learner
 from pipeline.learner.replica import Replica
 from pipeline.learner.traces import Traces
 from pipeline.metrics import Metric, make_metric
-from pipeline.settings import Conf
+from pipeline.rows import CandidateSource
 from pipeline.trainers.base import Place, Trainer
 from shards import streams
 from shards.bitext import add_bitext, parallel_blocks

@@ -5,15 +5,15 @@
 #include <random>
 
 #include "mixing/native/weight_text.h"
-#include "pipeline/decoder/native/decoder.h"
-#include "pipeline/decoder/native/grammar_text.h"
 #include "pipeline/lm/native/arpa.h"
-#include "pipeline/model/native/aligner.h"
-#include "pipeline/model/native/estimator.h"
-#include "pipeline/model/native/extractor.h"
-#include "pipeline/model/native/word_classes.h"
 #include "pipeline/nbest/native/list_parser.h"
 #include "pipeline/nbest/native/text_features.h"
+#include "pipeline/translation/decoder/native/decoder.h"
+#include "pipeline/translation/decoder/native/grammar_text.h"
+#include "pipeline/translation/model/native/aligner.h"
+#include "pipeline/translation/model/native/estimator.h"
+#include "pipeline/translation/model/native/extractor.h"
+#include "pipeline/translation/model/native/word_classes.h"
 #include "shards/native/bitext.h"
 #include "shards/native/check.h"
 

@@ -3,9 +3,9 @@
 from harness import write
 
 from mixing.spaces import SparseSpace
-from pipeline.decoder.decoder import Decoder
-from pipeline.decoder.ini import read_ini
-from pipeline.decoder.markup import parse_segment
+from pipeline.translation.decoder.decoder import Decoder
+from pipeline.translation.decoder.ini import read_ini
+from pipeline.translation.decoder.markup import parse_segment
 
 
 def decoder_of(ini, grammar=None):

@@ -4,8 +4,8 @@ import random
 import numpy as np
 import pytest
 
+from pipeline.config.settings import Conf
 from pipeline.learner.pairs import limited, pair_rule
-from pipeline.settings import Conf
 
 
 def pairs(conf, gold, model, seed=0):

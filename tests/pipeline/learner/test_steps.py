@@ -3,8 +3,8 @@ import pytest
 
 from mixing.spaces import SparseSpace
 from pipeline import RunError
+from pipeline.config.settings import Conf
 from pipeline.learner.replica import Direction, Replica
-from pipeline.settings import Conf
 
 SIZE = 12
 

@@ -7,9 +7,10 @@ from harness import write
 from oracles import random_arpa, read_arpa, sentence_logp
 
 from mixing._native import NameTable
-from pipeline import InputError, flatfile
-from pipeline.candidates import Texts
+from pipeline import InputError
 from pipeline.lm.files import open_model, read_tables
+from pipeline.rows import Texts
+from shards import flatfile
 
 ARPA = "\\data\\\nngram 1=4\nngram 2=1\n\n\\1-grams:\n-4\t<unk>\n-99\t<s>\t-0.5\n-1\t</s>\n-2\ta\t-0.25\n\n\\2-grams:\n-0.5\t<s> a\n\n\\end\\\n"
 

@@ -8,10 +8,10 @@ from harness import refused, run, write
 from oracles import bleu_counts, sentence_bleu
 
 from mixing._native import NameTable
-from pipeline.candidates import Texts
+from pipeline.config.settings import BLEU_SCORES, Conf
 from pipeline.metrics import make_metric
 from pipeline.metrics.preparation import Preparation, warn_of_mismatch
-from pipeline.settings import BLEU_SCORES, Conf
+from pipeline.rows import Texts
 
 
 def sentences(pick, count, least=0):

@@ -1,0 +1,1 @@
+"""Where candidates come from: the decoder, stored lists, or a command."""

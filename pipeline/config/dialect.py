@@ -1,0 +1,83 @@
+"""The configuration dialect of the dtrain in cdec's main line, translated into ours."""
+
+import logging
+from typing import Any
+
+from pipeline.config.keyfile import Entry
+from shards.errors import nearest
+
+log = logging.getLogger("shardtune")
+
+_DEFAULTS = {"learning_rate": 1.0, "margin": 0.0, "iterations": 10, "score": "lin", "average": False, "adjust": True}
+
+_RENAMED = {
+    "input": "source",
+    "refs": "reference",
+    "decoder_config": "decoder_conf",
+    "epochs": "iterations",
+    "noup": "disable_learning",
+    "hi_lo": "cut",
+    "loss_margin": "margin",
+    "pair_threshold": "threshold",
+    "approx_bleu_d": "chiang_decay",
+    "l1_reg_strength": "l1_reg",
+}
+_SCORERS = {
+    "bleu": "papineni",
+    "stupid_bleu": "lin",
+    "fixed_stupid_bleu": "nakov",
+    "smooth_bleu": "liang",
+    "sum_bleu": "sum",
+    "approx_bleu": "chiang",
+}
+_CHOICES: dict[str, dict[str, dict[str, Any]]] = {
+    "pair_sampling": {"XYX": {"adjust": True}, "all": {"cut": 0}, "PRO": {"pro_sampling": True}},
+    "filter": {"uniq": {"unique_kbest": True}, "not": {"unique_kbest": False}},
+    "sample_from": {"kbest": {"forest_sample": False}, "forest": {"forest_sample": True}},
+    "scorer": {older: {"score": ours} for older, ours in _SCORERS.items()},
+    "pclr": {"no": {}, "adagrad": {"optimizer": "adagrad"}},
+    "l1_reg": {"none": {"l1_reg": 0}, "clip": {}, "cumul": {"l1_cumulative": True}},
+}
+_IGNORED = ("quiet", "verbose", "tmp")
+_ADOPTED = ("select_weights", "gamma", "repeat", "rescale", "scale_bleu_diff")  # our keys too
+
+KEYS = tuple(key for key in (*_RENAMED, *_CHOICES, *_IGNORED) if key != "l1_reg")
+
+
+def _is_older(entry: Entry) -> bool:
+    return entry.key in KEYS or (entry.key == "l1_reg" and str(entry.value).isalpha())
+
+
+def defaults(entries: list[Entry]) -> dict[str, Any]:
+    """That dtrain's, if a file has its keys. A flag never brings them."""
+    for entry in entries:
+        if entry.file and (_is_older(entry) or entry.key in _ADOPTED):
+            log.info(
+                "note: %s has the older dtrain's key '%s', so that program's defaults apply", entry.file, entry.key
+            )
+            return _DEFAULTS
+    return {}
+
+
+def translate(entries: list[Entry]) -> list[Entry]:
+    """The same settings under our keys."""
+    keys = {entry.key for entry in entries}
+    if "l1_reg_strength" in keys and "l1_reg" not in keys:  # whose default is none
+        entries = [entry for entry in entries if entry.key != "l1_reg_strength"]
+    plain, implied = [], []
+    for entry in entries:
+        if entry.key == "stop_after" and str(entry.value) == "0":
+            continue
+        if entry.key == "input" and not keys & {"refs", "reference"}:
+            plain.append(entry._replace(key="bitext"))
+        elif entry.key in _IGNORED:
+            log.info("note: the key '%s' is ignored", entry.key)
+        elif entry.key in _CHOICES and _is_older(entry):
+            choices = _CHOICES[entry.key]
+            if entry.value not in choices:
+                raise entry.error(f"{entry.key}={entry.value} is not supported; {nearest(entry.value, choices)}")
+            implied += [entry._replace(key=key, value=value) for key, value in choices[entry.value].items()]
+        else:
+            plain.append(entry._replace(key=_RENAMED.get(entry.key, entry.key)))
+    # pair_sampling=all beats hi_lo wherever it stands, and a flag beats the file.
+    return sorted(plain + implied, key=lambda entry: entry.file is None)

@@ -1,0 +1,70 @@
+"""Files of `key=value` lines: a configuration, or a cdec.ini."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pipeline.config.options import Option
+from shards.errors import InputError, bad_line
+from shards.lines import UTF8, entries
+
+
+class Entry(NamedTuple):
+    key: str
+    value: Any
+    file: str | None = None  # None for a flag
+    line: int = 0
+
+    def error(self, cause: str) -> InputError:
+        return InputError(cause) if self.file is None else bad_line(self.file, self.line, cause)
+
+    def parse(self, option: Option) -> Any:
+        try:
+            value = option.parse(True if option.kind is bool and self.value == "" else self.value)
+        except InputError as error:
+            raise self.error(str(error)) from None
+        if not option.file:
+            return value
+        return tuple(locate(path, self.file) for path in value) if option.repeatable else locate(value, self.file)
+
+
+def locate(path: str, named_in: str | None) -> str:
+    """A path is relative to the current folder, or failing that to the folder of the file that names it."""
+    if named_in is None or path == "-" or os.access(path, os.F_OK):
+        return path
+    beside = Path(named_in).parent / path
+    return str(beside) if os.access(beside, os.F_OK) else path
+
+
+def unquoted(text: str) -> str:
+    """Without the quotes around it, unless they belong to two parts, as in `"a" "b"`."""
+    return text[1:-1] if re.fullmatch(r""""[^"]*"|'[^']*'""", text) else text
+
+
+def read(path: str, encoding: str = UTF8) -> list[Entry]:
+    try:
+        lines = entries(path)
+    except InputError:
+        lines = entries(path, encoding)
+    found = []
+    for number, line in lines:
+        # After a file's name or inside a command, a # that follows no space may be meant as itself.
+        comment = r"\s#" if re.match(r"[^=]*=\s*[^#]*[/{]", line) else "#"
+        key, equals, value = (part.strip() for part in re.split(comment, line)[0].partition("="))
+        if not key or (not equals and len(key.split()) > 1):
+            raise bad_line(path, number, f"expected 'key=value', found '{line[:60]}'")
+        found.append(Entry(key.replace("-", "_"), unquoted(value), path, number))
+    return found
+
+
+def listed_files(path: str, encoding: str) -> list[str]:
+    """A file that names other files, one a line."""
+    files = []
+    for number, line in entries(path, encoding):
+        files.append(locate(line, path))
+        if not os.access(files[-1], os.F_OK):
+            raise bad_line(path, number, f"no such file: '{line[:200]}'; with -s 0, this must list files, one a line")
+    if not files:
+        raise InputError(f"{path}: lists no files")
+    return files

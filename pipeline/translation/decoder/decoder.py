@@ -1,0 +1,120 @@
+"""A cdec.ini, loaded and ready to decode."""
+
+import logging
+import math
+from collections.abc import Callable, Sequence
+
+from mixing._native import NameTable
+from mixing.weights import Vector
+from pipeline import _native
+from pipeline.lm.files import open_model
+from pipeline.rows import Matrix, Texts
+from pipeline.translation.decoder.ini import Ini
+from pipeline.translation.decoder.markup import Segment
+from pipeline.work import digests
+from shards import flatfile
+from shards.errors import RunError, bad_line
+from shards.lines import UTF8, blocks, lines
+
+log = logging.getLogger("shardtune")
+
+
+def _read_classes(path: str, encoding: str) -> list[tuple[bytes, bytes, float]]:
+    members = []
+    for number, line in enumerate(lines(path, encoding), 1):
+        if fields := line.split():
+            try:
+                name, word, logp = fields
+                members.append((name, word, float(logp)))
+            except ValueError:
+                raise bad_line(path, number, "expected 'CLASS WORD logprob'") from None
+            if not math.isfinite(members[-1][2]):
+                raise bad_line(path, number, "the log probability is not finite")
+    return members
+
+
+def _has_counted(path: str, corpus: str | None, classes: str | None) -> bool:
+    """Only a model that has counted this corpus, through this class map, can take a sentence away again."""
+    about = flatfile.load(path)[0]
+    if about["corpus"] != corpus:
+        return False
+    if not (fits := about.get("classes") == (classes and digests.of_file(classes))):
+        log.warning("%s: was counted with another class map, so leave-one-out cannot apply to it", path)
+    return fits
+
+
+class Decoder:
+    """Not for use from two threads at once."""
+
+    def __init__(
+        self, ini: Ini, encoding: str = UTF8, open_model: Callable[[str], _native.NgramModel] = open_model
+    ) -> None:
+        self._encoding = encoding
+        options = _native.DecoderOptions(
+            goal=ini.goal,
+            default_category=ini.scfg_default_nt,
+            glue=not ini.scfg_no_hiero_glue_grammar,
+            pass_through=ini.add_pass_through_rules,
+            pass_through_lengths=ini.add_extra_pass_through_features,
+            span_limit=ini.scfg_max_span_limit,
+            pop_limit=0 if ini.intersection_strategy == "full" else ini.cubepruning_pop_limit,
+            feature_functions=list(ini.functions),
+        )
+        self._core = _native.Decoder(options)
+        self._read(self._core.global_rules, ini.grammar)
+        self._read(self._core.extra_glue_rules, [ini.scfg_extra_glue_grammar] if ini.scfg_extra_glue_grammar else [])
+        self._extractor = None
+        corpus = None
+        if ini.corpus_index:
+            about, tables = flatfile.load(ini.corpus_index)
+            refinements = (
+                ini.split_unknown_words,
+                ini.pass_through_common_words,
+                ini.extra_rule_features,
+                ini.min_rule_share,
+            )
+            self._extractor, corpus = _native.Extractor(tables, self._core, *refinements), about["corpus"]
+        for name, path, classes in ini.language_models:
+            model = open_model(path)
+            is_own = isinstance(model, _native.CountModel) and _has_counted(path, corpus, classes)
+            self._core.add_language_model(name, model, _read_classes(classes, encoding) if classes else None, is_own)
+        self._warned_of_cycle = False
+
+    def _read(self, grammar: _native.Grammar, paths: Sequence[str]) -> None:
+        for path in paths:
+            for block in blocks(path, self._encoding):
+                self._core.read_rules(grammar, *block)
+
+    def load_sentence(self, segment: Segment, without: bytes | None = None) -> None:
+        """Make the sentence's own rules. A prepared model forgets its pair with the reference `without`."""
+        self._core.start_sentence(segment.words)
+        if self._extractor:
+            self._core.leave_out(without or b"", self._extractor.extract(without))
+        self._read(self._core.sentence_rules, segment.grammars)
+
+    def sentence_rules(self) -> bytes:
+        """The rules that `load_sentence` made, as a grammar file."""
+        return self._core.write_rules(self._core.sentence_rules)
+
+    def decode(
+        self,
+        segment: Segment,
+        names: NameTable,
+        weights: Vector,
+        k: int = 1,
+        *,
+        unique: bool = True,
+        sample_seed: int | None = None,
+        without: bytes | None = None,
+    ) -> tuple[Texts, Matrix]:
+        """Up to k candidates, best first; none if there is no parse. New features are added to `names`."""
+        self.load_sentence(segment, without)
+        try:
+            found = self._core.decode(names, weights, k, unique, sample_seed)
+        except OverflowError:
+            largest = names.pack(abs(weights).argmax(0, keepdims=True)).decode()[:-1]
+            raise RunError(f"the model score is not finite, as the weight of '{largest}' is too large") from None
+        if self._core.dropped_cycle and not self._warned_of_cycle:
+            log.warning("the unary rules form a cycle; those that close it are not used")
+            self._warned_of_cycle = True
+        return Texts(*found[:2], self._core.words), Matrix(*found[2:])

@@ -1,0 +1,69 @@
+// Parses the source with the grammars' source sides (CKY+). Scores play no part yet.
+#pragma once
+
+#include "pipeline/translation/decoder/native/grammar.h"
+
+namespace shardtune {
+
+struct ChartGrammar {
+  const Grammar* grammar;
+  Span<Word> words;  // the sentence, as this grammar reads it; all are of one length
+  bool is_glue;      // covers any span that starts at word 0, where others cover any up to the limit
+};
+
+class Chart {
+ public:
+  static constexpr int32_t kNone = -1;
+
+  // A group of rules over given child cells. Its hypotheses have a dimension for the rule and one per child.
+  struct Cube {
+    RuleRef rules;
+    uint32_t children;  // the first, in `children`
+    int32_t next;       // in its cell
+  };
+  // A category over a span.
+  struct Cell {
+    Word category;
+    int32_t first_cube, last_cube;
+  };
+
+  // Returns the cell of `goal` over all words, or kNone.
+  int32_t parse(const std::vector<ChartGrammar>& grammars, size_t span_limit, Word goal);
+
+  std::vector<Cell> cells;
+  std::vector<Cube> cubes;
+  std::vector<int32_t> children;
+  bool dropped_cycle = false;  // unary rules that close a cycle are left out
+
+ private:
+  // The start of a source side, matched over a span.
+  struct Dot {
+    uint32_t grammar;
+    int32_t node;
+    int32_t before, cell;  // the dot that it extends, and the cell by which, or kNone for a word
+  };
+  struct Range {
+    int32_t begin = 0, end = 0;
+  };
+  struct Unary {
+    RuleRef rules;
+    bool is_glue;
+  };
+
+  void fill(size_t start, size_t end);
+  void advance(int32_t dot, Symbol symbol, int32_t cell);
+  void add_cube(RuleRef rules, int32_t last_dot, int32_t only_child);
+  int32_t find_cell(int32_t first, Word category) const;
+  void order_unary_rules();
+  bool covers(bool is_glue) const { return is_glue ? start_ == 0 : width_ <= span_limit_; }
+  size_t at(size_t start, size_t end) const { return start * (length_ + 1) + end; }
+
+  std::vector<ChartGrammar> grammars_;
+  size_t length_ = 0, span_limit_ = 0, start_ = 0, width_ = 0;
+  int32_t first_cell_ = 0;  // of the span that is being filled
+  std::vector<Dot> dots_;
+  std::vector<Range> span_dots_, span_cells_;
+  std::vector<Unary> unary_;  // a rule comes after all that make its child
+};
+
+}  // namespace shardtune

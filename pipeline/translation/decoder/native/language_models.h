@@ -1,0 +1,83 @@
+// All language models of a configuration as one scorer of fragments, with weighted scores.
+#pragma once
+
+#include <optional>
+
+#include "pipeline/lm/native/count_model.h"
+#include "pipeline/lm/native/fragment_scorer.h"
+#include "pipeline/native/stack.h"
+#include "pipeline/translation/decoder/native/feature_sink.h"
+
+namespace shardtune {
+
+struct WordClass {
+  std::string word, name;
+  double logp;
+};
+
+// As a feature function it gives what needs no context: unknown words and emissions.
+class LanguageModels : public FeatureFunction {
+ public:
+  explicit LanguageModels(const Vocabulary& vocabulary) : vocabulary_(vocabulary) {}
+  // A model that `counted_corpus` is a CountModel of the corpus that the rules come from.
+  void add(const std::string& name, std::shared_ptr<NgramModel> model,
+           const std::optional<std::vector<WordClass>>& classes, bool counted_corpus);
+  // Those models forget so many copies of this sentence, and recall the one before.
+  void leave_out(Text sentence, int64_t copies);
+  bool empty() const { return parts_.empty(); }
+
+  void start_sentence(const NameTable& names, Span<double> weights);
+  double total_weight() const;  // of the log probabilities, without signs
+  Fragment word(Word word);
+  Fragment sentence_start();
+  Fragment sentence_end();
+  Fragment join(State left, State right) {
+    if (!only_) return join_tuples(left, right);
+    Fragment joined = only_->scorer.join(left, right);
+    return {only_->weight * joined.score, joined.state};
+  }
+
+  // Equal for states that no neighbour can tell apart, and never 0.
+  uint64_t key_of(State state) const { return only_ ? state + 1 : key_of_tuple(state); }
+
+  void of_rule(RuleRef rule, FeatureSink& sink) override;
+  // Each model's log probability of a whole translation.
+  void of_sentence(Span<Word> words, FeatureSink& sink);
+
+ private:
+  struct Mapped {  // a word as one model sees it
+    LmWord id;
+    double emission;
+    uint64_t sentence = 0;  // for which the rest holds
+    bool known = false;
+    Fragment fragment = {};
+  };
+  struct Part {
+    NameTable names;  // of the features: the probability, unknown words, emissions
+    FragmentScorer scorer;
+    CountModel* counts;  // if it can leave a sentence out
+    bool has_classes;
+    NameTable class_members;
+    std::vector<Mapped> member_classes, words;
+    double weight = 0;
+  };
+
+  static Mapped look_up(const Part& part, Text word);
+  const Mapped& mapped(Part& part, Word word) {
+    bool is_fresh = static_cast<size_t>(word) < part.words.size() && part.words[word].sentence == sentence_;
+    return is_fresh ? part.words[word] : refresh(part, word);
+  }
+  const Mapped& refresh(Part& part, Word word);
+  template <class Score>
+  Fragment from_parts(Score score);
+  Fragment join_tuples(State left, State right);
+  uint64_t key_of_tuple(State state) const;
+
+  const Vocabulary& vocabulary_;
+  std::vector<Part> parts_;
+  Part* only_ = nullptr;  // if there is just one
+  uint64_t sentence_ = 0;
+  Stack<State> tuples_;  // with several models, a state is where a tuple of their states begins
+};
+
+}  // namespace shardtune

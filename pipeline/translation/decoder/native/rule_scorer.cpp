@@ -1,0 +1,59 @@
+#include "pipeline/translation/decoder/native/rule_scorer.h"
+
+namespace shardtune {
+
+void RuleScorer::start_sentence(Span<FeatureFunction*> functions, FeatureSink& sink, std::vector<Forest::Rule>& rules) {
+  functions_ = functions, sink_ = &sink, rules_ = &rules;
+  scored.clear(), pieces.clear(), rules.clear(), groups_.clear();
+}
+
+RuleScorer::Range RuleScorer::score(RuleRef rule, int markers, bool has_features) {
+  auto [range, fresh] = groups_.insert(reinterpret_cast<uintptr_t>(&rule.group()));
+  if (!fresh) return range;
+  Span<FeatureFunction*> functions = has_features ? functions_ : Span<FeatureFunction*>();
+  sink_->score = 0;
+  for (FeatureFunction* function : functions) function->of_group(rule, *sink_);
+  double group_score = sink_->score;
+
+  unsorted_.clear();
+  for (rule.id = rule.group().first_rule; rule.id != Grammar::kNone; rule.id = rule.grammar->next_rule(rule.id)) {
+    sink_->score = group_score;
+    for (FeatureFunction* function : functions) function->of_rule(rule, *sink_);
+    Scored entry = cut_into_pieces(rule, markers);
+    entry.score += sink_->score;
+    if (!(std::abs(entry.score) < 1e300)) throw std::overflow_error("a rule's score is not finite");
+    unsorted_.emplace_back(entry, rule.id);
+  }
+  std::sort(unsorted_.begin(), unsorted_.end(), [](auto& a, auto& b) {
+    return a.first.score != b.first.score ? a.first.score > b.first.score : a.second < b.second;
+  });
+  range.begin = scored.size();
+  for (auto& [entry, id] : unsorted_) {
+    scored.push_back(entry);
+    rules_->emplace_back(RuleRef{rule.grammar, rule.group_id, id});
+  }
+  range.end = scored.size();
+  return range;
+}
+
+RuleScorer::Scored RuleScorer::cut_into_pieces(RuleRef rule, int markers) {
+  Scored entry{0, kEmptyState, static_cast<uint32_t>(pieces.size())};
+  State* run = &entry.words;
+  auto add_words = [&](Fragment words) {
+    entry.score += words.score;
+    if (*run != kEmptyState) entry.score += (words = models_.join(*run, words.state)).score;
+    *run = words.state;
+  };
+  if (markers & kStart) add_words(models_.sentence_start());
+  for (Symbol symbol : rule.target()) {
+    if (symbol < 0) {
+      run = &pieces.emplace_back(Piece{static_cast<uint32_t>(~symbol), kEmptyState}).words;
+    } else {
+      add_words(models_.word(symbol));
+    }
+  }
+  if (markers & kEnd) add_words(models_.sentence_end());
+  return entry;
+}
+
+}  // namespace shardtune

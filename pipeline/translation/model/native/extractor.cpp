@@ -1,0 +1,165 @@
+#include "pipeline/translation/model/native/extractor.h"
+
+namespace shardtune {
+namespace {
+
+constexpr size_t kMaxSamples = 300, kPlainFeatures = 7, kCommon = 5;
+constexpr Text kFeatures[] = {"EgivenFCoherent", "SampleCountF", "CountEF",       "MaxLexFgivenE",
+                              "MaxLexEgivenF",   "IsSingletonF", "IsSingletonFE", "IsDoubletonFE",
+                              "IsRareFE",        "UnlinkedF",    "UnlinkedE"};
+
+uint32_t id_in(const NameTable& names, Text word) { return std::max<int32_t>(names.find(word), kNull); }
+
+}  // namespace
+
+Extractor::Extractor(const Index& index, Decoder& decoder, ExtractorOptions options)
+    : index_(index),
+      decoder_(decoder),
+      options_(options),
+      counter_(index_, decoder.needs_links || options.extra_rule_features) {
+  source_names_.add_packed({index.source_names.begin(), index.source_names.size()});
+  target_names_.add_packed({index.target_names.begin(), index.target_names.size()});
+  target_words_.assign(target_names_.size(), NameTable::kAbsent);
+  for (size_t n = 0; n <= kMaxSamples + 1; ++n) logarithms_.push_back(std::log10(std::max<size_t>(n, 1)));
+  if (options.split_unknown_words) splitter_.emplace(index_, source_names_, left_out_);
+}
+
+size_t Extractor::extract(std::optional<Text> reference) {
+  leave_out(reference);
+  if (splitter_) split_unknown_words();
+  std::vector<uint32_t> ids = source_ids();
+  lexicon_.start_sentence(ids, left_out_);
+  features_.clear();
+  for (size_t i = 0; i < (options_.extra_rule_features ? std::size(kFeatures) : kPlainFeatures); ++i)
+    features_.push_back(decoder_.sentence_rules.feature_names.add(kFeatures[i]));
+
+  for (const Pattern& pattern : finder_.find(ids)) {
+    size_t samples = sample(pattern.occurrences);
+    if (!samples) continue;
+    counter_.start(pattern, samples);
+    for (const Occurrence& occurrence : samples_) counter_.count(occurrence);
+    for (auto form : {RuleCounter::kBare, RuleCounter::kBefore, RuleCounter::kAfter, RuleCounter::kBoth})
+      add_rules(pattern, form, samples);
+    bool is_common_word = pattern.size == 1 && samples >= kCommon && !counter_.rules[RuleCounter::kBare].empty();
+    if (is_common_word && !options_.pass_through_common_words) hold_back(decoder_.source.words[pattern.symbols[0]]);
+  }
+  return left_out_.sentences.size();
+}
+
+std::vector<uint32_t> Extractor::source_ids() const {
+  std::vector<uint32_t> ids;
+  for (Word word : decoder_.source.words) ids.push_back(id_in(source_names_, decoder_.vocabulary[word]));
+  return ids;
+}
+
+void Extractor::leave_out(std::optional<Text> reference) {
+  left_out_ = {source_ids(), {}};
+  if (!reference) return;
+  std::vector<uint32_t> target;
+  for (Text word; !(word = take_word(*reference)).empty();) target.push_back(id_in(target_names_, word));
+  PairKey pair{key_of_pair(left_out_.source, target), 0};
+  for (auto [copy, end] = std::equal_range(index_.pairs.begin(), index_.pairs.end(), pair); copy < end; ++copy)
+    left_out_.sentences.push_back(copy->sentence);
+}
+
+void Extractor::split_unknown_words() {
+  Source split;
+  for (const Source::Token& token : decoder_.source.tokens) {
+    std::vector<Word> parts;
+    if (!splitter_->translates(left_out_.source[token.begin]))
+      for (uint32_t part : splitter_->split(decoder_.vocabulary[token.word]))
+        parts.push_back(decoder_.vocabulary.add(source_names_[part]));
+    split.add(token.word, parts.empty() ? Span<Word>(&token.word, 1) : Span<Word>(parts));
+  }
+  decoder_.source = split;
+}
+
+void Extractor::hold_back(Word word) {
+  for (Source::Token& token : decoder_.source.tokens) token.may_pass &= token.word != word;
+}
+
+// At even spaces among the occurrences outside the pairs that are left out.
+size_t Extractor::sample(Span<Occurrence> occurrences) {
+  auto first_in = [&](uint64_t sentence) {
+    auto is_before = [&](const Occurrence& o) { return o.start >> 8 < sentence; };
+    return std::partition_point(occurrences.begin(), occurrences.end(), is_before) - occurrences.begin();
+  };
+  std::vector<std::pair<size_t, size_t>> holes;  // each one's start and size
+  size_t total = occurrences.size();
+  for (uint32_t sentence : left_out_.sentences) {
+    size_t start = first_in(sentence);
+    total -= holes.emplace_back(start, first_in(sentence + 1) - start).second;
+  }
+  size_t count = std::min(total, kMaxSamples), skipped = 0;
+  samples_.clear();
+  for (size_t i = 0, hole = 0; i < count; ++i) {
+    size_t rank = total > kMaxSamples ? i * total / kMaxSamples : i;
+    while (hole < holes.size() && holes[hole].first <= rank + skipped) skipped += holes[hole++].second;
+    samples_.push_back(occurrences[rank + skipped]);
+  }
+  for (const Occurrence& occurrence : samples_) {  // they lie all over the corpus
+    const SentenceStart& sentence = index_.sentences[occurrence.start >> 8];
+    __builtin_prefetch(&index_.tokens[sentence.source + (occurrence.start & 255)]);
+    __builtin_prefetch(&index_.target_words[sentence.target]);
+  }
+  return count;
+}
+
+Word Extractor::target_word(uint32_t id) {
+  if (target_words_[id] == NameTable::kAbsent) target_words_[id] = decoder_.vocabulary.add(target_names_[id]);
+  return target_words_[id];
+}
+
+void Extractor::add_rules(const Pattern& pattern, RuleCounter::Form form, size_t samples) {
+  const std::vector<RuleCounter::Rule>& rules = counter_.rules[form];
+  double most = 0, least = options_.min_rule_share * samples;
+  for (const RuleCounter::Rule& rule : rules) most = std::max<double>(most, rule.count);
+  if (pattern.size == 1 && form == RuleCounter::kBare) least = std::min(least, most);  // a word keeps its best rule
+  if (rules.empty() || most < least) return;
+
+  const Word category = decoder_.default_category();
+  Symbol source[kMaxSymbols + 2];
+  size_t length = 0;
+  if (form & RuleCounter::kBefore) source[length++] = ~category;
+  for (int32_t position : pattern.positions())
+    source[length++] = position == Pattern::kGap ? ~category : decoder_.source.words[position];
+  if (form & RuleCounter::kAfter) source[length++] = ~category;
+  int32_t group = decoder_.sentence_rules.add_group(category, {source, length});
+  for (const RuleCounter::Rule& rule : rules) {
+    if (rule.count < least) continue;
+    add_rule(pattern, rule, samples, rules.size() == 1);
+    decoder_.sentence_rules.end_rule(group);
+  }
+}
+
+void Extractor::add_rule(const Pattern& pattern, const RuleCounter::Rule& rule, size_t samples, bool is_alone) {
+  Grammar& grammar = decoder_.sentence_rules;
+  Span<int32_t> target(&counter_.targets[rule.target], rule.length);
+  int unlinked_source = pattern.size - pattern.gaps, unlinked_target = 0;
+  for (int32_t symbol : target) {
+    grammar.add_target(symbol < 0 ? symbol : target_word(symbol));
+    unlinked_target += symbol >= 0;
+  }
+  uint32_t sources = 0, targets = 0;
+  for (Link link : Span<Link>(counter_.links).slice(rule.alignment.begin, rule.alignment.end)) {
+    grammar.add_link(link);
+    sources |= 1 << link.source, targets |= 1 << link.target;
+  }
+  unlinked_source -= __builtin_popcount(sources), unlinked_target -= __builtin_popcount(targets);
+  Lexicon::Costs costs = lexicon_.costs(pattern.positions(), target);
+  const double values[] = {logarithms_[samples] - logarithms_[rule.count],
+                           logarithms_[samples + 1],
+                           logarithms_[rule.count + 1],
+                           costs.source_given_target,
+                           costs.target_given_source,
+                           double(is_alone && rule.count == 1),
+                           double(rule.count == 1),
+                           double(rule.count == 2),
+                           double(rule.count == 3 || rule.count == 4),
+                           double(unlinked_source),
+                           double(unlinked_target)};
+  static_assert(std::size(values) == std::size(kFeatures));
+  for (size_t i = 0; i < features_.size(); ++i) grammar.add_feature(features_[i], values[i]);
+}
+
+}  // namespace shardtune

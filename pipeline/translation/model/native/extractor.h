@@ -1,0 +1,53 @@
+// Hierarchical rules for one sentence, extracted on demand from the index.
+#pragma once
+
+#include <optional>
+
+#include "pipeline/translation/decoder/native/decoder.h"
+#include "pipeline/translation/model/native/lexicon.h"
+#include "pipeline/translation/model/native/rule_counter.h"
+#include "pipeline/translation/model/native/word_splitter.h"
+
+namespace shardtune {
+
+// The keys of cdec.ini with these names.
+struct ExtractorOptions {
+  bool split_unknown_words, pass_through_common_words, extra_rule_features;
+  double min_rule_share;
+};
+
+class Extractor {
+ public:
+  Extractor(const Index& index, Decoder& decoder, ExtractorOptions options);
+  Extractor(const Extractor&) = delete;
+
+  // Gives the decoder the rules for its sentence. With a reference, they are those of the corpus without any
+  // copy of this pair; returns the number of copies.
+  size_t extract(std::optional<Text> reference);
+
+ private:
+  std::vector<uint32_t> source_ids() const;
+  void leave_out(std::optional<Text> reference);
+  void split_unknown_words();
+  void hold_back(Word word);
+  size_t sample(Span<Occurrence> occurrences);
+  void add_rules(const Pattern& pattern, RuleCounter::Form form, size_t samples);
+  void add_rule(const Pattern& pattern, const RuleCounter::Rule& rule, size_t samples, bool is_alone);
+  Word target_word(uint32_t id);
+
+  Index index_;
+  Decoder& decoder_;
+  ExtractorOptions options_;
+  NameTable source_names_, target_names_;
+  std::vector<Word> target_words_;  // from the corpus's ids to the decoder's, as far as they were needed
+  std::vector<double> logarithms_;
+  PatternFinder finder_{index_};
+  Lexicon lexicon_{index_};
+  RuleCounter counter_;
+  std::optional<WordSplitter> splitter_;
+  LeftOut left_out_;
+  std::vector<Occurrence> samples_;
+  std::vector<int32_t> features_;
+};
+
+}  // namespace shardtune

@@ -1,0 +1,87 @@
+// The aligned corpus, laid out so that rules can be extracted for one sentence at a time.
+#pragma once
+
+#include "pipeline/translation/model/native/numbered_bitext.h"
+
+namespace shardtune {
+
+constexpr uint32_t kMaxSpan = 15;  // of an occurrence, on either side
+constexpr uint8_t kUnaligned = 255;
+
+// A place where a source pattern stands. Lists of them are sorted.
+struct Occurrence {
+  uint32_t start;     // sentence << 8 | offset
+  uint8_t chunks[3];  // where each run of words begins, from the start
+  uint8_t length;
+};
+
+// A source word of the corpus. A phrase is a span that is consistent with the alignment, begins and ends on
+// aligned words, and keeps to kMaxSpan on both sides.
+struct Token {
+  uint16_t phrases_from, phrases_to;  // bit n: the n + 1 words that begin, or end, here are a phrase
+  uint8_t low, high;                  // its first and last linked target word; kUnaligned and 0 for none
+};
+
+struct SentenceStart {
+  uint64_t source, target, links;
+};
+
+struct PairKey {
+  uint64_t key, sentence;
+  bool operator<(const PairKey& other) const { return key < other.key; }
+};
+
+template <template <class> class Table>
+struct IndexTables {
+  Table<char> source_names, target_names;
+  Table<SentenceStart> sentences;  // and one past the last
+  Table<Token> tokens;
+  Table<uint32_t> target_words;
+  Table<Point> links;
+  Table<Occurrence> occurrences;  // by word
+  Table<uint64_t> word_starts;
+  Table<Slot<uint64_t>> link_counts;  // by `pair_key`, with those of unaligned words to kNull
+  Table<uint64_t> source_totals, target_totals;
+  Table<PairKey> pairs;  // sorted, to find the copies of a pair
+
+  Span<Occurrence> occurrences_of(uint32_t word) const {
+    return Span<Occurrence>(occurrences).slice(word_starts[word], word_starts[word + 1]);
+  }
+  template <class Visit>
+  void each(Visit visit) {
+    visit("source_names", source_names), visit("target_names", target_names), visit("sentences", sentences);
+    visit("tokens", tokens), visit("target_words", target_words), visit("links", links);
+    visit("occurrences", occurrences), visit("word_starts", word_starts), visit("link_counts", link_counts);
+    visit("source_totals", source_totals), visit("target_totals", target_totals), visit("pairs", pairs);
+  }
+};
+
+template <class T>
+using Owned = std::vector<T>;
+using Index = IndexTables<Span>;
+
+// The copies of one pair, which must not count.
+struct LeftOut {
+  std::vector<uint32_t> source;
+  std::vector<uint32_t> sentences;  // sorted
+};
+
+IndexTables<Owned> build_index(const NumberedBitext& bitext, const Alignment& alignment);
+
+uint64_t key_of_pair(Span<uint32_t> source, Span<uint32_t> target);
+
+// Visits the two words of each link, and each unaligned word with kNull.
+template <class Visit>
+void each_word_link(Span<uint32_t> source, Span<uint32_t> target, Span<Point> links, Visit visit) {
+  bool source_linked[kMaxModelWords] = {}, target_linked[kMaxModelWords] = {};
+  for (Point link : links) {
+    source_linked[link.source] = target_linked[link.target] = true;
+    visit(source[link.source], target[link.target]);
+  }
+  for (size_t i = 0; i < source.size(); ++i)
+    if (!source_linked[i]) visit(source[i], kNull);
+  for (size_t j = 0; j < target.size(); ++j)
+    if (!target_linked[j]) visit(kNull, target[j]);
+}
+
+}  // namespace shardtune

@@ -1,0 +1,56 @@
+"""What the scores on `--dev` decide: the step's scale, the best epoch, and when to stop.
+
+All follows from the recorded scores alone, so a resumed run decides as an undisturbed one does.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from pipeline.config.settings import Run
+from pipeline.work.folder import START
+
+Row = dict[str, Any]
+
+
+class Course(NamedTuple):
+    scale: float  # for the next epoch's steps
+    best_epoch: int
+    best_score: float | None
+    stop: str | None  # why there is no next epoch
+
+
+def is_regular(run: Run, epoch: int) -> bool:
+    """The last epoch is scored in any case, but that score steers nothing: the run may be extended."""
+    return (epoch + 1) % run.valid_every == 0
+
+
+def limit_reached(run: Run, epochs: int, steps: Sequence[int]) -> str | None:
+    if run.max_updates and max(steps, default=0) >= run.max_updates:
+        return f"--max-updates {run.max_updates} is reached"
+    return f"all {run.epochs} epochs are done" if epochs >= run.epochs else None
+
+
+def steer(run: Run, start_score: float | None, history: Sequence[Row]) -> Course:
+    limit = limit_reached(run, len(history), history[-1]["steps"] if history else [])
+    if start_score is None:
+        return Course(1.0, len(history) - 1, None, limit)
+    scale, stop, stalled = 1.0, None, 0
+    best_epoch, best, previous = START, start_score, start_score
+    for row in history:
+        if is_regular(run, row["epoch"]):
+            score = row["dev"]
+            stalled = 0 if score > best else stalled + 1
+            if score > best:
+                best_epoch, best = row["epoch"], score
+            if run.schedule == "halve" and score < previous:
+                stop = "the dev score fell"
+            elif run.schedule == "halve" and score - previous < run.min_gain:
+                scale /= 2
+            elif run.schedule == "plateau" and stalled and stalled % run.reduce_after == 0:
+                scale *= run.reduce_factor
+            if run.patience and stalled >= run.patience:
+                stop = f"--patience {run.patience}: no new best dev score"
+            previous = score
+    if limit and history[-1]["dev"] is not None and history[-1]["dev"] > best:
+        best_epoch, best = history[-1]["epoch"], history[-1]["dev"]
+    return Course(scale, best_epoch, best, stop or limit)

@@ -1,0 +1,38 @@
+"""The table of epochs that a person sees while a run goes on."""
+
+import logging
+
+from pipeline.work.folder import START
+from pipeline.work.schedule import Course, Row
+
+log = logging.getLogger("shardtune")
+
+_LINE = "%5s %10s %10s %9s %9s %9s %9s"
+
+
+def _shown(value: float | None, form: str) -> str:
+    return "-" if value is None else format(value, form)
+
+
+def show_head(measure: str) -> None:
+    log.info(_LINE, "epoch", "train gold", f"dev {measure}", "features", "pairs", "scale", "seconds")
+
+
+def show_start(dev: float | None) -> None:
+    if dev is not None:
+        log.info("%5s %10s %10.2f", "start", "-", dev)
+
+
+def show_row(row: Row) -> None:
+    scores = _shown(row["train"], ".2f"), _shown(row["dev"], ".2f")
+    pairs, seconds = _shown(row["statistics"].get("pairs"), ".0f"), sum(row["seconds"].values())
+    log.info(_LINE, row["epoch"], *scores, row["features"], pairs, f"{row['scale']:.3g}", f"{seconds:.1f}")
+
+
+def show_end(course: Course, measure: str, start: float | None, test: float | None) -> None:
+    log.info("stopped: %s", course.stop)
+    if course.best_score is not None:
+        which = "the starting weights" if course.best_epoch == START else f"epoch {course.best_epoch}"
+        log.info("best dev %s: %.2f, of %s (at the start: %.2f)", measure, course.best_score, which, start)
+    if test is not None:
+        log.info("test %s of the final weights: %.2f", measure, test)
