@@ -5,14 +5,14 @@ import logging
 import os
 import shlex
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from shards import streams
 from shards.errors import InputError, RunError
-from shards.executors.protocol import ONE_THREAD, WORKER, Failure, Failures, Task, Watch
+from shards.executors.protocol import ONE_THREAD, WORKER, ExecutorSettings, Failure, Failures, Task, Watch
 from shards.executors.scheduler import ClientFailed, Scheduler, Status, call
 
 log = logging.getLogger("shardtune")
@@ -66,6 +66,20 @@ class BatchExecutor:
         self._limit, self._timeout = limit, timeout
         self._queued = False
 
+    @classmethod
+    def from_settings(
+        cls, settings: ExecutorSettings, scheduler: Callable[[str | None, Sequence[str]], Scheduler]
+    ) -> "BatchExecutor":
+        try:
+            arguments = shlex.split(settings.scheduler_args)
+        except ValueError as error:
+            raise InputError(f"--scheduler-args cannot be split into words: {error}") from None
+        clients = scheduler(settings.resources, arguments)
+        return cls(clients, settings.job_name, settings.folder, settings.processes, settings.timeout)
+
+    def start(self) -> None:
+        """Nothing runs between rounds."""
+
     def script(self, folder: Path) -> str:
         """No path or argument passes through the scheduler, which would split and expand it again."""
         environment = ONE_THREAD | {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
@@ -77,7 +91,8 @@ class BatchExecutor:
         return "\n".join(["#!/bin/sh", output, *exports, f"cd {shlex.quote(str(Path.cwd()))} || exit 1", last, ""])
 
     def describe(self, tasks: int) -> str:
-        return f"{shlex.join(self._submit_command(tasks))}\nwhere {_SCRIPT} is:\n{self.script(self._folder / 'job')}"
+        command = shlex.join(self._submit_command(tasks))
+        return f"one job:\n{command}\nwhere {_SCRIPT} is:\n{self.script(self._folder / 'job')}"
 
     def _submit_command(self, tasks: int) -> list[str]:
         return [*self._scheduler.submit_command(self._name, tasks, self._limit), _SCRIPT]

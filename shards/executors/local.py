@@ -14,7 +14,16 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from shards.executors.protocol import WORKER, Failure, Failures, Task, Watch, worker_environment
+from shards.executors.protocol import (
+    WORKER,
+    ExecutorSettings,
+    Failure,
+    Failures,
+    Task,
+    Watch,
+    usable_cores,
+    worker_environment,
+)
 
 _TICK = 0.2  # seconds between looks at progress and time
 
@@ -83,8 +92,19 @@ class LocalExecutor:
     def __init__(self, processes: int, timeout: float | None, module: str) -> None:
         """Workers import `module` as soon as they start."""
         self._timeout, self._module = timeout, module
-        self._workers = [_Worker(module) for _ in range(processes)]
+        self._processes = processes
+        self._workers: list[_Worker] = []
         self._lock, self._closed = threading.Lock(), False
+
+    @classmethod
+    def from_settings(cls, settings: ExecutorSettings) -> "LocalExecutor":
+        return cls(min(settings.processes or usable_cores(), settings.most_tasks), settings.timeout, settings.module)
+
+    def describe(self, tasks: int) -> str:
+        return f"{tasks} tasks on this machine, {min(tasks, self._processes)} at a time"
+
+    def start(self) -> None:
+        self._workers = self._workers or [_Worker(self._module) for _ in range(self._processes)]
 
     def _worker(self, number: int) -> _Worker:
         with self._lock:
@@ -96,6 +116,7 @@ class LocalExecutor:
     def run(self, tasks: Sequence[Task], watch: Watch, together: bool = False) -> Failures:
         from joblib import Parallel, delayed
 
+        self.start()
         count, failures = min(len(tasks), len(self._workers)), Failures()
         supervise = (self._gang if together else self._pool)(tasks, count, watch, failures)
         Parallel(n_jobs=count, backend="threading")(delayed(supervise)(number) for number in range(count))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from shards.errors import InputError
-from shards.executors.protocol import Failure, Failures, Task, Watch, in_task_order
+from shards.executors.protocol import ExecutorSettings, Failure, Failures, Task, Watch, in_task_order
 from shards.executors.worker import PeerFailed, perform
 
 
@@ -20,14 +20,26 @@ def launched_rank() -> int:
 
 
 class MpiExecutor:
-    def __init__(self, timeout: float | None) -> None:
+    def __init__(self, timeout: float | None, start: bool = True) -> None:
+        self._timeout = timeout
+        if start:
+            self.start()
+
+    @classmethod
+    def from_settings(cls, settings: ExecutorSettings) -> "MpiExecutor":
+        return cls(settings.timeout, start=False)
+
+    def describe(self, tasks: int) -> str:
+        return f"{tasks} tasks, dealt out to the MPI ranks"
+
+    def start(self) -> None:
         try:
             from mpi4py import MPI
         except (ImportError, RuntimeError) as error:
             raise InputError(
                 f"--executor mpi needs mpi4py and an MPI library; install the extra 'mpi' ({error})"
             ) from None
-        self._world, self._timeout = MPI.COMM_WORLD, timeout
+        self._world = MPI.COMM_WORLD
         self._in_round = False
         self.rank: int = self._world.rank
         self.outcome: Any = None  # what `serve` returns on the other ranks

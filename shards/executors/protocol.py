@@ -52,7 +52,29 @@ class Failure:
 Failures = dict[int, Failure]  # by the task's place in its round
 
 
+@dataclass(frozen=True)
+class ExecutorSettings:
+    """All that an executor is told about a run. Each executor takes the settings that concern it."""
+
+    processes: int | None  # how many tasks may run at once; None leaves that to the executor
+    most_tasks: int  # in the largest round
+    timeout: float | None  # the seconds after which a running task has failed
+    module: str  # holds the tasks' functions; a worker imports it before its first task arrives
+    job_name: str  # of all batch jobs of one work folder, and of no others
+    folder: Path  # for the scripts and the output of batch jobs; absolute
+    resources: str | None  # what each batch job asks for, such as mem=1G
+    scheduler_args: str  # more arguments for the command that submits a job, not yet split into words
+
+
 class Executor(Protocol):
+    """Runs rounds of tasks somewhere. Creating one starts nothing and writes nothing."""
+
+    def describe(self, tasks: int) -> str:
+        """How a round of that many tasks would run, in words that can follow "each round is"."""
+
+    def start(self) -> None:
+        """Get ready for the first round."""
+
     def run(self, tasks: Sequence[Task], watch: Watch, together: bool = False) -> Failures:
         """Try each task once, calling `watch` now and then. Tasks that run `together` can exchange messages."""
 
