@@ -47,6 +47,8 @@ def hashed_tables(
 # decoder
 
 class Grammar: ...
+class Workspace: ...
+class RuleSource: ...
 
 class DecoderOptions:
     def __init__(
@@ -62,7 +64,7 @@ class DecoderOptions:
         feature_functions: list[str],
     ) -> None: ...
 
-class Decoder:
+class Decoder(Workspace):
     global_rules: Grammar
     extra_glue_rules: Grammar
     sentence_rules: Grammar
@@ -79,8 +81,7 @@ class Decoder:
     ) -> None: ...
     def read_rules(self, grammar: Grammar, text: bytes, file: str, line: int, /) -> None: ...
     def write_rules(self, grammar: Grammar, /) -> bytes: ...
-    def leave_out(self, sentence: bytes, copies: int, /) -> None: ...
-    def start_sentence(self, source: bytes, /) -> None: ...
+    def start_sentence(self, source: bytes, rules: RuleSource | None, without: bytes | None, /) -> None: ...
     def decode(
         self, names: NameTable, weights: _Vector, k: int, unique: bool, sample_seed: int | None, /
     ) -> _Candidates: ...
@@ -123,18 +124,17 @@ class Estimator:
 
 def build_index(bitext: NumberedBitext, alignment: Alignment, /) -> _Tables: ...
 
-class Extractor:
+class Extractor(RuleSource):
     def __init__(
         self,
         tables: _Tables,
-        decoder: Decoder,
+        workspace: Workspace,
         split_unknown_words: bool,
         pass_through_common_words: bool,
         extra_rule_features: bool,
         min_rule_share: float,
         /,
     ) -> None: ...
-    def extract(self, reference: bytes | None, /) -> int: ...
 
 # nbest
 

@@ -133,9 +133,10 @@ def lists(extractor: str, kbmira: str) -> None:
 _EXTRACT = """
 import sys
 from dataclasses import replace
-from pipeline.translation.decoder.decoder import Decoder, Segment
+from pipeline.translation.decoder.decoder import Segment
 from pipeline.translation.decoder.ini import read_ini
-decoder = Decoder(replace(read_ini('model/cdec.ini'), min_rule_share=0, split_unknown_words=False))  # cdec's rules
+from pipeline.translation.opening import open_decoder
+decoder = open_decoder(replace(read_ini('model/cdec.ini'), min_rule_share=0, split_unknown_words=False))  # cdec's rules
 for line in sys.stdin.buffer:
     decoder.load_sentence(Segment(line, []))
 """

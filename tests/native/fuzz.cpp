@@ -118,8 +118,7 @@ void model(Text text, std::optional<Text> links) {
   std::vector<Text> fields;
   split_at_bars(Text(clean.text).substr(0, clean.text.find('\n')), fields);
   Extractor extractor(index, decoder, {true, false, true, 0.02});
-  decoder.start_sentence(fields[0]);
-  decoder.language_models.leave_out(fields[1], extractor.extract(fields[1]));
+  decoder.start_sentence(fields[0], &extractor, fields[1]);
   decode(decoder);
   require(WordClasses(bitext.target, 2).text.sentences.size() == bitext.size());
 }

@@ -3,14 +3,14 @@
 from harness import write
 
 from mixing.spaces import SparseSpace
-from pipeline.translation.decoder.decoder import Decoder
 from pipeline.translation.decoder.ini import read_ini
 from pipeline.translation.decoder.markup import parse_segment
+from pipeline.translation.opening import open_decoder
 
 
 def decoder_of(ini, grammar=None):
     named = f"grammar={write('grammar', grammar)}\n" if grammar else ""
-    return Decoder(read_ini(write("cdec.ini", f"formalism=scfg\n{named}{ini}\n")))
+    return open_decoder(read_ini(write("cdec.ini", f"formalism=scfg\n{named}{ini}\n")))
 
 
 def decode(decoder, source, weights=None, k=1, **options):

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from mixing._native import NameTable
 from mixing.weights import Vector
@@ -11,8 +12,6 @@ from pipeline.lm.files import open_model
 from pipeline.rows import Matrix, Texts
 from pipeline.translation.decoder.ini import Ini
 from pipeline.translation.decoder.markup import Segment
-from pipeline.work import digests
-from shards import flatfile
 from shards.errors import RunError, bad_line
 from shards.lines import UTF8, blocks, lines
 
@@ -33,22 +32,30 @@ def _read_classes(path: str, encoding: str) -> list[tuple[bytes, bytes, float]]:
     return members
 
 
-def _has_counted(path: str, corpus: str | None, classes: str | None) -> bool:
-    """Only a model that has counted this corpus, through this class map, can take a sentence away again."""
-    about = flatfile.load(path)[0]
-    if about["corpus"] != corpus:
-        return False
-    if not (fits := about.get("classes") == (classes and digests.of_file(classes))):
-        log.warning("%s: was counted with another class map, so leave-one-out cannot apply to it", path)
-    return fits
+class RuleCorpus(Protocol):
+    """A bitext from which rules are made for each sentence, in addition to those of the grammar files."""
+
+    def rule_source(self, workspace: _native.Workspace) -> _native.RuleSource:
+        """What writes each sentence's rules into this decoder's workspace."""
+
+    def is_counted_in(self, language_model: str, class_map: str | None) -> bool:
+        """Whether that file counted this bitext, through that map. Only then can it leave a sentence out again."""
 
 
 class Decoder:
-    """Not for use from two threads at once."""
+    """Translates sentences as a cdec.ini says. `open_decoder` makes one. It serves one thread at a time."""
 
     def __init__(
-        self, ini: Ini, encoding: str = UTF8, open_model: Callable[[str], _native.NgramModel] = open_model
+        self,
+        ini: Ini,
+        encoding: str = UTF8,
+        open_model: Callable[[str], _native.NgramModel] = open_model,
+        corpus: RuleCorpus | None = None,
     ) -> None:
+        if ini.corpus_index and not corpus:  # for callers that do not yet use open_decoder
+            from pipeline.translation.opening import CorpusIndex
+
+            corpus = CorpusIndex(ini.corpus_index, ini)
         self._encoding = encoding
         options = _native.DecoderOptions(
             goal=ini.goal,
@@ -63,20 +70,10 @@ class Decoder:
         self._core = _native.Decoder(options)
         self._read(self._core.global_rules, ini.grammar)
         self._read(self._core.extra_glue_rules, [ini.scfg_extra_glue_grammar] if ini.scfg_extra_glue_grammar else [])
-        self._extractor = None
-        corpus = None
-        if ini.corpus_index:
-            about, tables = flatfile.load(ini.corpus_index)
-            refinements = (
-                ini.split_unknown_words,
-                ini.pass_through_common_words,
-                ini.extra_rule_features,
-                ini.min_rule_share,
-            )
-            self._extractor, corpus = _native.Extractor(tables, self._core, *refinements), about["corpus"]
+        self._rule_source = corpus.rule_source(self._core) if corpus else None
         for name, path, classes in ini.language_models:
             model = open_model(path)
-            is_own = isinstance(model, _native.CountModel) and _has_counted(path, corpus, classes)
+            is_own = bool(corpus and isinstance(model, _native.CountModel) and corpus.is_counted_in(path, classes))
             self._core.add_language_model(name, model, _read_classes(classes, encoding) if classes else None, is_own)
         self._warned_of_cycle = False
 
@@ -87,9 +84,7 @@ class Decoder:
 
     def load_sentence(self, segment: Segment, without: bytes | None = None) -> None:
         """Make the sentence's own rules. A prepared model forgets its pair with the reference `without`."""
-        self._core.start_sentence(segment.words)
-        if self._extractor:
-            self._core.leave_out(without or b"", self._extractor.extract(without))
+        self._core.start_sentence(segment.words, self._rule_source, without)
         self._read(self._core.sentence_rules, segment.grammars)
 
     def sentence_rules(self) -> bytes:

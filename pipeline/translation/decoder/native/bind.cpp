@@ -25,7 +25,9 @@ void bind_decoder(py::module_& module) {
       .def(py::init<std::string, std::string, bool, bool, uint32_t, size_t, size_t, std::vector<std::string>>(),
            py::kw_only(), py::arg("goal"), py::arg("default_category"), py::arg("glue"), py::arg("pass_through"),
            py::arg("pass_through_lengths"), py::arg("span_limit"), py::arg("pop_limit"), py::arg("feature_functions"));
-  py::class_<Decoder>(module, "Decoder")
+  py::class_<Workspace>(module, "Workspace");
+  py::class_<RuleSource>(module, "RuleSource");
+  py::class_<Decoder, Workspace>(module, "Decoder")
       .def(py::init<DecoderOptions>())
       .def_readonly("global_rules", &Decoder::global_rules)
       .def_readonly("extra_glue_rules", &Decoder::extra_glue_rules)
@@ -41,9 +43,7 @@ void bind_decoder(py::module_& module) {
           WithoutGil())
       .def("write_rules",
            [](Decoder& decoder, const Grammar& grammar) { return to_bytes(write_rules(grammar, decoder.vocabulary)); })
-      .def("leave_out",
-           [](Decoder& decoder, Text sentence, int64_t copies) { decoder.language_models.leave_out(sentence, copies); })
-      .def("start_sentence", &Decoder::start_sentence)
+      .def("start_sentence", &Decoder::start_sentence, WithoutGil())
       .def("decode", [](Decoder& decoder, NameTable& names, Array<double> weights, size_t k, bool unique,
                         std::optional<uint64_t> sample_seed) {
         return to_tuple(without_gil([&] { return decoder.decode(names, view(weights), {k, unique, sample_seed}); }));

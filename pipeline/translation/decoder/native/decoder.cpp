@@ -25,11 +25,8 @@ const uint32_t* append_words(const Forest& forest, const uint32_t* at, std::vect
 
 }  // namespace
 
-Decoder::Decoder(const DecoderOptions& options)
-    : needs_links(false),
-      options_(options),
-      goal_(vocabulary.add(options.goal)),
-      default_category_(vocabulary.add(options.default_category)) {
+Decoder::Decoder(const DecoderOptions& options) : options_(options), goal_(vocabulary.add(options.goal)) {
+  default_category = vocabulary.add(options.default_category);
   options_.feature_functions.push_back("Grammar");
   for (const std::string& name : options_.feature_functions) {
     functions_.push_back(owned_functions_.emplace_back(make_feature_function(name)).get());
@@ -41,9 +38,9 @@ Decoder::Decoder(const DecoderOptions& options)
 }
 
 void Decoder::add_glue_rules() {
-  if (goal_ != default_category_) add_joining_rule(glue_rules_, goal_, {~default_category_});
+  if (goal_ != default_category) add_joining_rule(glue_rules_, goal_, {~default_category});
   glue_rules_.add_feature(glue_rules_.feature_names.add("Glue"), 1);
-  add_joining_rule(glue_rules_, goal_, {~goal_, ~default_category_});
+  add_joining_rule(glue_rules_, goal_, {~goal_, ~default_category});
 }
 
 // A word that was split passes through whole, or not at all.
@@ -64,7 +61,7 @@ void Decoder::make_pass_through_rules() {
       rules.add_feature(rules.feature_names.add("PassThrough_" + std::to_string(length)), 1);
     }
     Span<Word> path = Span<Word>(source.unsplit).slice(token.begin, token.end);
-    rules.end_rule(rules.add_group(default_category_, {&token.word, 1}, path));
+    rules.end_rule(rules.add_group(default_category, {&token.word, 1}, path));
   }
 }
 
@@ -73,16 +70,18 @@ const Grammar::Group* Decoder::opening_rule() {
   if (!global_rules_use_goal_)
     global_rules_use_goal_ = global_rules.mentions(goal_) || extra_glue_rules.mentions(goal_);
   bool opens =
-      options_.glue && goal_ != default_category_ && !*global_rules_use_goal_ && !sentence_rules.mentions(goal_);
+      options_.glue && goal_ != default_category && !*global_rules_use_goal_ && !sentence_rules.mentions(goal_);
   return opens ? &glue_rules_.groups()[0] : nullptr;
 }
 
-void Decoder::start_sentence(Text text) {
-  source.clear(), sentence_rules.clear();
+void Decoder::start_sentence(Text text, RuleSource* rules, std::optional<Text> without) {
+  source.clear();
+  sentence_rules.clear();
   for (Text token; !(token = take_word(text)).empty();) {
     Word word = vocabulary.add(token);
     source.add(word, {&word, 1});
   }
+  if (rules) language_models.leave_out(without.value_or(""), rules->extract(without));
 }
 
 Candidates Decoder::decode(NameTable& names, Span<double> weights, const ListOptions& list) {

@@ -1,8 +1,8 @@
 // Source words and weights in, candidates out.
 #pragma once
 
+#include "pipeline/translation/decoder/native/rule_source.h"
 #include "pipeline/translation/decoder/native/search.h"
-#include "pipeline/translation/decoder/native/source.h"
 
 namespace shardtune {
 
@@ -20,23 +20,20 @@ struct ListOptions {
   std::optional<uint64_t> sample_seed;
 };
 
-class Decoder {
+class Decoder : public Workspace {
  public:
   explicit Decoder(const DecoderOptions& options);
   Decoder(const Decoder&) = delete;
 
-  // Sets `source`, and drops the last sentence's rules.
-  void start_sentence(Text text);
+  // Sets `source`, and replaces the last sentence's rules by those of `rules`, if given. They and the language
+  // models that counted their corpus then leave out the pair of this sentence and the reference `without`.
+  void start_sentence(Text text, RuleSource* rules = nullptr, std::optional<Text> without = std::nullopt);
   // No candidates means no parse. Their new features are added to `names`.
   Candidates decode(NameTable& names, Span<double> weights, const ListOptions& list);
   bool dropped_cycle() const { return chart_.dropped_cycle; }
-  Word default_category() const { return default_category_; }
 
-  Vocabulary vocabulary;
   LanguageModels language_models{vocabulary};
-  Grammar global_rules, extra_glue_rules, sentence_rules;
-  Source source;
-  bool needs_links;
+  Grammar global_rules, extra_glue_rules;
 
  private:
   void add_glue_rules();
@@ -45,7 +42,7 @@ class Decoder {
   Candidates spell_out(const std::vector<Derivation>& derivations, NameTable& names);
 
   DecoderOptions options_;
-  Word goal_, default_category_;
+  Word goal_;
   Grammar glue_rules_, pass_through_rules_, goal_rule_;
   std::optional<bool> global_rules_use_goal_;
   std::vector<std::unique_ptr<FeatureFunction>> owned_functions_;

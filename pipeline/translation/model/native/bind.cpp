@@ -81,17 +81,16 @@ void bind_index(py::module_& module) {
     });
     return tables;
   });
-  py::class_<Extractor>(module, "Extractor")
-      .def(py::init([](py::dict tables, Decoder& decoder, bool split_unknown_words, bool pass_through_common_words,
+  py::class_<Extractor, RuleSource>(module, "Extractor")
+      .def(py::init([](py::dict tables, Workspace& workspace, bool split_unknown_words, bool pass_through_common_words,
                        bool extra_rule_features, double min_rule_share) {
              Index index;
              index.each([&](const char* name, auto& table) { attach(table, tables, name); });
              return std::make_unique<Extractor>(
-                 index, decoder,
+                 index, workspace,
                  ExtractorOptions{split_unknown_words, pass_through_common_words, extra_rule_features, min_rule_share});
            }),
-           py::keep_alive<1, 2>(), py::keep_alive<1, 3>())
-      .def("extract", &Extractor::extract, WithoutGil());
+           py::keep_alive<1, 2>(), py::keep_alive<1, 3>());
 }
 
 }  // namespace

@@ -12,11 +12,11 @@ uint32_t id_in(const NameTable& names, Text word) { return std::max<int32_t>(nam
 
 }  // namespace
 
-Extractor::Extractor(const Index& index, Decoder& decoder, ExtractorOptions options)
+Extractor::Extractor(const Index& index, Workspace& workspace, ExtractorOptions options)
     : index_(index),
-      decoder_(decoder),
+      workspace_(workspace),
       options_(options),
-      counter_(index_, decoder.needs_links || options.extra_rule_features) {
+      counter_(index_, workspace.needs_links || options.extra_rule_features) {
   source_names_.add_packed({index.source_names.begin(), index.source_names.size()});
   target_names_.add_packed({index.target_names.begin(), index.target_names.size()});
   target_words_.assign(target_names_.size(), NameTable::kAbsent);
@@ -31,7 +31,7 @@ size_t Extractor::extract(std::optional<Text> reference) {
   lexicon_.start_sentence(ids, left_out_);
   features_.clear();
   for (size_t i = 0; i < (options_.extra_rule_features ? std::size(kFeatures) : kPlainFeatures); ++i)
-    features_.push_back(decoder_.sentence_rules.feature_names.add(kFeatures[i]));
+    features_.push_back(workspace_.sentence_rules.feature_names.add(kFeatures[i]));
 
   for (const Pattern& pattern : finder_.find(ids)) {
     size_t samples = sample(pattern.occurrences);
@@ -41,14 +41,14 @@ size_t Extractor::extract(std::optional<Text> reference) {
     for (auto form : {RuleCounter::kBare, RuleCounter::kBefore, RuleCounter::kAfter, RuleCounter::kBoth})
       add_rules(pattern, form, samples);
     bool is_common_word = pattern.size == 1 && samples >= kCommon && !counter_.rules[RuleCounter::kBare].empty();
-    if (is_common_word && !options_.pass_through_common_words) hold_back(decoder_.source.words[pattern.symbols[0]]);
+    if (is_common_word && !options_.pass_through_common_words) hold_back(workspace_.source.words[pattern.symbols[0]]);
   }
   return left_out_.sentences.size();
 }
 
 std::vector<uint32_t> Extractor::source_ids() const {
   std::vector<uint32_t> ids;
-  for (Word word : decoder_.source.words) ids.push_back(id_in(source_names_, decoder_.vocabulary[word]));
+  for (Word word : workspace_.source.words) ids.push_back(id_in(source_names_, workspace_.vocabulary[word]));
   return ids;
 }
 
@@ -64,18 +64,18 @@ void Extractor::leave_out(std::optional<Text> reference) {
 
 void Extractor::split_unknown_words() {
   Source split;
-  for (const Source::Token& token : decoder_.source.tokens) {
+  for (const Source::Token& token : workspace_.source.tokens) {
     std::vector<Word> parts;
     if (!splitter_->translates(left_out_.source[token.begin]))
-      for (uint32_t part : splitter_->split(decoder_.vocabulary[token.word]))
-        parts.push_back(decoder_.vocabulary.add(source_names_[part]));
+      for (uint32_t part : splitter_->split(workspace_.vocabulary[token.word]))
+        parts.push_back(workspace_.vocabulary.add(source_names_[part]));
     split.add(token.word, parts.empty() ? Span<Word>(&token.word, 1) : Span<Word>(parts));
   }
-  decoder_.source = split;
+  workspace_.source = split;
 }
 
 void Extractor::hold_back(Word word) {
-  for (Source::Token& token : decoder_.source.tokens) token.may_pass &= token.word != word;
+  for (Source::Token& token : workspace_.source.tokens) token.may_pass &= token.word != word;
 }
 
 // At even spaces among the occurrences outside the pairs that are left out.
@@ -106,7 +106,7 @@ size_t Extractor::sample(Span<Occurrence> occurrences) {
 }
 
 Word Extractor::target_word(uint32_t id) {
-  if (target_words_[id] == NameTable::kAbsent) target_words_[id] = decoder_.vocabulary.add(target_names_[id]);
+  if (target_words_[id] == NameTable::kAbsent) target_words_[id] = workspace_.vocabulary.add(target_names_[id]);
   return target_words_[id];
 }
 
@@ -117,23 +117,23 @@ void Extractor::add_rules(const Pattern& pattern, RuleCounter::Form form, size_t
   if (pattern.size == 1 && form == RuleCounter::kBare) least = std::min(least, most);  // a word keeps its best rule
   if (rules.empty() || most < least) return;
 
-  const Word category = decoder_.default_category();
+  const Word category = workspace_.default_category;
   Symbol source[kMaxSymbols + 2];
   size_t length = 0;
   if (form & RuleCounter::kBefore) source[length++] = ~category;
   for (int32_t position : pattern.positions())
-    source[length++] = position == Pattern::kGap ? ~category : decoder_.source.words[position];
+    source[length++] = position == Pattern::kGap ? ~category : workspace_.source.words[position];
   if (form & RuleCounter::kAfter) source[length++] = ~category;
-  int32_t group = decoder_.sentence_rules.add_group(category, {source, length});
+  int32_t group = workspace_.sentence_rules.add_group(category, {source, length});
   for (const RuleCounter::Rule& rule : rules) {
     if (rule.count < least) continue;
     add_rule(pattern, rule, samples, rules.size() == 1);
-    decoder_.sentence_rules.end_rule(group);
+    workspace_.sentence_rules.end_rule(group);
   }
 }
 
 void Extractor::add_rule(const Pattern& pattern, const RuleCounter::Rule& rule, size_t samples, bool is_alone) {
-  Grammar& grammar = decoder_.sentence_rules;
+  Grammar& grammar = workspace_.sentence_rules;
   Span<int32_t> target(&counter_.targets[rule.target], rule.length);
   int unlinked_source = pattern.size - pattern.gaps, unlinked_target = 0;
   for (int32_t symbol : target) {

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "pipeline/translation/decoder/native/decoder.h"
+#include "pipeline/translation/decoder/native/rule_source.h"
 #include "pipeline/translation/model/native/lexicon.h"
 #include "pipeline/translation/model/native/rule_counter.h"
 #include "pipeline/translation/model/native/word_splitter.h"
@@ -16,14 +16,12 @@ struct ExtractorOptions {
   double min_rule_share;
 };
 
-class Extractor {
+class Extractor : public RuleSource {
  public:
-  Extractor(const Index& index, Decoder& decoder, ExtractorOptions options);
+  Extractor(const Index& index, Workspace& workspace, ExtractorOptions options);
   Extractor(const Extractor&) = delete;
 
-  // Gives the decoder the rules for its sentence. With a reference, they are those of the corpus without any
-  // copy of this pair; returns the number of copies.
-  size_t extract(std::optional<Text> reference);
+  size_t extract(std::optional<Text> reference) override;
 
  private:
   std::vector<uint32_t> source_ids() const;
@@ -36,7 +34,7 @@ class Extractor {
   Word target_word(uint32_t id);
 
   Index index_;
-  Decoder& decoder_;
+  Workspace& workspace_;
   ExtractorOptions options_;
   NameTable source_names_, target_names_;
   std::vector<Word> target_words_;  // from the corpus's ids to the decoder's, as far as they were needed

@@ -7,10 +7,10 @@ from decoding import decode, features_of
 from harness import write
 from oracles import extract
 
-from pipeline.translation.decoder.decoder import Decoder
 from pipeline.translation.decoder.ini import read_ini
 from pipeline.translation.decoder.markup import Segment
 from pipeline.translation.model.prepare import Recipe, prepare_file
+from pipeline.translation.opening import open_decoder
 
 
 def random_corpus(pick, size, longest, vocabulary):
@@ -37,7 +37,7 @@ def ini_for(corpus, name, order=4):
 
 
 def decoder_for(corpus, name, **keys):
-    return Decoder(replace(ini_for(corpus, name), **keys))
+    return open_decoder(replace(ini_for(corpus, name), **keys))
 
 
 def word_for_word(*pairs):
@@ -91,13 +91,13 @@ def test_leaving_a_pair_out_equals_the_corpus_without_all_its_copies(seed, size)
     ini = ini_for(corpus, "whole")
     _, _, classes = ini.language_models[1]
     members = {word: name for name, word, _ in map(str.split, Path(classes).read_text("utf-8-sig").splitlines())}
-    whole, weights = Decoder(ini), {"LanguageModel": 1, "ClassModel": 0.5, "CountEF": 0.3, "MaxLexEgivenF": -0.4}
+    whole, weights = open_decoder(ini), {"LanguageModel": 1, "ClassModel": 0.5, "CountEF": 0.3, "MaxLexEgivenF": -0.4}
     for number, (source, target, _) in enumerate([corpus[0], corpus[5], corpus[-1]]):
         others = [pair for pair in corpus if pair[:2] != (source, target)]
         in_classes = [(s, [members.get(w) or members[f"<rare>{w[-2:]}"] for w in t], a) for s, t, a in others]
         class_lm = ini_for(in_classes, f"classes{number}", order=5).language_models[0].path
         rest = ini_for(others, f"rest{number}")
-        rest = Decoder(replace(rest, language_models=(rest.language_models[0], ("ClassModel", class_lm, classes))))
+        rest = open_decoder(replace(rest, language_models=(rest.language_models[0], ("ClassModel", class_lm, classes))))
         reference = " ".join(target).encode()
         whole.load_sentence(Segment(" ".join(source).encode(), []), reference)
         rest.load_sentence(Segment(" ".join(source).encode(), []))
