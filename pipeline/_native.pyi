@@ -90,7 +90,13 @@ class Decoder(Workspace):
 
 class Side: ...
 
+class JoinedText:
+    text: Side
+    def __init__(self, target: Side, /) -> None: ...
+    def add(self, lines: bytes, /) -> int: ...
+
 class NumberedBitext:
+    source: Side
     target: Side
     too_long: int
     def __len__(self) -> int: ...

@@ -1,6 +1,6 @@
 """The word alignment of a model: estimated, or the user's own."""
 
-from concurrent.futures import Executor
+from concurrent.futures import ThreadPoolExecutor
 
 from pipeline import _native
 from shards.lines import blocks, printable
@@ -10,11 +10,14 @@ ITERATIONS = 5  # the last one only aligns
 _SENTENCES_AT_ONCE = 1000
 
 
-def estimate_alignment(bitext: _native.NumberedBitext, pool: Executor) -> _native.Alignment:
+def estimate_alignment(bitext: _native.NumberedBitext, processes: int) -> _native.Alignment:
     begins = range(0, len(bitext), _SENTENCES_AT_ONCE)
     ends = [*begins[1:], len(bitext)]
     alignment, done = _native.Alignment(), 0
-    with progress_bar("aligning", ITERATIONS * len(bitext), lambda: done) as watch:
+    with (
+        ThreadPoolExecutor(processes) as pool,
+        progress_bar("aligning", ITERATIONS * len(bitext), lambda: done) as watch,
+    ):
         aligner = _native.Aligner(bitext)
         for iteration in range(ITERATIONS):
             step = aligner.align if iteration == ITERATIONS - 1 else aligner.expect

@@ -3,98 +3,92 @@
 So a part that is there can be reused, a half-made model is never opened, and the folder can be moved.
 """
 
+import logging
+import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import mixing
+from pipeline.translation.model.template import INI, START_WEIGHTS
 from pipeline.work import digests
 from shards import flatfile, streams
 from shards.errors import InputError
 
+log = logging.getLogger("shardtune")
+
 _MARK = "# A model by 'shardtune prepare'"
-_PART = re.compile(r"(index|lm|classlm|classes|alignment|weights)\.[0-9a-f]{12}\.(bin|gz|txt)")
+_DIGEST = r"\.[0-9a-f]{12}\."
+# Files of starting weights are left out: they are small, and a user may have edited them.
+_PART = re.compile(rf"(index|lm|classlm|classes|sourceclasses|alignment){_DIGEST}(bin|gz|txt)")
 
-_INI = """\
-{mark}, format {version}. Paths are relative to this file.
-formalism=scfg
-corpus_index={model.index.name}
-split_unknown_words=true
-extra_rule_features=true
-min_rule_share=0.02
-weights={model.weights.name}
-add_pass_through_rules=true
-pass_through_common_words=false
-scfg_max_span_limit=15
-intersection_strategy=cube_pruning
-cubepruning_pop_limit=30
-feature_function=KLanguageModel {model.lm.name}
-feature_function=KLanguageModel -n ClassModel -m {model.classes.name} {model.class_lm.name}
-feature_function=WordPenalty
-feature_function=RuleIdentityFeatures
-feature_function=RuleSourceBigramFeatures
-feature_function=RuleTargetBigramFeatures
-feature_function=RuleShape
-feature_function=LexicalFeatures 1 1 1
-"""
 
-# Round figures with the usual signs, whatever the languages. AdaDelta's steps have a fixed size, so the scale of
-# these weights acts as its learning rate.
-START_WEIGHTS = {
-    "ClassModel": 0.05,
-    "ClassModel_Emit": 0.03,
-    "CountEF": 0.01,
-    "EgivenFCoherent": -0.15,
-    "Glue": -0.02,
-    "IsDoubletonFE": -0.1,
-    "IsRareFE": -0.05,
-    "IsSingletonF": -0.1,
-    "IsSingletonFE": -0.2,
-    "LanguageModel": 0.1,
-    "LanguageModel_OOV": -0.3,
-    "MaxLexEgivenF": -0.1,
-    "MaxLexFgivenE": -0.08,
-    "PassThrough": -0.35,
-    "SampleCountF": -0.04,
-    "UnlinkedE": -0.08,
-    "UnlinkedF": -0.05,
-    "Unsplit": -0.1,
-    "WordPenalty": -0.4,
-}
+def is_same_file(first: str | Path, second: str | Path) -> bool:
+    return Path(first).exists() and Path(second).exists() and Path(first).samefile(second)
+
+
+def refuse_unusable(root: Path) -> None:
+    """Refuse a folder that cannot take a model, or in which one would replace somebody's cdec.ini."""
+    ini = root / "cdec.ini"
+    nearest = next(path for path in (root.absolute(), *root.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{root if root.exists() else nearest}: is no folder")
+    if ini.exists() and not streams.starts_with(ini, _MARK.encode()):
+        raise InputError(f"{ini}: is not ours, and would be lost; prepare the model in another folder")
+    if not ini.exists() and not os.access(nearest, os.W_OK):
+        raise InputError(f"{root}: cannot be written; prepare the model in another folder")
+
+
+def belongs_to_model(path: Path, root: Path) -> bool:
+    """Whether a model in `root` may write or remove a file at `path`."""
+    path = path.resolve()
+    is_named_so = path.name == "cdec.ini" or bool(_PART.fullmatch(path.name))
+    return path == root.resolve() or (path.parent == root.resolve() and is_named_so)
 
 
 class ModelFolder:
+    """The paths of one model's parts. `prepare_model` builds those that are missing, and then publishes them."""
+
     def __init__(self, root: Path, index_digest: str, lm_digest: str) -> None:
         self.root, self.ini = root, root / "cdec.ini"
         self.lm = root / f"lm.{lm_digest[:12]}.bin"
         self.index = root / f"index.{index_digest[:12]}.bin"
         self.alignment = root / f"alignment.{index_digest[:12]}.gz"
         self.classes = root / f"classes.{index_digest[:12]}.txt"
+        self.source_classes = root / f"sourceclasses.{index_digest[:12]}.txt"
         self.class_lm = root / f"classlm.{index_digest[:12]}.bin"
         self.weights = root / f"weights.{digests.of_model(START_WEIGHTS)[:12]}.txt"
-
-    def refuse_foreign(self) -> None:
-        if self.root.exists() and not self.root.is_dir():
-            raise InputError(f"{self.root}: is no folder")
-        if self.ini.exists() and not streams.starts_with(self.ini, _MARK.encode()):
-            raise InputError(f"{self.ini}: is not ours, and would be lost; prepare the model in another folder")
-
-    def _kept_ini(self) -> str | None:
-        """A cdec.ini that names this index and language model already stays, with the user's changes to it."""
-        text = self.ini.read_text(errors="replace") if self.ini.exists() else ""
-        return text if self.index.name in text and self.lm.name in text else None
+        self._found_ini = self.ini.read_text(errors="replace") if self.ini.exists() else ""
 
     @property
-    def uses_classes(self) -> bool:
-        return (text := self._kept_ini()) is None or self.class_lm.name in text
+    def is_published(self) -> bool:
+        """Whether cdec.ini names this index and language model already. It then stays, with the user's changes."""
+        return self.index.name in self._found_ini and self.lm.name in self._found_ini
 
-    def publish(self) -> None:
-        parts = {path.name for path in (self.lm, self.index, self.alignment, self.classes, self.class_lm, self.weights)}
-        kept = self._kept_ini()
-        text = kept or _INI.format(mark=_MARK, version=flatfile.VERSION, model=self)
-        if self.weights.name in text and not self.weights.exists():
+    def uses(self, part: Path) -> bool:
+        """A new model has all parts, and a published one those that its cdec.ini names."""
+        return not self.is_published or part.name in self._found_ini
+
+    def _parts(self) -> dict[str, str]:
+        fields = ("lm", "index", "alignment", "classes", "source_classes", "class_lm", "weights")
+        return {field: getattr(self, field).name for field in fields}
+
+    def _write_ini(self) -> str:
+        text = f"{_MARK}, format {flatfile.VERSION}. Paths are relative to this file.\n" + INI.format(**self._parts())
+        if self._found_ini and re.sub(_DIGEST, "", self._found_ini) != re.sub(_DIGEST, "", text):
+            copy = self.root / f"cdec.{digests.of_file(self.ini)[:12]}.old"
+            streams.copy(self.ini, copy)
+            log.info("note: the cdec.ini of the earlier model had other settings; it is kept as %s", copy)
+        streams.write(self.ini, text.encode())
+        return text
+
+    def publish(self, inputs: Iterable[str]) -> None:
+        """Make cdec.ini name the parts, and remove those of earlier models unless they are among the `inputs`."""
+        if self.uses(self.weights) and not self.weights.exists():
             mixing.save(START_WEIGHTS, self.weights)
-        if not kept:
-            streams.write(self.ini, text.encode())
+        text = self._found_ini if self.is_published else self._write_ini()
+        inputs, parts = list(inputs), self._parts().values()
         for path in self.root.iterdir():
-            if _PART.fullmatch(path.name) and path.name not in parts and path.name not in text:
+            is_stale = _PART.fullmatch(path.name) and path.name not in parts and path.name not in text
+            if is_stale and not any(is_same_file(path, file) for file in inputs):
                 path.unlink()

@@ -1,20 +1,22 @@
-"""Building the parts of a model that its folder lacks."""
+"""Building the parts of a translation model that its folder lacks."""
 
 import codecs
 import itertools
 import logging
 import time
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pipeline import _native
 from pipeline.lm.files import read_tables
 from pipeline.metrics.preparation import looks_cased, looks_untokenised, share
+from pipeline.translation.model import language_model
 from pipeline.translation.model.align import estimate_alignment, read_alignment
-from pipeline.translation.model.folder import ModelFolder
+from pipeline.translation.model.folder import ModelFolder, belongs_to_model, refuse_unusable
 from pipeline.work import digests
 from shards import flatfile, streams
 from shards.bitext import Sentence, add_bitext
@@ -26,63 +28,24 @@ from shards.lines import UTF8, blocks
 
 log = logging.getLogger("shardtune")
 
-Part = tuple[dict[str, Any], Tables]
-
-_CLASSES, _CLASS_ORDER = 150, 5
+_TARGET_CLASSES, _SOURCE_CLASSES, _CLASS_ORDER = 150, 64, 5
 
 
 @dataclass(frozen=True)
 class Recipe:
-    alignment: str | None = None
-    lm: str | None = None
-    order: int = 4
+    """How a translation model is made of a bitext."""
+
+    alignment: str | None = None  # the user's own links
+    lm: str | None = None  # the user's own language model
+    order: int = language_model.DEFAULT_ORDER
     arpa: str | None = None  # where to write the language model as text
     encoding: str = UTF8
+    processes: int | None = None  # the most cores to use, by default all; the result is the same for any number
+    monolingual: tuple[Corpus, ...] = ()  # more tokenised target text for the language model, a corpus for each file
 
-
-def _numbered(corpus: Corpus) -> _native.NumberedBitext:
-    bitext, done = _native.NumberedBitext(), 0
-    for block in corpus.text():
-        bitext.add(block, corpus.ids[done:])
-        done += block.count(b"\n")
-    if bitext.too_long:
-        message = "%s: %d pair(s) with more than %d words on a side are left out of the model"
-        log.warning(message, corpus.name, bitext.too_long, _native.MAX_MODEL_WORDS)
-    if not len(bitext):
-        raise InputError(f"{corpus.name}: no pair is short enough for a model")
-    return bitext
-
-
-def _language_model(bitext: _native.NumberedBitext, corpus_digest: str, recipe: Recipe) -> Part:
-    if recipe.lm:
-        return read_tables(recipe.lm, recipe.encoding)
-    estimator = _native.Estimator(bitext.target, recipe.order)
-    if orders := ", ".join(map(str, estimator.fixed_orders)):
-        log.info("note: too little text to estimate the discounts of order %s; they are fixed at 0.5, 1, 1.5", orders)
-    if recipe.arpa:
-        with streams.writing(recipe.arpa) as write:
-            estimator.write_arpa(write)
-    return {"kind": "counts", "order": recipe.order, "corpus": corpus_digest}, estimator.tables()
-
-
-def _class_model(bitext: _native.NumberedBitext, corpus_digest: str) -> tuple[Part, bytes]:
-    """Also the class map. Its byte order mark keeps it UTF-8 under any `--encoding`."""
-    classes = _native.WordClasses(bitext.target, _CLASSES)
-    members = codecs.BOM_UTF8 + classes.members
-    about = {"kind": "counts", "order": _CLASS_ORDER, "corpus": corpus_digest, "classes": digests.of_bytes(members)}
-    return (about, _native.Estimator(classes.text, _CLASS_ORDER).tables()), members
-
-
-def _index(corpus: Corpus, bitext: _native.NumberedBitext, recipe: Recipe, pool: Executor) -> tuple[Part, bytes]:
-    if recipe.alignment:
-        alignment = read_alignment(bitext, corpus.input_lines, recipe.alignment)
-    else:
-        log.info("aligning %d sentence pairs", len(bitext))
-        alignment = estimate_alignment(bitext, pool)
-    sources = [Sentence.of(line).source for line in itertools.islice(corpus, 2000)]
-    forms = {"cased": share(sources, looks_cased), "untokenised": share(sources, looks_untokenised)}
-    about = {"kind": "index", "corpus": corpus.digest(), **forms}
-    return (about, _native.build_index(bitext, alignment)), alignment.text(bitext, corpus.input_lines)
+    @property
+    def own_files(self) -> list[str]:
+        return [path for path in (self.alignment, self.lm) if path]
 
 
 def _is_whole(path: Path) -> bool:
@@ -92,55 +55,148 @@ def _is_whole(path: Path) -> bool:
         return False
 
 
-def _build_missing(corpus: Corpus, folder: ModelFolder, recipe: Recipe) -> bool:
-    """Returns whether a part was missing. Nothing is written until all inputs have been read."""
-    needs_index, needs_lm = not _is_whole(folder.index), not _is_whole(folder.lm) or bool(recipe.arpa)
-    needs_classes = folder.uses_classes and not (_is_whole(folder.class_lm) and folder.classes.exists())
-    if not (needs_index or needs_lm or needs_classes):
-        return False
-    bitext, digest = _numbered(corpus), corpus.digest()
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        estimating = pool.submit(_language_model, bitext, digest, recipe) if needs_lm else None
-        clustering = pool.submit(_class_model, bitext, digest) if needs_classes else None
-        index = _index(corpus, bitext, recipe, pool) if needs_index else None
-        lm, classes = estimating and estimating.result(), clustering and clustering.result()
-    folder.root.mkdir(parents=True, exist_ok=True)
-    if lm:
-        flatfile.save(folder.lm, *lm)
-    if classes:
-        streams.write(folder.classes, classes[1])
-        flatfile.save(folder.class_lm, *classes[0])
-    if index:
-        streams.write(folder.alignment, index[1])
-        flatfile.save(folder.index, *index[0])
-    return True
+class _Builder:
+    """Makes the parts one after the other, so that their memory does not add up, and saves each as it is done."""
+
+    def __init__(self, corpus: Corpus, folder: ModelFolder, recipe: Recipe) -> None:
+        self._corpus, self._folder, self._recipe = corpus, folder, recipe
+        self._own_alignment: _native.Alignment | None = None
+        self._own_lm: tuple[dict[str, Any], Tables] | None = None
+
+    def build_missing(self) -> bool:
+        """Returns whether a part was missing. Nothing is written until all inputs have been read."""
+        folder, recipe = self._folder, self._recipe
+        needs_lm = bool(recipe.arpa) or not _is_whole(folder.lm)
+        needs_index = not _is_whole(folder.index)
+        needs_classes = folder.uses(folder.class_lm) and not (_is_whole(folder.class_lm) and folder.classes.exists())
+        needs_source_classes = folder.uses(folder.source_classes) and not folder.source_classes.exists()
+        stages = [
+            (needs_lm, "the language model", self._save_language_model),
+            (needs_index, "the word alignment and the index", self._save_index),
+            (needs_classes, "the target's word classes and their language model", self._save_class_model),
+            (needs_source_classes, "the source's word classes", self._save_source_classes),
+        ]
+        missing = [(title, save) for is_needed, title, save in stages if is_needed]
+        if not missing:
+            return False
+        pairs = len(self._bitext)
+        if needs_index and recipe.alignment:
+            self._own_alignment = read_alignment(self._bitext, self._corpus.input_lines, recipe.alignment)
+        if needs_lm and recipe.lm:
+            self._own_lm = read_tables(recipe.lm, recipe.encoding)
+        folder.root.mkdir(parents=True, exist_ok=True)
+        for number, (title, save) in enumerate(missing, 1):
+            log.info("preparing %d pairs, stage %d of %d: %s", pairs, number, len(missing), title)
+            save()
+        return True
+
+    @cached_property
+    def _bitext(self) -> _native.NumberedBitext:
+        corpus, bitext, done = self._corpus, _native.NumberedBitext(), 0
+        for block in corpus.text():
+            bitext.add(block, corpus.ids[done:])
+            done += block.count(b"\n")
+        if bitext.too_long:
+            message = "%s: %d pair(s) with more than %d words on a side are left out of the model"
+            log.warning(message, corpus.name, bitext.too_long, _native.MAX_MODEL_WORDS)
+        if not len(bitext):
+            raise InputError(f"{corpus.name}: no pair is short enough for a model")
+        return bitext
+
+    def _save_language_model(self) -> None:
+        recipe = self._recipe
+        if self._own_lm:
+            flatfile.save(self._folder.lm, *self._own_lm)
+            self._own_lm = None
+            return
+        text = language_model.joined_text(self._bitext.target, recipe.monolingual)
+        tables = language_model.estimate(text, recipe.order, recipe.arpa).tables()
+        about = {"kind": "counts", "order": recipe.order, "corpus": self._corpus.digest()}
+        flatfile.save(self._folder.lm, about, tables)
+
+    def _alignment(self) -> _native.Alignment:
+        """The user's links, or those that an earlier call saved, or new ones."""
+        path, lines, alignment = self._folder.alignment, self._corpus.input_lines, self._own_alignment
+        if alignment is None and path.exists():
+            try:
+                return read_alignment(self._bitext, lines, str(path))
+            except InputError as error:
+                log.warning("%s; the bitext is aligned again", error)
+        if alignment is None:
+            alignment = estimate_alignment(self._bitext, self._recipe.processes or usable_cores())
+        streams.write(path, alignment.text(self._bitext, lines))
+        return alignment
+
+    def _save_index(self) -> None:
+        sources = [Sentence.of(line).source for line in itertools.islice(self._corpus, 2000)]
+        forms = {"cased": share(sources, looks_cased), "untokenised": share(sources, looks_untokenised)}
+        about = {"kind": "index", "corpus": self._corpus.digest(), **forms}
+        flatfile.save(self._folder.index, about, _native.build_index(self._bitext, self._alignment()))
+
+    def _save_classes(self, words: _native.Side, count: int, path: Path) -> _native.WordClasses:
+        classes = _native.WordClasses(words, count)
+        streams.write(path, codecs.BOM_UTF8 + classes.members)  # the mark keeps it UTF-8 under any --encoding
+        return classes
+
+    def _save_class_model(self) -> None:
+        folder = self._folder
+        classes = self._save_classes(self._bitext.target, _TARGET_CLASSES, folder.classes)
+        about = {"kind": "counts", "order": _CLASS_ORDER, "corpus": self._corpus.digest()}
+        about["classes"] = digests.of_file(folder.classes)
+        flatfile.save(folder.class_lm, about, _native.Estimator(classes.text, _CLASS_ORDER).tables())
+
+    def _save_source_classes(self) -> None:
+        self._save_classes(self._bitext.source, _SOURCE_CLASSES, self._folder.source_classes)
+
+
+def check_recipe(root: Path, recipe: Recipe, inputs: Sequence[str] = ()) -> None:
+    """Refuse what cannot work, or would lose a file. `inputs` are the files that the text comes from."""
+    if recipe.lm and recipe.arpa:
+        raise InputError("--arpa writes the language model that is estimated, but --lm gives your own")
+    if recipe.lm and recipe.monolingual:
+        raise InputError("--monolingual adds to the language model that is estimated, but --lm gives your own")
+    refuse_unusable(root)
+    if not recipe.arpa:
+        return
+    if belongs_to_model(Path(recipe.arpa), root):
+        raise InputError(f"--arpa {recipe.arpa}: the model needs this name for itself; choose another")
+    if root.exists() or Path(recipe.arpa).resolve().parent != root.resolve():
+        texts = [text.name for text in recipe.monolingual]
+        language_model.check_output(recipe.arpa, [*inputs, *recipe.own_files, *texts])
+
+
+def _folder(corpus: Corpus, root: Path, recipe: Recipe) -> ModelFolder:
+    digest = corpus.digest()
+    links = digests.of_file(recipe.alignment) if recipe.alignment else ""
+    if recipe.lm:
+        lm_digest = digests.of_file(recipe.lm)
+    else:
+        lm_digest = digests.of_parts([digest, str(recipe.order), *(text.digest() for text in recipe.monolingual)])
+    return ModelFolder(root, digests.of_parts([digest, links]), lm_digest)
 
 
 def prepare_model(corpus: Corpus, root: Path, recipe: Recipe) -> Path:
-    """Returns the model's cdec.ini."""
-    began, digest = time.monotonic(), corpus.digest()
-    links = digests.of_file(recipe.alignment) if recipe.alignment else ""
-    lm_digest = digests.of_file(recipe.lm) if recipe.lm else digests.of_parts([digest, str(recipe.order)])
-    folder = ModelFolder(root, digests.of_parts([digest, links]), lm_digest)
-    folder.refuse_foreign()
-    if _build_missing(corpus, folder, recipe):
+    """Build the translation model of a bitext in `root`, as far as it is not there yet. Returns its cdec.ini."""
+    began = time.monotonic()
+    check_recipe(root, recipe, [corpus.name])
+    for text in recipe.monolingual:
+        language_model.refuse_bitext(text)
+    folder = _folder(corpus, root, recipe)
+    has_built = _Builder(corpus, folder, recipe).build_missing()
+    folder.publish(recipe.own_files)
+    if has_built:
         log.info("prepared the model in %.1f s: %s", time.monotonic() - began, folder.ini)
     else:
         log.info("reusing the model %s", folder.ini)
-    folder.publish()
     return folder.ini
 
 
 def prepare_file(path: str, root: Path, recipe: Recipe, max_length: int) -> Path:
-    if recipe.arpa and recipe.lm:
-        raise InputError("--arpa writes the language model that is estimated, but --lm gives your own")
-    if recipe.arpa and Path(recipe.arpa).parent == root:
-        root.mkdir(parents=True, exist_ok=True)
-    streams.check_writable(recipe.arpa or "-")
+    """`prepare_model` for a tokenised bitext in a file. It, the alignment and the language model may be pipes."""
+    check_recipe(root, recipe, [path])
     with Corpus(streams.label(path)) as corpus, ExitStack() as stack:
         alignment, lm = (
             file and stack.enter_context(streams.rereadable(file)) for file in (recipe.alignment, recipe.lm)
         )
-        recipe = replace(recipe, alignment=alignment, lm=lm)
         add_bitext(corpus, blocks(path, recipe.encoding), corpus.name, max_length, needs_source=True)
-        return prepare_model(corpus, root, recipe)
+        return prepare_model(corpus, root, replace(recipe, alignment=alignment, lm=lm))

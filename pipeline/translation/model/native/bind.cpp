@@ -9,10 +9,15 @@ namespace {
 
 void bind_bitext(py::module_& module) {
   module.attr("MAX_MODEL_WORDS") = kMaxModelWords;
-  py::class_<Side>(module, "Side");
+  py::class_<Side>(module, "Side").def(py::init<>());
+  py::class_<JoinedText>(module, "JoinedText")
+      .def(py::init<const Side&>())
+      .def_readonly("text", &JoinedText::text)
+      .def("add", &JoinedText::add, WithoutGil());
   py::class_<NumberedBitext>(module, "NumberedBitext")
       .def(py::init<>())
       .def("__len__", &NumberedBitext::size)
+      .def_readonly("source", &NumberedBitext::source)
       .def_readonly("target", &NumberedBitext::target)
       .def_readonly("too_long", &NumberedBitext::too_long)
       .def("add", [](NumberedBitext& bitext, Text lines, Array<int64_t> ids) {

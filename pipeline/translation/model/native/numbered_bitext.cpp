@@ -8,7 +8,29 @@ void add_sentence(Text text, Side& side) {
   side.sentences.end_row();
 }
 
+uint64_t key_of(Span<uint32_t> words) {
+  return std::accumulate(words.begin(), words.end(), uint64_t{words.size()}, chain_key) | 1;
+}
+
 }  // namespace
+
+JoinedText::JoinedText(const Side& target) : text(target) {
+  for (size_t row = 0; row < text.sentences.size(); ++row) target_sentences_.insert(key_of(text.sentences[row]));
+}
+
+size_t JoinedText::add(Text more) {
+  Lines lines(more, "", 0);
+  Rows<uint32_t>& sentences = text.sentences;
+  size_t repeats = 0;
+  for (Text line; lines.next(line);) {
+    add_sentence(line, text);
+    if (!target_sentences_.find(key_of(sentences[sentences.size() - 1]))) continue;
+    sentences.starts.pop_back();
+    sentences.items.resize(sentences.starts.back());
+    ++repeats;
+  }
+  return repeats;
+}
 
 void NumberedBitext::add(Text text, Span<int64_t> line_ids) {
   Lines lines(text, "", 0);

@@ -43,6 +43,19 @@ struct NumberedBitext {
   size_t too_long = 0;
 };
 
+// A bitext's target side, followed by more text of its language.
+class JoinedText {
+ public:
+  explicit JoinedText(const Side& target);
+  // Adds the lines that are not sentences of the target side, and returns how many were.
+  size_t add(Text lines);
+
+  Side text;
+
+ private:
+  FlatMap<bool> target_sentences_;  // by their keys
+};
+
 // Reads a user's alignment, which has a line for each line of the bitext, skipped ones included.
 class AlignmentReader {
  public:
