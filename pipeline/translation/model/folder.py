@@ -20,7 +20,7 @@ log = logging.getLogger("shardtune")
 _MARK = "# A model by 'shardtune prepare'"
 _DIGEST = r"\.[0-9a-f]{12}\."
 # Files of starting weights are left out: they are small, and a user may have edited them.
-_PART = re.compile(rf"(index|lm|classlm|classes|sourceclasses|alignment){_DIGEST}(bin|gz|txt)")
+_PART = re.compile(rf"(index|lm|classlm|classes|sourceclasses|alignment|text){_DIGEST}(bin|gz|txt)")
 
 
 def is_same_file(first: str | Path, second: str | Path) -> bool:
@@ -49,7 +49,7 @@ def belongs_to_model(path: Path, root: Path) -> bool:
 class ModelFolder:
     """The paths of one model's parts. `prepare_model` builds those that are missing, and then publishes them."""
 
-    def __init__(self, root: Path, index_digest: str, lm_digest: str) -> None:
+    def __init__(self, root: Path, index_digest: str, lm_digest: str, text_digest: str | None) -> None:
         self.root, self.ini = root, root / "cdec.ini"
         self.lm = root / f"lm.{lm_digest[:12]}.bin"
         self.index = root / f"index.{index_digest[:12]}.bin"
@@ -57,24 +57,29 @@ class ModelFolder:
         self.classes = root / f"classes.{index_digest[:12]}.txt"
         self.source_classes = root / f"sourceclasses.{index_digest[:12]}.txt"
         self.class_lm = root / f"classlm.{index_digest[:12]}.bin"
+        self.raw_text = root / f"text.{text_digest[:12]}.gz" if text_digest else None
         self.weights = root / f"weights.{digests.of_model(START_WEIGHTS)[:12]}.txt"
         self._found_ini = self.ini.read_text(errors="replace") if self.ini.exists() else ""
 
     @property
     def is_published(self) -> bool:
-        """Whether cdec.ini names this index and language model already. It then stays, with the user's changes."""
-        return self.index.name in self._found_ini and self.lm.name in self._found_ini
+        """Whether cdec.ini names this model's main parts already. It then stays, with the user's changes."""
+        found = self._found_ini
+        treats_text_alike = self.raw_text.name in found if self.raw_text else not re.search(rf"\btext{_DIGEST}", found)
+        return self.index.name in found and self.lm.name in found and treats_text_alike
 
     def uses(self, part: Path) -> bool:
         """A new model has all parts, and a published one those that its cdec.ini names."""
         return not self.is_published or part.name in self._found_ini
 
     def _parts(self) -> dict[str, str]:
-        fields = ("lm", "index", "alignment", "classes", "source_classes", "class_lm", "weights")
-        return {field: getattr(self, field).name for field in fields}
+        fields = ("lm", "index", "alignment", "classes", "source_classes", "class_lm", "raw_text", "weights")
+        return {field: path.name for field in fields if (path := getattr(self, field))}
 
     def _write_ini(self) -> str:
         text = f"{_MARK}, format {flatfile.VERSION}. Paths are relative to this file.\n" + INI.format(**self._parts())
+        if self.raw_text:
+            text += f"raw_text={self.raw_text.name}\n"
         if self._found_ini and re.sub(_DIGEST, "", self._found_ini) != re.sub(_DIGEST, "", text):
             copy = self.root / f"cdec.{digests.of_file(self.ini)[:12]}.old"
             streams.copy(self.ini, copy)

@@ -42,6 +42,7 @@ class Recipe:
     encoding: str = UTF8
     processes: int | None = None  # the most cores to use, by default all; the result is the same for any number
     monolingual: tuple[Corpus, ...] = ()  # more tokenised target text for the language model, a corpus for each file
+    raw_text: bytes | None = None  # what turns raw text into the bitext's words and back; it is stored with the model
 
     @property
     def own_files(self) -> list[str]:
@@ -51,6 +52,13 @@ class Recipe:
 def _is_whole(path: Path) -> bool:
     try:
         return bool(flatfile.load(path))
+    except InputError:
+        return False
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    try:
+        return b"".join(streams.chunks(path)) == content
     except InputError:
         return False
 
@@ -78,6 +86,7 @@ class _Builder:
         ]
         missing = [(title, save) for is_needed, title, save in stages if is_needed]
         if not missing:
+            self._save_raw_text()
             return False
         pairs = len(self._bitext)
         if needs_index and recipe.alignment:
@@ -85,6 +94,7 @@ class _Builder:
         if needs_lm and recipe.lm:
             self._own_lm = read_tables(recipe.lm, recipe.encoding)
         folder.root.mkdir(parents=True, exist_ok=True)
+        self._save_raw_text()
         for number, (title, save) in enumerate(missing, 1):
             log.info("preparing %d pairs, stage %d of %d: %s", pairs, number, len(missing), title)
             save()
@@ -102,6 +112,11 @@ class _Builder:
         if not len(bitext):
             raise InputError(f"{corpus.name}: no pair is short enough for a model")
         return bitext
+
+    def _save_raw_text(self) -> None:
+        path, content = self._folder.raw_text, self._recipe.raw_text
+        if path and content is not None and not _holds(path, content):
+            streams.write(path, content)
 
     def _save_language_model(self) -> None:
         recipe = self._recipe
@@ -172,7 +187,8 @@ def _folder(corpus: Corpus, root: Path, recipe: Recipe) -> ModelFolder:
         lm_digest = digests.of_file(recipe.lm)
     else:
         lm_digest = digests.of_parts([digest, str(recipe.order), *(text.digest() for text in recipe.monolingual)])
-    return ModelFolder(root, digests.of_parts([digest, links]), lm_digest)
+    text_digest = None if recipe.raw_text is None else digests.of_bytes(recipe.raw_text)
+    return ModelFolder(root, digests.of_parts([digest, links]), lm_digest, text_digest)
 
 
 def prepare_model(corpus: Corpus, root: Path, recipe: Recipe) -> Path:
@@ -181,8 +197,13 @@ def prepare_model(corpus: Corpus, root: Path, recipe: Recipe) -> Path:
     check_recipe(root, recipe, [corpus.name])
     for text in recipe.monolingual:
         language_model.refuse_bitext(text)
-    folder = _folder(corpus, root, recipe)
-    has_built = _Builder(corpus, folder, recipe).build_missing()
+    with ExitStack() as stack:  # the user's alignment and language model may be pipes
+        alignment, lm = (
+            file and stack.enter_context(streams.rereadable(file)) for file in (recipe.alignment, recipe.lm)
+        )
+        rereadable = replace(recipe, alignment=alignment, lm=lm)
+        folder = _folder(corpus, root, rereadable)
+        has_built = _Builder(corpus, folder, rereadable).build_missing()
     folder.publish(recipe.own_files)
     if has_built:
         log.info("prepared the model in %.1f s: %s", time.monotonic() - began, folder.ini)
@@ -192,11 +213,8 @@ def prepare_model(corpus: Corpus, root: Path, recipe: Recipe) -> Path:
 
 
 def prepare_file(path: str, root: Path, recipe: Recipe, max_length: int) -> Path:
-    """`prepare_model` for a tokenised bitext in a file. It, the alignment and the language model may be pipes."""
+    """`prepare_model` for a tokenised bitext in a file."""
     check_recipe(root, recipe, [path])
-    with Corpus(streams.label(path)) as corpus, ExitStack() as stack:
-        alignment, lm = (
-            file and stack.enter_context(streams.rereadable(file)) for file in (recipe.alignment, recipe.lm)
-        )
+    with Corpus(streams.label(path)) as corpus:
         add_bitext(corpus, blocks(path, recipe.encoding), corpus.name, max_length, needs_source=True)
-        return prepare_model(corpus, root, replace(recipe, alignment=alignment, lm=lm))
+        return prepare_model(corpus, root, recipe)
