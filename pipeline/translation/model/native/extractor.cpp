@@ -3,7 +3,7 @@
 namespace shardtune {
 namespace {
 
-constexpr size_t kMaxSamples = 300, kPlainFeatures = 7, kCommon = 5;
+constexpr size_t kPlainFeatures = 7, kCommon = 5;
 constexpr Text kFeatures[] = {"EgivenFCoherent", "SampleCountF", "CountEF",       "MaxLexFgivenE",
                               "MaxLexEgivenF",   "IsSingletonF", "IsSingletonFE", "IsDoubletonFE",
                               "IsRareFE",        "UnlinkedF",    "UnlinkedE"};
@@ -34,16 +34,20 @@ size_t Extractor::extract(std::optional<Text> reference) {
     features_.push_back(workspace_.sentence_rules.feature_names.add(kFeatures[i]));
 
   for (const Pattern& pattern : finder_.find(ids)) {
-    size_t samples = sample(pattern.occurrences);
-    if (!samples) continue;
+    const size_t samples = pattern.samples.size();
+    for (const Occurrence& occurrence : pattern.samples) {  // they lie all over the corpus
+      const SentenceStart& sentence = index_.sentences[occurrence.start >> 8];
+      __builtin_prefetch(&index_.tokens[sentence.source + (occurrence.start & 255)]);
+      __builtin_prefetch(&index_.target_words[sentence.target]);
+    }
     counter_.start(pattern, samples);
-    for (const Occurrence& occurrence : samples_) counter_.count(occurrence);
+    for (const Occurrence& occurrence : pattern.samples) counter_.count(occurrence);
     for (auto form : {RuleCounter::kBare, RuleCounter::kBefore, RuleCounter::kAfter, RuleCounter::kBoth})
       add_rules(pattern, form, samples);
     bool is_common_word = pattern.size == 1 && samples >= kCommon && !counter_.rules[RuleCounter::kBare].empty();
     if (is_common_word && !options_.pass_through_common_words) hold_back(workspace_.source.words[pattern.symbols[0]]);
   }
-  return left_out_.sentences.size();
+  return left_out_.copies.size();
 }
 
 std::vector<uint32_t> Extractor::source_ids() const {
@@ -58,8 +62,8 @@ void Extractor::leave_out(std::optional<Text> reference) {
   std::vector<uint32_t> target;
   for (Text word; !(word = take_word(*reference)).empty();) target.push_back(id_in(target_names_, word));
   PairKey pair{key_of_pair(left_out_.source, target), 0};
-  for (auto [copy, end] = std::equal_range(index_.pairs.begin(), index_.pairs.end(), pair); copy < end; ++copy)
-    left_out_.sentences.push_back(copy->sentence);
+  auto [first, end] = std::equal_range(index_.pairs.begin(), index_.pairs.end(), pair);
+  left_out_.copies = {first, static_cast<size_t>(end - first)};
 }
 
 void Extractor::split_unknown_words() {
@@ -76,33 +80,6 @@ void Extractor::split_unknown_words() {
 
 void Extractor::hold_back(Word word) {
   for (Source::Token& token : workspace_.source.tokens) token.may_pass &= token.word != word;
-}
-
-// At even spaces among the occurrences outside the pairs that are left out.
-size_t Extractor::sample(Span<Occurrence> occurrences) {
-  auto first_in = [&](uint64_t sentence) {
-    auto is_before = [&](const Occurrence& o) { return o.start >> 8 < sentence; };
-    return std::partition_point(occurrences.begin(), occurrences.end(), is_before) - occurrences.begin();
-  };
-  std::vector<std::pair<size_t, size_t>> holes;  // each one's start and size
-  size_t total = occurrences.size();
-  for (uint32_t sentence : left_out_.sentences) {
-    size_t start = first_in(sentence);
-    total -= holes.emplace_back(start, first_in(sentence + 1) - start).second;
-  }
-  size_t count = std::min(total, kMaxSamples), skipped = 0;
-  samples_.clear();
-  for (size_t i = 0, hole = 0; i < count; ++i) {
-    size_t rank = total > kMaxSamples ? i * total / kMaxSamples : i;
-    while (hole < holes.size() && holes[hole].first <= rank + skipped) skipped += holes[hole++].second;
-    samples_.push_back(occurrences[rank + skipped]);
-  }
-  for (const Occurrence& occurrence : samples_) {  // they lie all over the corpus
-    const SentenceStart& sentence = index_.sentences[occurrence.start >> 8];
-    __builtin_prefetch(&index_.tokens[sentence.source + (occurrence.start & 255)]);
-    __builtin_prefetch(&index_.target_words[sentence.target]);
-  }
-  return count;
 }
 
 Word Extractor::target_word(uint32_t id) {

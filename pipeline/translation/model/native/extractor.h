@@ -28,7 +28,6 @@ class Extractor : public RuleSource {
   void leave_out(std::optional<Text> reference);
   void split_unknown_words();
   void hold_back(Word word);
-  size_t sample(Span<Occurrence> occurrences);
   void add_rules(const Pattern& pattern, RuleCounter::Form form, size_t samples);
   void add_rule(const Pattern& pattern, const RuleCounter::Rule& rule, size_t samples, bool is_alone);
   Word target_word(uint32_t id);
@@ -39,12 +38,11 @@ class Extractor : public RuleSource {
   NameTable source_names_, target_names_;
   std::vector<Word> target_words_;  // from the corpus's ids to the decoder's, as far as they were needed
   std::vector<double> logarithms_;
-  PatternFinder finder_{index_};
+  LeftOut left_out_;
+  PatternFinder finder_{index_, left_out_};
   Lexicon lexicon_{index_};
   RuleCounter counter_;
   std::optional<WordSplitter> splitter_;
-  LeftOut left_out_;
-  std::vector<Occurrence> samples_;
   std::vector<int32_t> features_;
 };
 

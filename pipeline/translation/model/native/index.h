@@ -13,6 +13,9 @@ struct Occurrence {
   uint32_t start;     // sentence << 8 | offset
   uint8_t chunks[3];  // where each run of words begins, from the start
   uint8_t length;
+
+  uint32_t sentence() const { return start >> 8; }
+  uint32_t offset() const { return start & 255; }
 };
 
 // A source word of the corpus. A phrase is a span that is consistent with the alignment, begins and ends on
@@ -59,12 +62,6 @@ struct IndexTables {
 template <class T>
 using Owned = std::vector<T>;
 using Index = IndexTables<Span>;
-
-// The copies of one pair, which must not count.
-struct LeftOut {
-  std::vector<uint32_t> source;
-  std::vector<uint32_t> sentences;  // sorted
-};
 
 IndexTables<Owned> build_index(const NumberedBitext& bitext, const Alignment& alignment);
 

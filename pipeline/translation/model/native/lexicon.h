@@ -1,7 +1,7 @@
 // The relative frequencies of word links, between one sentence's source words and any target word.
 #pragma once
 
-#include "pipeline/translation/model/native/index.h"
+#include "pipeline/translation/model/native/left_out.h"
 
 namespace shardtune {
 
@@ -17,7 +17,7 @@ class Lexicon {
     source_.assign(source.begin(), source.end());
     source_.push_back(kNull);
     rows_.clear(), probabilities_.clear(), removed_.clear();
-    for (uint32_t sentence : left_out.sentences) {
+    for (auto [key, sentence] : left_out.copies) {
       const SentenceStart &start = index_.sentences[sentence], &end = index_.sentences[sentence + 1];
       each_word_link(left_out.source, index_.target_words.slice(start.target, end.target),
                      index_.links.slice(start.links, end.links), [&](uint32_t f, uint32_t e) {

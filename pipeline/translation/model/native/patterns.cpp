@@ -3,96 +3,228 @@
 namespace shardtune {
 namespace {
 
-constexpr size_t kWorthKeeping = 200;  // occurrences in the shorter of two lists
-constexpr size_t kMaxKeptBytes = 64 << 20, kBytesPerList = 96;
+constexpr size_t kWorthKeeping = 2000;  // occurrences that were searched to find a list
+// Searching from a suffix costs this many times as much for each occurrence: its results must be sorted, and it
+// looks for one word, where the search from a prefix looks for all that follow it.
+constexpr size_t kCostOfSuffix = 4;
 
-// The first occurrence from `at` on that starts at `start` or later, in time logarithmic in the distance.
-const Occurrence* gallop(const Occurrence* at, const Occurrence* end, uint32_t start) {
-  ptrdiff_t step = 1;
-  for (; step < end - at && at[step - 1].start < start; step *= 2) at += step;
-  return std::partition_point(at, at + std::min(step, end - at), [&](const Occurrence& o) { return o.start < start; });
+uint64_t key_with(uint64_t key, Neighbour next) {
+  return chain_key(key, 2 * uint64_t{next.word} + next.beyond_gap) | 1;
 }
 
-// The occurrences of a pattern that go on with a word: right away, or after a gap, as the run `chunk`.
-std::vector<Occurrence> intersect(Span<Occurrence> starts, Span<Occurrence> words, uint32_t chunk) {
-  std::vector<Occurrence> found;
-  const Occurrence *start = starts.begin(), *word = words.begin();
-  while (start < starts.end() && (word = gallop(word, words.end(), start->start + 1)) < words.end()) {
-    if (word->start - start->start >= kMaxSpan) {
-      start = gallop(start + 1, starts.end(), word->start - kMaxSpan + 1);
-      continue;
-    }
-    for (const Occurrence* next = word; next < words.end() && next->start - start->start < kMaxSpan; ++next) {
-      uint8_t offset = next->start - start->start;
-      if (chunk ? offset <= start->length : offset != start->length) continue;
-      Occurrence& longer = found.emplace_back(*start);
-      if (chunk) longer.chunks[chunk] = offset;
-      longer.length = offset + 1;
-    }
-    ++start;
+// The occurrence with one more word, at this bit of its `Matches`. `chunk` is the run that the word begins, or 0.
+Occurrence with_word_after(Occurrence occurrence, unsigned bit, uint32_t chunk) {
+  const uint8_t offset = occurrence.length + bit;
+  return {occurrence.start,
+          {0, chunk == 1 ? offset : occurrence.chunks[1], chunk == 2 ? offset : occurrence.chunks[2]},
+          static_cast<uint8_t>(offset + 1)};
+}
+
+Occurrence with_word_before(Occurrence occurrence, unsigned bit, bool beyond_gap) {
+  const uint8_t distance = Matches::kWindow - bit;
+  auto moved = [&](uint8_t chunk) -> uint8_t { return chunk ? chunk + distance : 0; };
+  const uint8_t second = beyond_gap ? distance : moved(occurrence.chunks[1]);
+  const uint8_t third = moved(occurrence.chunks[beyond_gap ? 1 : 2]);
+  return {occurrence.start - distance, {0, second, third}, static_cast<uint8_t>(occurrence.length + distance)};
+}
+
+uint64_t place_in_order(const Occurrence& occurrence) {
+  return uint64_t{occurrence.start} << 16 | occurrence.chunks[1] << 8 | occurrence.chunks[2];
+}
+
+// An insertion sort, as only occurrences that overlap can be out of order.
+void sort_overlapping(std::vector<Occurrence>& list) {
+  for (size_t i = 1; i < list.size(); ++i) {
+    const Occurrence moving = list[i];
+    size_t at = i;
+    for (; at > 0 && place_in_order(list[at - 1]) > place_in_order(moving); --at) list[at] = list[at - 1];
+    list[at] = moving;
   }
-  return found;
 }
 
 }  // namespace
 
 const std::vector<Pattern>& PatternFinder::find(Span<uint32_t> words) {
-  words_ = words, ++sentence_;
-  patterns_.clear(), places_.clear(), lists_.clear();
-  if (kept_bytes_ > kMaxKeptBytes) evict();
-  for (size_t first = 0; first < words.size(); ++first) grow(Pattern{}, first, first, false);
+  words_ = words;
+  root_key_ = left_out_.has_many_copies() ? left_out_.key() : 0;  // such a pair has lists of its own
+  visits_ = 0;
+  nodes_.clear();
+  node_ids_.clear();
+  lists_.clear();
+  samples_.clear();
+  kept_.start_sentence();
+  for (size_t first = words.size(); first-- > 0;)
+    if (words[first] != kNull) visit(node_of_word(first), first, first);
+
+  std::vector<std::pair<uint64_t, NodeId>> in_order;
+  for (NodeId id = 0; id < nodes_.size(); ++id)
+    if (nodes_[id].samples) in_order.emplace_back(nodes_[id].order, id);
+  std::sort(in_order.begin(), in_order.end());
+  patterns_.clear();
+  for (auto [order, id] : in_order) {
+    const Node& node = nodes_[id];
+    patterns_.emplace_back(node.pattern).samples = {samples_.data() + node.first_sample, node.samples};
+  }
   return patterns_;
 }
 
-void PatternFinder::grow(const Pattern& start, size_t first, size_t position, bool after_gap) {
-  if (words_[position] == kNull) return;
-  uint64_t key = chain_key(start.key, 2 * uint64_t{words_[position]} + after_gap) | 1;
-  auto [place, fresh] = places_.insert(key);
-  if (fresh) {
-    place = patterns_.size();
-    Pattern& longer = patterns_.emplace_back(start);
-    longer.occurrences = occurrences_of(start, words_[position], after_gap, key);
-    longer.key = key;
-    longer.room_before = longer.room_after = false;
-    if (after_gap) longer.symbols[longer.size++] = Pattern::kGap, ++longer.gaps;
-    longer.symbols[longer.size++] = position;
-  }
-  patterns_[place].room_before |= first > 0;
-  patterns_[place].room_after |= position + 1 < words_.size();
-  const Pattern pattern = patterns_[place];
-  if (pattern.occurrences.empty()) return;
-  size_t end = std::min<size_t>(words_.size(), first + kMaxSpan);
-  if (pattern.size < kMaxSymbols && position + 1 < end) grow(pattern, first, position + 1, false);
-  if (pattern.size + 2 <= kMaxSymbols && pattern.gaps < kMaxGaps)
-    for (size_t next = position + 2; next < end; ++next) grow(pattern, first, next, true);
+PatternFinder::NodeId PatternFinder::node_of_word(size_t position) {
+  const uint64_t key = key_with(root_key_, {words_[position], false});
+  auto [id, fresh] = node_ids_.insert(key);
+  if (!fresh) return id;
+  id = nodes_.size();
+  const Pattern pattern{{static_cast<int32_t>(position)}, 1, 0, false, false, {}};
+  Node& node = nodes_.emplace_back(Node{pattern, key, root_key_, {}, 0, 0, UINT64_MAX});
+  const Span<Occurrence> list = index_.occurrences_of(words_[position]);
+  sample(node, left_out_.has_many_copies() ? outside_copies(list, key) : list);
+  return id;
 }
 
-Span<Occurrence> PatternFinder::occurrences_of(const Pattern& start, uint32_t word, bool after_gap, uint64_t key) {
-  Span<Occurrence> of_word = index_.occurrences_of(word);
-  if (start.size == 0) return of_word;
-  uint32_t chunk = after_gap ? start.gaps + 1 : 0;
-  if (std::min(start.occurrences.size(), of_word.size()) < kWorthKeeping)
-    return lists_.emplace_back(intersect(start.occurrences, of_word, chunk));
-  auto [entry, fresh] = kept_.try_emplace(key);
-  Kept& kept = entry->second;
-  if (fresh) {
-    kept.occurrences = intersect(start.occurrences, of_word, chunk);
-    kept.occurrences.shrink_to_fit();
-    kept_bytes_ += kBytesPerList + kept.occurrences.size() * sizeof(Occurrence);
+// The node of a pattern with one more word, and whether it is new.
+std::pair<PatternFinder::NodeId, bool> PatternFinder::longer_node(NodeId prefix, size_t position, bool beyond_gap) {
+  const Node& start = nodes_[prefix];
+  const uint64_t key = key_with(start.key, {words_[position], beyond_gap});
+  auto [id, fresh] = node_ids_.insert(key);
+  if (!fresh) return {id, false};
+  Pattern pattern = start.pattern;
+  pattern.room_before = pattern.room_after = false;
+  if (beyond_gap) {
+    pattern.symbols[pattern.size++] = Pattern::kGap;
+    ++pattern.gaps;
   }
-  kept.last_used = sentence_;
-  return kept.occurrences;
+  pattern.symbols[pattern.size++] = position;
+  const uint64_t suffix_key = key_with(start.suffix_key, {words_[position], beyond_gap && start.pattern.size > 1});
+  id = nodes_.size();
+  nodes_.push_back({pattern, key, suffix_key, {}, 0, 0, UINT64_MAX});
+  return {id, true};
 }
 
-// Drops the lists that have gone unused the longest, down to three quarters of the limit.
-void PatternFinder::evict() {
-  std::vector<std::pair<uint64_t, uint64_t>> by_age;
-  for (const auto& [key, kept] : kept_) by_age.emplace_back(kept.last_used, key);
-  std::sort(by_age.begin(), by_age.end());
-  for (size_t i = 0; kept_bytes_ > kMaxKeptBytes / 4 * 3; ++i) {
-    kept_bytes_ -= kBytesPerList + kept_[by_age[i].second].occurrences.size() * sizeof(Occurrence);
-    kept_.erase(by_age[i].second);
+// Notes that a pattern stands from `first` to `last` in the sentence, and goes on to those that it begins there.
+void PatternFinder::visit(NodeId id, size_t first, size_t last) {
+  Node& node = nodes_[id];
+  node.pattern.room_before |= first > 0;
+  node.pattern.room_after |= last + 1 < words_.size();
+  node.order = std::min(node.order, uint64_t{first} << 32 | visits_++);
+  const Span<Occurrence> occurrences = node.occurrences;
+  if (occurrences.empty()) return;
+  const bool takes_gap = node.pattern.size + 2 <= kMaxSymbols && node.pattern.gaps < kMaxGaps;
+  const size_t end = std::min({words_.size(), first + kMaxSpan, takes_gap ? SIZE_MAX : last + 2});
+
+  NodeId longer[kMaxSpan], to_find[kMaxSpan];
+  size_t count = 0;
+  for (size_t next = last + 1; next < end; ++next) {
+    if (words_[next] == kNull) continue;
+    auto [longer_id, is_new] = longer_node(id, next, next > last + 1);
+    longer[next - first] = longer_id;
+    if (is_new && !find_without_prefix(nodes_[longer_id], occurrences.size())) to_find[count++] = longer_id;
   }
+  if (count) find_from_prefix(occurrences, {to_find, count});
+  for (size_t next = last + 1; next < end; ++next)
+    if (words_[next] != kNull) visit(longer[next - first], first, next);
+}
+
+// Settles a new pattern if there is a cheaper way than searching from its prefix, and returns whether there was.
+bool PatternFinder::find_without_prefix(Node& node, size_t prefix_size) {
+  const NodeId* suffix_id = node_ids_.find(node.suffix_key);
+  const Span<Occurrence> suffix = suffix_id ? nodes_[*suffix_id].occurrences : Span<Occurrence>();
+  if (suffix.empty()) return true;
+  if (prefix_size >= kWorthKeeping && node.pattern.size < kMaxSymbols) {
+    if (const std::vector<Occurrence>* list = kept_.find(node.key)) {
+      sample(node, *list);
+      return true;
+    }
+  }
+  if (suffix.size() * kCostOfSuffix >= prefix_size) return false;
+  find_from_suffix(suffix, node);
+  return true;
+}
+
+Neighbour PatternFinder::last_word(const Pattern& pattern) const {
+  return {words_[pattern.symbols[pattern.size - 1]], pattern.symbols[pattern.size - 2] == Pattern::kGap};
+}
+
+void PatternFinder::find_from_prefix(Span<Occurrence> prefix, Span<NodeId> ids) {
+  Neighbour neighbours[kMaxSpan];
+  for (size_t n = 0; n < ids.size(); ++n) neighbours[n] = last_word(nodes_[ids[n]].pattern);
+  text_.match_right(prefix, {neighbours, ids.size()}, matches_);
+  left_out_.stretches(prefix, prefix_stretches_);
+  for (size_t n = 0; n < ids.size(); ++n) {
+    Node& node = nodes_[ids[n]];
+    Matches& matches = matches_[n];
+    const uint32_t chunk = neighbours[n].beyond_gap ? node.pattern.gaps : 0;
+    Occurrence* out = nullptr;
+    auto write = [&](size_t i, unsigned bit) { *out++ = with_word_after(prefix[i], bit, chunk); };
+    if (node.pattern.size < kMaxSymbols) {
+      std::vector<Occurrence> list(matches.count());
+      out = list.data();
+      matches.each(write);
+      take(node, std::move(list), prefix.size());
+      continue;
+    }
+    // Most patterns are too long to be part of another. Of those, only the samples are spelled out.
+    for (size_t i = 1; i < prefix_stretches_.size(); ++i)
+      matches.clear(prefix_stretches_[i - 1].end() - prefix.begin(), prefix_stretches_[i].begin() - prefix.begin());
+    const Span<size_t> ranks = start_sample(node, matches.count());
+    out = samples_.extend(node.samples);
+    if (ranks.empty()) {
+      matches.each(write);
+    } else {
+      matches.each_at(ranks, write);
+    }
+  }
+}
+
+void PatternFinder::find_from_suffix(Span<Occurrence> suffix, Node& node) {
+  const Neighbour neighbour{words_[node.pattern.symbols[0]], node.pattern.symbols[1] == Pattern::kGap};
+  Matches& matches = matches_[0];
+  text_.match_left(suffix, neighbour, matches);
+  std::vector<Occurrence> list(matches.count());
+  Occurrence* out = list.data();
+  matches.each([&](size_t i, unsigned bit) { *out++ = with_word_before(suffix[i], bit, neighbour.beyond_gap); });
+  if (neighbour.beyond_gap) sort_overlapping(list);
+  take(node, std::move(list), suffix.size());
+}
+
+// A word's list without the copies, which then burden none of the lists that are found from it.
+Span<Occurrence> PatternFinder::outside_copies(Span<Occurrence> list, uint64_t key) {
+  if (const std::vector<Occurrence>* kept = kept_.find(key)) return *kept;
+  std::vector<Occurrence> outside;
+  outside.reserve(left_out_.stretches(list, stretches_));
+  for (Span<Occurrence> stretch : stretches_) outside.insert(outside.end(), stretch.begin(), stretch.end());
+  return kept_.keep(key, std::move(outside));
+}
+
+// Samples a pattern's new list, and stores it for as long as it may be of use.
+void PatternFinder::take(Node& node, std::vector<Occurrence> list, size_t searched) {
+  if (node.pattern.size == kMaxSymbols) {
+    sample(node, list);
+  } else if (searched >= kWorthKeeping) {
+    sample(node, kept_.keep(node.key, std::move(list)));
+  } else {
+    sample(node, lists_.emplace_back(std::move(list)));
+  }
+}
+
+void PatternFinder::sample(Node& node, Span<Occurrence> list) {
+  const Span<size_t> ranks = start_sample(node, left_out_.stretches(list, stretches_));
+  if (node.samples && node.pattern.size < kMaxSymbols) node.occurrences = list;
+  Occurrence* out = samples_.extend(node.samples);
+  const size_t* rank = ranks.begin();
+  size_t before = 0;
+  for (Span<Occurrence> stretch : stretches_) {
+    if (ranks.empty()) out = std::copy(stretch.begin(), stretch.end(), out);
+    for (; rank < ranks.end() && *rank < before + stretch.size(); ++rank) *out++ = stretch[*rank - before];
+    before += stretch.size();
+  }
+}
+
+// Gives the node its place among the samples. Returns the ranks of the occurrences to take; none if all are taken.
+Span<size_t> PatternFinder::start_sample(Node& node, size_t total) {
+  node.first_sample = samples_.size();
+  node.samples = std::min(total, kMaxSamples);
+  if (total <= kMaxSamples) return {};
+  for (size_t i = 0; i < kMaxSamples; ++i) ranks_[i] = i * total / kMaxSamples;
+  return {ranks_, kMaxSamples};
 }
 
 }  // namespace shardtune

@@ -1,54 +1,82 @@
-// Finds where the patterns of a sentence, runs of words with gaps between them, stand in the corpus
-// (Lopez 2008). Lists of occurrences are intersected; those that were costly are kept for later sentences.
+// Finds where the patterns of a sentence, runs of words with gaps between them, stand in the corpus (Lopez 2008),
+// and draws a sample of those occurrences.
+//
+// A pattern occurs only where its prefix does, which is the pattern without its last word, and where its suffix
+// does, which lacks the first. So its occurrences are found by looking for the missing word next to each occurrence
+// of the rarer of the two. The sentence is searched from its end, so that a suffix is known when it is needed.
 #pragma once
 
-#include <deque>
-#include <unordered_map>
-
-#include "pipeline/translation/model/native/index.h"
+#include "pipeline/native/stack.h"
+#include "pipeline/translation/model/native/coded_text.h"
+#include "pipeline/translation/model/native/kept_lists.h"
+#include "pipeline/translation/model/native/left_out.h"
 
 namespace shardtune {
 
 constexpr uint32_t kMaxSymbols = 5, kMaxGaps = 2;
+constexpr size_t kMaxSamples = 300;
 
 // A rule's source side without its outer nonterminals.
 struct Pattern {
   static constexpr int32_t kGap = -1;
 
-  Span<Occurrence> occurrences;
-  uint64_t key;
   int32_t symbols[kMaxSymbols];  // positions in the sentence, and gaps
   uint32_t size, gaps;
   bool room_before, room_after;  // in the sentence, for an outer nonterminal
+  Span<Occurrence> samples;      // at even spaces among the occurrences outside the pair that is left out
 
   Span<int32_t> positions() const { return {symbols, size}; }
 };
 
+// The extractor's search of the corpus. No result depends on what it keeps from one sentence to the next.
 class PatternFinder {
  public:
-  explicit PatternFinder(const Index& index) : index_(index) {}
+  PatternFinder(const Index& index, const LeftOut& left_out) : index_(index), left_out_(left_out), text_(index) {}
 
-  // `words` are the corpus's ids, kNull for an unknown word. Valid until the next call.
+  // The patterns that have samples, in the order in which they first stand in the sentence. `words` are the
+  // corpus's ids, with kNull for an unknown word. The result is valid until the next call.
   const std::vector<Pattern>& find(Span<uint32_t> words);
 
  private:
-  struct Kept {
-    std::vector<Occurrence> occurrences;
-    uint64_t last_used;
+  // What is known of one distinct pattern of the sentence.
+  struct Node {
+    Pattern pattern;
+    uint64_t key, suffix_key;
+    Span<Occurrence> occurrences;  // empty if the pattern has no samples, or is too long to be part of another
+    size_t first_sample, samples;
+    uint64_t order;  // of its first place in the sentence
   };
+  using NodeId = uint32_t;
 
-  void grow(const Pattern& start, size_t first, size_t position, bool after_gap);
-  Span<Occurrence> occurrences_of(const Pattern& start, uint32_t word, bool after_gap, uint64_t key);
-  void evict();
+  NodeId node_of_word(size_t position);
+  std::pair<NodeId, bool> longer_node(NodeId prefix, size_t position, bool beyond_gap);
+  void visit(NodeId id, size_t first, size_t last);
+  bool find_without_prefix(Node& node, size_t prefix_size);
+  void find_from_prefix(Span<Occurrence> prefix, Span<NodeId> ids);
+  void find_from_suffix(Span<Occurrence> suffix, Node& node);
+  Neighbour last_word(const Pattern& pattern) const;
+  Span<Occurrence> outside_copies(Span<Occurrence> list, uint64_t key);
+  void take(Node& node, std::vector<Occurrence> list, size_t searched);
+  void sample(Node& node, Span<Occurrence> list);
+  Span<size_t> start_sample(Node& node, size_t total);
 
   const Index& index_;
+  const LeftOut& left_out_;
+  CodedText text_;
+  KeptLists kept_;
+  // Of the current sentence
   Span<uint32_t> words_;
+  uint64_t root_key_ = 0;
+  uint32_t visits_ = 0;
+  std::vector<Node> nodes_;
+  FlatMap<NodeId> node_ids_;
+  std::vector<std::vector<Occurrence>> lists_;
+  Stack<Occurrence> samples_;
   std::vector<Pattern> patterns_;
-  FlatMap<uint32_t> places_;  // in `patterns_`
-  std::deque<std::vector<Occurrence>> lists_;
-  std::unordered_map<uint64_t, Kept> kept_;
-  size_t kept_bytes_ = 0;
-  uint64_t sentence_ = 0;
+  // Scratch space
+  Matches matches_[kMaxSpan];
+  std::vector<Span<Occurrence>> stretches_, prefix_stretches_;
+  size_t ranks_[kMaxSamples];
 };
 
 }  // namespace shardtune

@@ -39,12 +39,16 @@ WordSplitter::WordSplitter(const Index& index, const NameTable& names, const Lef
 }
 
 bool WordSplitter::translates(uint32_t word) const {
-  Span<Occurrence> occurrences = index_.occurrences_of(word);
-  return std::any_of(occurrences.begin(), occurrences.end(), [&](const Occurrence& occurrence) {
-    uint32_t sentence = occurrence.start >> 8;
-    return index_.tokens[index_.sentences[sentence].source + (occurrence.start & 255)].phrases_from & 1 &&
-           !std::binary_search(left_out_.sentences.begin(), left_out_.sentences.end(), sentence);
+  const Span<Occurrence> occurrences = index_.occurrences_of(word);
+  auto is_phrase = [&](const Occurrence& occurrence) {
+    return index_.tokens[index_.sentences[occurrence.sentence()].source + occurrence.offset()].phrases_from & 1;
+  };
+  bool found = false;
+  left_out_.each_stretch(occurrences, [&](Span<Occurrence> stretch) {
+    found = std::any_of(stretch.begin(), stretch.end(), is_phrase);
+    return !found;
   });
+  return found;
 }
 
 // The word for the characters at `offsets`: the same, or one that shares a stem with them. A short stem allows

@@ -2,7 +2,7 @@
 // another form of its stem. As in Koehn and Knight (2003), the corpus's counts choose; no language is built in.
 #pragma once
 
-#include "pipeline/translation/model/native/index.h"
+#include "pipeline/translation/model/native/left_out.h"
 
 namespace shardtune {
 
