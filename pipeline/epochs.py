@@ -1,34 +1,95 @@
 """The epoch loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
-from pipeline.driver import Driver
+import numpy as np
+
+import mixing
+from pipeline.learner.dense import shown_weights
 from pipeline.results import Epoch, Result
-from pipeline.work.folder import START
+from pipeline.steps.driver import Driver
+from pipeline.steps.mix import checkpoint_after, mix
+from pipeline.steps.shard import shard
+from pipeline.steps.train import train
+from pipeline.steps.validate import validate
+from pipeline.work.folder import START, WorkFolder
 from pipeline.work.journal import Journal, Stopwatch
-from pipeline.work.schedule import is_regular, limit_reached
+from pipeline.work.schedule import Row, is_scored
+from shards import streams
 
 
 def run_epochs(driver: Driver, journal: Journal, callback: Callable[[Epoch], object] | None) -> Result:
-    """Goes on after the last recorded epoch. A step that is taken again finds its tasks' results."""
-    run, has_dev = driver.plan.run, "dev" in driver.corpora
-    if not journal.has_start:
-        journal.record_start(driver.corpora, driver.evaluate("dev", START) if has_dev else None)
-    while not (course := journal.course()).stop:
-        epoch, clock = len(journal.rows), Stopwatch()
+    """Go on after the last recorded epoch, until the schedule stops."""
+    plan = driver.plan
+    for epoch in journal.remaining():
+        start, clock = checkpoint_after(plan, epoch - 1), Stopwatch()
         with clock("shard"):
-            sizes = driver.shard(epoch)
+            shards = shard(driver, epoch)
         with clock("train"):
-            figures, reports = driver.train(epoch, sizes, course.scale, journal.steps())
+            trained = train(driver, epoch, shards, start, journal.course().scale, journal.steps())
         with clock("mix"):
-            weights = driver.mix(epoch)
+            mixed = mix(plan, epoch, trained.results)
         with clock("validate"):
-            is_last = limit_reached(run, epoch + 1, [report["steps"] for report in reports])
-            dev = driver.evaluate("dev", epoch) if has_dev and (is_regular(run, epoch) or is_last) else None
-        recorded = journal.record(figures, reports, weights, dev, clock)
+            dev = (
+                validate(driver, "dev", epoch, mixed.checkpoint) if is_scored(plan.run, epoch, trained.steps) else None
+            )
+        row = journal.record(
+            trained.figures,
+            dev,
+            features=_features(mixed.weights),
+            steps=trained.steps,
+            seconds=clock.seconds,
+            shard_seconds=trained.seconds,
+            dense=shown_weights(mixed.weights, plan.conf.print_weights),
+            **trained.settings,
+        )
         driver.dispatcher.tidy()
         if callback:
-            callback(recorded)
-    test = driver.evaluate("test", course.best_epoch)[0] if "test" in driver.corpora else None
+            callback(_epoch(row, plan.work))
+    return _finish(driver, journal)
+
+
+def record_start(driver: Driver, journal: Journal, setup_seconds: float) -> None:
+    """Score the starting weights on dev, as the row before the first epoch."""
+    start = checkpoint_after(driver.plan, START)
+    journal.record_start(
+        driver.corpora.get("dev", driver.corpora["train"]),
+        validate(driver, "dev", START, start),
+        dense=shown_weights(mixing.load(start.weights), driver.plan.conf.print_weights),
+        seconds=round(setup_seconds, 3),
+    )
+
+
+def _finish(driver: Driver, journal: Journal) -> Result:
+    plan, course = driver.plan, journal.course()
+    assert course.stop
+    best = checkpoint_after(plan, course.best_epoch)
+    test = validate(driver, "test", course.best_epoch, best)
     driver.dispatcher.tidy()
-    return journal.finish(test)
+    weights = mixing.load(best.weights)
+    streams.copy(best.weights, plan.work.final_weights)
+    if plan.run.output:
+        mixing.save(weights, plan.run.output)
+    journal.finish(test.score if test else None)
+    return Result(
+        weights=weights,
+        path=plan.work.final_weights,
+        history=tuple(_epoch(row, plan.work) for row in journal.rows),
+        best_epoch=course.best_epoch,
+        dev=course.best_score,
+        test=test.score if test else None,
+        stopped=course.stop,
+    )
+
+
+def _features(weights: Any) -> int:
+    if isinstance(weights, mixing.Weights):
+        return len(weights)
+    arrays = weights.values() if isinstance(weights, Mapping) else weights
+    return sum(int(np.count_nonzero(array)) for array in arrays)
+
+
+def _epoch(row: Row, work: WorkFolder) -> Epoch:
+    figures = {name: row[name] for name in ("epoch", "dev", "features", "scale", "statistics")}
+    return Epoch(**figures, seconds=sum(row["seconds"].values()), path=work.weights(row["epoch"]))

@@ -11,28 +11,32 @@ from typing import Any
 import mixing
 from mixing.spaces import SparseSpace
 from mixing.state import save_state
+from pipeline.candidates.sentences import Spool
+from pipeline.config.conflicts import refuse_conflicts
+from pipeline.config.request import Request
 from pipeline.config.settings import Conf, Run
-from pipeline.inputs import Inputs, read_inputs
 from pipeline.learner.passes import run_passes
 from pipeline.learner.protocol import Learner
 from pipeline.learner.replica import Replica
 from pipeline.learner.traces import Traces
-from pipeline.trainers.base import Place
-from pipeline.work.plan import Plan
+from pipeline.planning import Planned, make_plan
+from pipeline.trainers import make_trainer
+from pipeline.trainers.base import Trainer
+from pipeline.work.figures import Place
+from pipeline.work.folder import WorkFolder
+from pipeline.work.outputs import check_outputs
 from shards.corpus import Corpus, Line
-from shards.errors import InputError
 from shards.progress import progress_bar
 
 log = logging.getLogger("shardtune")
 
 
-def _learner(inputs: Inputs, stack: ExitStack) -> Learner:
-    trainer, conf, place = inputs.trainer, inputs.trainer.conf, Place("train", 0, 0)
-    scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-    trainer.amend(prepared=trainer.prepare(inputs.corpora, scratch, shared=False))
-    replica = Replica(space := SparseSpace(), trainer.settings(place))
-    replica.load(inputs.starting_weights(), inputs.state)
-    return trainer.learner(place, replica, Traces.opened(space.names, conf.output_raw, conf.output_updates, stack))
+def _learner(trainer: Trainer, planned: Planned, stack: ExitStack) -> Learner:
+    conf, default_start = planned.plan.conf, trainer.prepare(planned.corpora)
+    replica = Replica(SparseSpace(), conf)
+    replica.load(default_start if planned.start is None else planned.start, planned.state)
+    traces = Traces.opened(replica.names, conf.output_raw, conf.output_updates, stack)
+    return trainer.learner(Place("train", 0, 0), conf, replica, traces)
 
 
 def _train(learner: Learner, conf: Conf, corpus: Corpus) -> Any:
@@ -50,18 +54,20 @@ def _train(learner: Learner, conf: Conf, corpus: Corpus) -> Any:
 
 
 def train_alone(conf: Conf) -> None:
-    if conf.decoder_command:
-        raise InputError("decoder_command runs once per epoch, so it needs 'parallelize'")
-    plan = Plan(conf, Run())
-    plan.check_outputs(conf.output, conf.adadelta_output, conf.output_raw, conf.output_updates)
+    request = Request(conf, Run(), alone=True)
+    refuse_conflicts(request)
+    check_outputs(request, conf.output, conf.adadelta_output, conf.output_raw, conf.output_updates)
     with ExitStack() as stack:
-        inputs = read_inputs(plan, stack, None)
-        learner = _learner(inputs, stack)
-        weights = _train(learner, inputs.trainer.conf, inputs.corpora["train"])
+        planned = make_plan(request, Spool(stack, None))
+        # Only a translation model that is built outlives the process.
+        work = WorkFolder(planned.plan.work.root, scratch=Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        trainer = make_trainer(planned.plan, work)
+        learner = _learner(trainer, planned, stack)
+        weights = _train(learner, planned.plan.conf, planned.corpora["train"])
     if skipped := learner.figures.statistics.get("skipped"):
         log.warning("skipped %d sentence(s) that have no parse or no list", skipped / conf.iterations)
     if not conf.disable_learning:
-        inputs.trainer.review(learner.figures.statistics)
+        trainer.review(learner.figures)
     if conf.adadelta_output:
         save_state(learner.replica.state(), conf.adadelta_output)
     mixing.save(weights, conf.output)

@@ -26,8 +26,9 @@ def tune(conf: StrPath | None = None, *, callback: Callable[[Epoch], object] | N
     >>> len(result.history), result.weights["good"] > 0
     (2, True)
     """
-    from pipeline.config.resolve import read_plan, read_run
+    from pipeline.config.request import read_request, read_run
     from pipeline.launch import launch
+    from shards.executors import EXECUTORS
 
     given: Mapping[str, Any] = {name: value for name, value in {"conf": conf, **options}.items() if value is not None}
     if callback is not None and not callable(callback):
@@ -35,13 +36,13 @@ def tune(conf: StrPath | None = None, *, callback: Callable[[Epoch], object] | N
     run = read_run(given)
     if run.dry_run:
         raise InputError("dry_run has no result to return; use 'parallelize --dry-run'")
-    if run.executor != "mpi":
-        return launch(read_plan(run, given), callback)
+    if not EXECUTORS[run.executor].runs_in_every_process:
+        return launch(read_request(run, given), callback)
 
     from shards.executors.mpi import MpiExecutor
 
     with closing(MpiExecutor(run.shard_timeout)) as ranks:
-        ranks.outcome = launch(read_plan(run, given), callback, ranks) if ranks.rank == 0 else ranks.serve()
+        ranks.outcome = launch(read_request(run, given), callback, ranks) if ranks.rank == 0 else ranks.serve()
     if not isinstance(ranks.outcome, Result):
         sys.exit(0)  # rank 0 has failed: it says why, and its status is that of mpirun
     return ranks.outcome

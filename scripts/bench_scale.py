@@ -134,16 +134,19 @@ def lists() -> None:
 @main.command(name="start-up")
 def start_up() -> None:
     """A cluster job's command on a shard of one sentence, with Multi30k's language model and sparse features."""
-    from pipeline.trainers.base import Place
+    from pipeline.steps.mix import checkpoint_after
+    from pipeline.work.figures import Place
     from pipeline.work.folder import WorkFolder
     from pipeline.work.plan import Plan
-    from pipeline.workers.dispatch import Dispatcher, batch_executor
+    from pipeline.workers.dispatch import Dispatcher, executor_settings
+    from shards.executors import EXECUTORS
     from shards.executors.protocol import ONE_THREAD, WORKER
 
     measure(f"{sys.executable} {MULTI30K}/unpack.py . 1 && parallelize -c sparse.conf -D -e 1")
     plan = Plan.load(WorkFolder(Path("work")))
     assert plan
-    task = Dispatcher(plan, batch_executor(plan)).task("train", Place("train", 1, 0), scale=1.0, steps=1)
+    dispatcher = Dispatcher(plan, EXECUTORS["local"].start(executor_settings(plan, 0)))
+    task = dispatcher.task("train", Place("train", 1, 0), checkpoint_after(plan, 0), scale=1.0, steps=1)
     Path("tasks").write_text(task.to_json())
     command = " ".join([*(f"{name}=1" for name in ONE_THREAD), *WORKER, "job tasks 1"])
     print(f"{spread([measure(command).cpu for _ in range(5)], 2)} s of CPU")

@@ -28,7 +28,7 @@ def _row(option: Option, prefix: str) -> str:
         if option.default in (None, "", ())
         else f"`{str(option.default).lower() if option.kind is bool else option.default}`"
     )
-    values = ", ".join(f"`{choice}`" for choice in option.choices) or option.bounds
+    values = ", ".join(f"`{choice}`" for choice in option.allowed) or option.bounds
     meaning = option.help.replace("|", "\\|")
     return f"| {', '.join(f'`{name}`' for name in names)} | {default} | {meaning} | {values} |"
 

@@ -52,9 +52,7 @@ def test_the_public_names():
 
 
 def test_a_job_imports_nothing_heavy():
-    code = (
-        "import sys, shards.executors.worker, pipeline.workers.tasks, pipeline.trainers.decoding; print(*sys.modules)"
-    )
+    code = "import sys, shards.executors.worker, pipeline.workers.tasks, pipeline.trainers.ranking, pipeline.candidates.built; print(*sys.modules)"
     assert not {"joblib", "click", "rich", "sacrebleu", "mpi4py"} & set(
         run([sys.executable, "-c", code]).stdout.split()
     )

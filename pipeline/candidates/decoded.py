@@ -6,8 +6,8 @@ import numpy as np
 
 from mixing._native import NameTable
 from mixing.weights import Vector
-from pipeline.config.settings import Conf
-from pipeline.metrics import Metric
+from pipeline.config.settings import CandidateOptions
+from pipeline.metrics.base import Metric
 from pipeline.rows import Candidates, Matrix, Texts
 from pipeline.translation.decoder.decoder import Decoder
 from pipeline.translation.decoder.markup import parse_segment
@@ -16,8 +16,10 @@ from shards.bitext import Sentence
 
 @dataclass(frozen=True)
 class DecoderSource:
+    """Decodes each sentence afresh. A prepared model leaves out the pair that a training sentence comes from."""
+
     decoder: Decoder
-    conf: Conf
+    options: CandidateOptions
     metric: Metric
     names: NameTable
     file: str | None  # where the sentences came from; their grammars may lie beside it
@@ -27,14 +29,14 @@ class DecoderSource:
             parse_segment(sentence.source, self.file),
             self.names,
             weights,
-            self.conf.k,
-            unique=self.conf.unique_kbest,
-            sample_seed=seed if self.conf.forest_sample else None,
+            self.options.k,
+            unique=self.options.unique_kbest,
+            sample_seed=seed if self.options.forest_sample else None,
             without=sentence.references[0],
         )
         return self._scored(sentence, texts, features, weights)
 
-    def best(self, sentence: Sentence, weights: Vector) -> Candidates | None:
+    def held_out(self, sentence: Sentence, weights: Vector) -> Candidates | None:
         texts, features = self.decoder.decode(parse_segment(sentence.source, self.file), self.names, weights)
         return self._scored(sentence, texts, features, weights)
 
@@ -42,4 +44,4 @@ class DecoderSource:
         if not features.rows:
             return None
         statistics = self.metric.statistics(texts, sentence.references)
-        return Candidates(texts, features, features.scores(weights), np.arange(features.rows), statistics)
+        return Candidates(texts.text, features, features.scores(weights), np.arange(features.rows), statistics)

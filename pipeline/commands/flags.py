@@ -13,6 +13,8 @@ def _spellings(name: str) -> list[str]:
 
 
 class _Flag(click.Option):
+    """A flag that has several spellings."""
+
     def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
         """Shows one spelling of the long name."""
         if self.hidden:
@@ -36,9 +38,9 @@ def flag(option: Option, *, short: bool = True, switch: bool = False, hidden: bo
         )
     else:
         kinds = {int: "N", float: "X", dict: "JSON"}
-        metavar = "|".join(option.choices) or ("FILE" if option.file else kinds.get(option.kind, "TEXT"))
+        metavar = "|".join(option.allowed) or ("FILE" if option.file else kinds.get(option.kind, "TEXT"))
         form = {"metavar": metavar if len(metavar) < 24 else "NAME", "multiple": option.repeatable}
-        help_text += f"  [{', '.join(option.choices)}]" if len(metavar) >= 24 else ""
+        help_text += f"  [{', '.join(option.allowed)}]" if len(metavar) >= 24 else ""
     return _Flag([*names, option.name], help=help_text, hidden=hidden, **form)
 
 

@@ -9,10 +9,11 @@ import click
 from pipeline.commands.flags import flag, given, older_flags
 from pipeline.config import dialect
 from pipeline.config.options import declared
-from pipeline.config.resolve import read_plan, read_run
+from pipeline.config.request import read_request, read_run
 from pipeline.config.settings import Conf, Run
 from pipeline.tuning import tune
 from shards import console
+from shards.executors import EXECUTORS
 from shards.executors.mpi import launched_rank
 
 FLAGS = [
@@ -32,14 +33,17 @@ def parallelize(**flags: Any) -> None:
     options = given(flags)
     if not options.get("dry_run"):
         tune(**options)
-    elif options.get("executor") != "mpi" or launched_rank() == 0:
+        return
+    run = read_run(options)
+    if not EXECUTORS[run.executor].runs_in_every_process or launched_rank() == 0:
         from pipeline.launch import describe_run
 
-        click.echo(describe_run(read_plan(read_run(options), options)))
+        click.echo(describe_run(read_request(run, options)))
 
 
 def main() -> None:
-    if launched_rank() and any(word in ("mpi", "--executor=mpi") for word in sys.argv):
+    named = (EXECUTORS.get(word.removeprefix("--executor=")) for word in sys.argv)
+    if launched_rank() and any(kind and kind.runs_in_every_process for kind in named):
         # Only rank 0 prints. Tasks have their logs, to which descriptor 2 leads while they run.
         for descriptor in (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

@@ -39,7 +39,7 @@ _CHOICES: dict[str, dict[str, dict[str, Any]]] = {
     "l1_reg": {"none": {"l1_reg": 0}, "clip": {}, "cumul": {"l1_cumulative": True}},
 }
 _IGNORED = ("quiet", "verbose", "tmp")
-_ADOPTED = ("select_weights", "gamma", "repeat", "rescale", "scale_bleu_diff")  # our keys too
+_ADOPTED = ("select_weights", "gamma", "repeat", "rescale", "scale_bleu_diff")  # its keys that are ours too
 
 KEYS = tuple(key for key in (*_RENAMED, *_CHOICES, *_IGNORED) if key != "l1_reg")
 
@@ -49,7 +49,7 @@ def _is_older(entry: Entry) -> bool:
 
 
 def defaults(entries: list[Entry]) -> dict[str, Any]:
-    """That dtrain's, if a file has its keys. A flag never brings them."""
+    """The older dtrain's defaults, which apply if the file uses any of its keys. Flags do not switch them on."""
     for entry in entries:
         if entry.file and (_is_older(entry) or entry.key in _ADOPTED):
             log.info(
@@ -62,7 +62,7 @@ def defaults(entries: list[Entry]) -> dict[str, Any]:
 def translate(entries: list[Entry]) -> list[Entry]:
     """The same settings under our keys."""
     keys = {entry.key for entry in entries}
-    if "l1_reg_strength" in keys and "l1_reg" not in keys:  # whose default is none
+    if "l1_reg_strength" in keys and "l1_reg" not in keys:  # that program then applies no penalty
         entries = [entry for entry in entries if entry.key != "l1_reg_strength"]
     plain, implied = [], []
     for entry in entries:

@@ -11,6 +11,8 @@ from shards.lines import UTF8, entries
 
 
 class Entry(NamedTuple):
+    """A key and its unchecked value, with the place where it stands, for messages."""
+
     key: str
     value: Any
     file: str | None = None  # None for a flag

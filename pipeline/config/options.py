@@ -9,6 +9,7 @@ import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from pkgutil import resolve_name
 from typing import Any, TypeVar
 
 from shards.errors import InputError, nearest
@@ -20,10 +21,13 @@ _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no"
 
 @dataclass(frozen=True)
 class Option:
+    """The declaration of one option. `declared` fills in the last three fields from the dataclass."""
+
     help: str
     short: str | None = None
     aliases: Sequence[str] = ()
     choices: Sequence[str] = ()
+    table: str | None = None  # module:name of a table of classes, whose keys are the choices
     low: float = -math.inf
     high: float = math.inf
     file: bool = False  # names an input, which a resumed run knows by its content
@@ -31,6 +35,11 @@ class Option:
     name: str = ""
     default: Any = None
     kind: Any = str
+
+    @property
+    def allowed(self) -> Sequence[str]:
+        """The values that it takes, if they are few. A table is imported only now, so a worker does not pay for it."""
+        return list(resolve_name(self.table)) if self.table else self.choices
 
     @property
     def repeatable(self) -> bool:
@@ -60,8 +69,8 @@ class Option:
             return _TRUTH[text.lower()]
         if self.kind in (int, float):
             return self._parse_number(text)
-        if self.choices and text not in self.choices:
-            raise InputError(f"{self.name} cannot be '{text}'; {nearest(text, self.choices)}")
+        if self.allowed and text not in self.allowed:
+            raise InputError(f"{self.name} cannot be '{text}'; {nearest(text, self.allowed)}")
         return text
 
     def _parse_number(self, text: str) -> float:
@@ -111,4 +120,5 @@ def declared(settings: type) -> dict[str, Option]:
 
 
 def from_json(settings: type[T], values: dict[str, Any]) -> T:
+    """The reverse of saving a dataclass of settings as JSON, which turns its tuples into lists."""
     return settings(**{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()})

@@ -1,80 +1,89 @@
-"""From the options of `parallelize` or `tune` to one consistent pair of settings."""
+"""The value of every option that the user left out. Nothing else chooses a default, and workers choose none."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import Any
+import math
+from dataclasses import dataclass
 
-from pipeline.config import dialect
-from pipeline.config.files import read_conf
-from pipeline.config.options import declared
-from pipeline.config.settings import Conf, Run
-from pipeline.work.plan import Plan
-from shards.errors import InputError, nearest
+from pipeline.config.request import Request
+from pipeline.config.settings import MOST_CANDIDATES, SELECTION, Conf, Run
+from shards.bitext import NO_LIMIT
 
-BATCH_EXECUTORS = ("sge", "slurm")
+_SHORT_LIST = 20  # a tenth of a shorter list is next to nothing
+_STEP_PER_LIST = 0.02  # the learning rate for lists, times the pairs of one list
+_ELASTIC_ROUND, _ELASTIC_PULL = 10, 0.9
 
 
-def read_run(options: Mapping[str, Any]) -> Run:
-    known = declared(Run)
-    run = Run(**{name: known[name].parse(value) for name, value in options.items() if name in known})
-    if run.qsub and run.executor not in ("local", "sge"):
-        raise InputError(f"-q means Grid Engine, which contradicts --executor {run.executor}")
-    if run.qsub_args and "=" not in run.qsub_args and Path(run.qsub_args).exists():  # the older parallelize.rb's -r
-        run = dataclasses.replace(run, references=run.qsub_args, qsub_args=None)
-    if run.qsub_args and "=" not in run.qsub_args and not (run.qsub or run.executor in BATCH_EXECUTORS):
-        raise InputError(f"-r {run.qsub_args}: is neither a file of references nor a list of resources")
-    if run.sync == "elastic" and run.sync_every is None:
-        run = dataclasses.replace(run, sync_every=10)
-    return dataclasses.replace(run, executor="sge" if run.qsub else run.executor, qsub=False)
+@dataclass(frozen=True)
+class Facts:
+    """What only the inputs can tell, and some defaults depend on."""
+
+    shards: int = 1  # that are not empty
+    arrays: bool = False  # whether the weights are arrays, as a user's trainer may have them
+    prepared_model: bool = False  # whether the decoder takes its rules from a corpus that we prepared
+    longest_list: int | None = None  # None unless all lists are known before the run
+    list_features: str = "none"  # those that the lists need added, as a value of `features`
 
 
-def read_plan(run: Run, options: Mapping[str, Any]) -> Plan:
-    known = [*declared(Run), *declared(Conf), *dialect.KEYS]
-    if unknown := [name for name in options if name not in known]:
-        raise InputError(f"unknown option '{unknown[0]}'; {nearest(unknown[0], known)}")
-    flags = {name: value for name, value in options.items() if name not in declared(Run)}
-    flags |= {"adadelta": True} if run.adadelta else {}
-    inputs: dict[str, Any] = {"input_weights": run.weights} if run.weights else {}
-    if run.input and (run.references or "reference" in flags):
-        inputs |= {"source": run.input} | ({"reference": run.references} if run.references else {})
-    elif run.input:
-        inputs["bitext"] = run.input
-    elif run.references:
-        inputs["reference"] = run.references
-    conf = read_conf(run.conf, flags | inputs, foreign=bool(run.dtrain_binary)).with_defaults(iterations=1)
-    run = dataclasses.replace(run, adadelta=False)  # conf.optimizer says it
-    for conflict in _conflicts(conf, run):
-        raise InputError(conflict)
-    flags = {name: declared(Conf)[name].parse(value) for name, value in flags.items() if name in declared(Conf)}
-    return Plan(conf, run, flags=flags)
+def resolve(request: Request, facts: Facts) -> Request:
+    """The settings that the workers use."""
+    conf = dataclasses.replace(request.conf, max_length=length_limit(request))
+    if not request.alone:
+        conf = conf.with_defaults(iterations=1)
+    if request.uses_lists:
+        conf = conf.with_defaults(k=MOST_CANDIDATES, features=facts.list_features)
+        # With a learning rate of the user's, lists train exactly as the decoder's candidates do.
+        if "learning_rate" not in conf.given:
+            conf = _steadied(conf.with_defaults(normalize=True), request.run)
+        if facts.longest_list is not None:
+            conf = fit_to_lists(conf, facts.longest_list)
+    elif facts.prepared_model and request.trainer == "ranking":
+        conf = _steadied(conf, request.run)
+    return dataclasses.replace(request, conf=conf, run=resolve_run(request.run, facts))
 
 
-def _conflicts(conf: Conf, run: Run) -> Iterator[str]:
-    if run.per_shard_decoder_configs and run.shards:
-        yield "-o needs -s 0, so that it is clear which shard is which"
-    if run.shards == 0 and (run.randomize or run.reshard or run.balance):
-        yield "-s 0 takes the shards as they are, so -z, -y and --balance cannot apply"
-    if run.shards == 0 and not conf.bitext:
-        yield "-s 0 needs -i, a file that lists the shards"
-    if run.trainer and run.dtrain_binary:
-        yield "--trainer and -d each name the trainer; keep one of them"
-    if run.trainer_settings and not run.trainer:
-        yield "--trainer-settings needs --trainer"
-    if (run.patience or run.schedule) and not (run.dev or run.dev_nbest):
-        yield "--patience and --schedule need --dev"
-    if (run.dev_nbest or run.test_nbest) and not conf.nbest:
-        yield "--dev-nbest and --test-nbest need --nbest"
-    if run.dtrain_binary and (run.in_rounds or run.schedule or run.max_updates):
-        yield "-d trains a shard by itself, so --sync, --sync-every, --schedule and --max-updates cannot apply"
-    if run.elasticity is not None and run.sync != "elastic":
-        yield "--elasticity needs --sync elastic"
-    if run.sync == "all-reduce" and (run.sync_every or conf.repeat > 1):
-        yield "all-reduce takes one step per --batch-size sentences, so --sync-every and repeat cannot apply"
-    if run.in_rounds:
-        scheme = "--sync-every" if run.sync == "mix" else f"--sync {run.sync}"
-        if run.executor in BATCH_EXECUTORS:
-            cure = "run 'mpirun parallelize --executor mpi' inside one allocation"
-            yield f"{scheme} needs workers that stay alive, which batch jobs do not; with MPI, {cure}"
-        if conf.iterations > 1 or conf.batch or conf.keep or conf.average_steps:
-            yield f"{scheme} makes one pass in rounds, so iterations, batch, keep and average_steps cannot apply"
+def length_limit(request: Request) -> int:
+    """`max_length`, which is needed before the inputs can be read. Only our decoder is slow on long sentences."""
+    return NO_LIMIT if request.uses_lists and "max_length" not in request.conf.given else request.conf.max_length
+
+
+def _steadied(conf: Conf, run: Run) -> Conf:
+    """Average over steps and match the references' length, unless the user's settings rule it out."""
+    averages = not {"average", "select_weights", "gamma", "rescale", "batch"}.intersection(conf.given)
+    return conf.with_defaults(
+        average_steps=averages and not run.in_rounds,
+        match_length=conf.score == "nakov" and "nakov_fix" not in conf.given,
+    )
+
+
+def fit_to_lists(conf: Conf, longest: int) -> Conf:
+    """Set `cut` and `learning_rate` for lists of up to `longest` candidates.
+
+    The lists of `decoder_command` grow from epoch to epoch, so for them the driver does this before each epoch.
+    """
+    size = min(longest, conf.k)
+    if size < _SHORT_LIST:
+        conf = conf.with_defaults(cut=0.0)
+    if not conf.normalize:
+        return conf
+    pairs = _pairs_of_a_list(conf, size) if conf.optimizer == "sgd" else 1  # the others adapt to the direction's size
+    return conf.with_defaults(learning_rate=_STEP_PER_LIST / max(1, min(pairs, conf.max_pairs or math.inf)))
+
+
+def _pairs_of_a_list(conf: Conf, size: int) -> float:
+    """About how many pairs are summed into one step."""
+    if conf.structured or conf.batch:
+        return 1
+    if conf.pro_sampling:
+        return 50
+    share = min(conf.cut, 0.5)
+    return size * size * (share * (2 - 3 * share) if share else 0.5)
+
+
+def resolve_run(run: Run, facts: Facts) -> Run:
+    """The part of `resolve` for the options that only `parallelize` has."""
+    if not run.lplp_args:
+        run = dataclasses.replace(run, lplp_args=None if facts.arrays else SELECTION)
+    if run.sync == "elastic":
+        pull = _ELASTIC_PULL / facts.shards if run.elasticity is None else run.elasticity
+        run = dataclasses.replace(run, sync_every=run.sync_every or _ELASTIC_ROUND, elasticity=pull)
+    return run

@@ -1,4 +1,8 @@
-"""Every option of `dtrain` and `parallelize`, each declared once."""
+"""Every option of `dtrain` and `parallelize`, each declared once.
+
+The keys of a configuration come in groups, so that a part can take only those that it uses. The default that is
+declared here is that of the original's algorithm; `resolve.py` says where another applies.
+"""
 
 import dataclasses
 from dataclasses import dataclass
@@ -6,16 +10,26 @@ from typing import Any, Self
 
 from pipeline.config.options import Option, option
 
-BLEU_SCORES = ("nakov", "papineni", "lin", "liang", "sum", "chiang")
+MOST_CANDIDATES = 100_000
 SELECTION = "l2 select_k 100000"
 TOKENIZERS = ("none", "13a", "intl", "zh", "char")
 
 
 @dataclass(frozen=True)
-class Conf:
-    """The keys of a configuration file."""
+class Settings:
+    """Values of options, and which of them the user chose."""
 
-    # Sentences
+    given: tuple[str, ...] = ()
+
+    def with_defaults(self, **defaults: Any) -> Self:
+        """Change the options that the user has not set."""
+        return dataclasses.replace(self, **{key: value for key, value in defaults.items() if key not in self.given})
+
+
+@dataclass(frozen=True)
+class SentenceOptions:
+    """Where the training sentences are, and which of them are used."""
+
     bitext: str | None = option(None, Option("Lines of `source ||| reference [||| ...]`.", "b", file=True))
     source: str | None = option(None, Option("The source side of parallel files.", file=True))
     reference: tuple[str, ...] = option((), Option("A file of references; may be repeated.", file=True))
@@ -23,19 +37,33 @@ class Conf:
     max_length: int = option(200, Option("Skip sources of more words; lists have no limit.", low=1, high=2000))
     stop_after: int | None = option(None, Option("Use only the first so many sentences of a shard.", low=1))
 
-    # Candidates
+    def used(self, lines: int) -> int:
+        """How many lines of a shard are trained on."""
+        return min(lines, self.stop_after or lines)
+
+
+@dataclass(frozen=True)
+class CandidateOptions:
+    """Where candidates come from, and how many of them a sentence has."""
+
     decoder_conf: str | None = option(None, Option("Decode with this cdec.ini.", "C", file=True))
     nbest: str | None = option(None, Option("Take the candidates from these n-best lists.", file=True))
     decoder_command: str | None = option(None, Option("Each epoch, get lists from this shell command."))
     alignment: str | None = option(None, Option("Word alignment for the model that is built.", file=True))
     lm: str | None = option(None, Option("Language model for the model that is built, or for lists.", file=True))
     features: str | None = option(None, Option("Features to add to lists: `none`, or names with commas."))
-    k: int = option(100, Option("Candidates per sentence; lists are cut only if it is given.", low=1, high=100_000))
+    k: int = option(
+        100, Option("Candidates per sentence; lists are cut only if it is given.", low=1, high=MOST_CANDIDATES)
+    )
     unique_kbest: bool = option(True, Option("Keep only the best candidate of each distinct string."))
     forest_sample: bool = option(False, Option("Sample the candidates from the forest."))
 
-    # Gold scores
-    score: str = option("nakov", Option("The gold score.", "s", choices=(*BLEU_SCORES, "chrf", "supplied")))
+
+@dataclass(frozen=True)
+class MetricOptions:
+    """How candidates are scored against their references."""
+
+    score: str = option("nakov", Option("The gold score.", "s", table="pipeline.metrics:METRICS"))
     N: int = option(4, Option("The longest n-gram of the BLEU scores.", low=1, high=20))
     nakov_fix: float = option(1.0, Option("What `nakov` adds to the reference length.", low=0))
     match_length: bool = option(False, Option("Steer `nakov_fix` until the 1-best is as long as the references."))
@@ -44,7 +72,12 @@ class Conf:
     tokenize: str = option("none", Option("Tokenise the text for scoring, as sacrebleu does.", choices=TOKENIZERS))
     subwords: str = option("none", Option("Join subwords for scoring.", choices=("none", "bpe", "sentencepiece")))
 
-    # Pairs
+
+@dataclass(frozen=True)
+class LossOptions:
+    """What is learned from the candidates of one sentence."""
+
+    loss: str = option("pairwise", Option("The loss.", table="pipeline.learner.losses:LOSSES"))
     cut: float = option(0.1, Option("The share of the top and the bottom; 0 takes all pairs.", "u", low=0, high=1))
     adjust: bool = option(False, Option("Widen the top and the bottom over equal gold scores.", "A"))
     margin: float = option(1.0, Option("Skip pairs that the model ranks right by more than this.", "m"))
@@ -55,8 +88,12 @@ class Conf:
     pro_sampling: bool = option(False, Option("Sample the pairs as Hopkins and May (2011) do."))
     scale_bleu_diff: bool = option(False, Option("Weigh each pair by its gold difference."))
 
-    # Steps
-    optimizer: str = option("sgd", Option("The rule for steps.", choices=("sgd", "adadelta", "adagrad", "adam")))
+
+@dataclass(frozen=True)
+class StepOptions:
+    """How a direction changes the weights."""
+
+    optimizer: str = option("sgd", Option("The rule for steps.", table="pipeline.learner.optimizers:OPTIMIZERS"))
     adadelta: bool = option(False, Option("Short for `optimizer=adadelta`.", "D"))
     learning_rate: float = option(1e-5, Option("The step size; AdaDelta has none.", "l", low=0))
     adadelta_decay: float = option(0.9, Option("AdaDelta's decay.", low=0, high=1))
@@ -69,39 +106,46 @@ class Conf:
     gamma: float = option(0.0, Option("Each step shrinks all weights by 2 · gamma · learning_rate.", low=0))
     rescale: bool = option(False, Option("Scale the weights to unit length after each step."))
     repeat: int = option(1, Option("Steps on each sentence's candidates.", low=1))
+    average_steps: bool = option(False, Option("Write the mean of the weights after each step; overrides `average`."))
     disable_learning: bool = option(False, Option("Only decode and score.", "X"))
     seed: int = option(1, Option("The source of all randomness.", low=0, high=2**32 - 1))
 
-    # Iterations and files
+
+@dataclass(frozen=True)
+class PassOptions:
+    """The passes over one shard, and which weights come of them."""
+
     iterations: int = option(15, Option("Passes over the input; 1 per epoch under `parallelize`.", "T", low=1))
     average: bool = option(True, Option("Write the mean of the weights after each iteration.", "a"))
     select_weights: str | None = option(
         None, Option("Which iteration is written; overrides `average`.", choices=("last", "best", "avg"))
     )
-    average_steps: bool = option(False, Option("Write the mean of the weights after each step; overrides those two."))
+    keep: bool = option(False, Option("Write the weights after each iteration.", "K", free=True))
+    print_weights: str | None = option(None, Option("Names to log; by default the dense ones.", free=True))
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """The files with which training starts, and those that it writes."""
+
     input_weights: str | None = option(None, Option("The starting weights.", "w", file=True))
     weights_matching: str | None = option(None, Option("Take only starting weights whose names match this regex."))
     output: str = option("-", Option("Where `dtrain` writes the weights.", "o", free=True))
     adadelta_input: str | None = option(None, Option("Start from the optimizer state with this prefix.", file=True))
     adadelta_output: str | None = option(None, Option("Where `dtrain` writes the optimizer state.", free=True))
-    keep: bool = option(False, Option("Write the weights after each iteration.", "K", free=True))
     output_raw: str | None = option(None, Option("Write every candidate to this file.", "R", free=True))
     output_updates: str | None = option(None, Option("Write every pair's difference to this file.", "U", free=True))
-    print_weights: str | None = option(None, Option("Names to log; by default the dense ones.", free=True))
-
-    given: tuple[str, ...] = ()  # the keys that the user has set
-
-    def used(self, lines: int) -> int:
-        """How many lines of a shard are trained on."""
-        return min(lines, self.stop_after or lines)
-
-    def with_defaults(self, **defaults: Any) -> Self:
-        """Change the keys that the user has not set."""
-        return dataclasses.replace(self, **{key: value for key, value in defaults.items() if key not in self.given})
 
 
 @dataclass(frozen=True)
-class Run:
+class Conf(
+    FileOptions, PassOptions, StepOptions, LossOptions, MetricOptions, CandidateOptions, SentenceOptions, Settings
+):
+    """The keys of a configuration file. A dataclass lists the fields of its last base first."""
+
+
+@dataclass(frozen=True)
+class Run(Settings):
     """The flags that only `parallelize` has."""
 
     conf: str | None = option(None, Option("The configuration file.", "c", aliases=["config"], file=True))
@@ -111,6 +155,7 @@ class Run:
     epochs: int = option(10, Option("The number of epochs; a larger one extends a run.", "e", low=1, free=True))
     randomize: bool = option(False, Option("Shuffle the input once.", "z"))
     reshard: bool = option(False, Option("Shuffle and shard again for each epoch.", "y"))
+    sample: int | None = option(None, Option("Train each epoch on so many pairs, drawn from the seed.", low=1))
     balance: bool = option(False, Option("Cut shards of equal work, not of equal line counts."))
     weights: str | None = option(None, Option("The starting weights.", "w", aliases=["first_input_weights"], file=True))
     lplp_args: str | None = option(
@@ -125,13 +170,17 @@ class Run:
     trainer_settings: dict[str, Any] | None = option(None, Option("Its keyword arguments, as a JSON object."))
 
     # Keeping shards together
-    sync: str = option("mix", Option("How shards are kept together.", choices=("mix", "all-reduce", "elastic")))
+    sync: str = option("mix", Option("How shards are kept together.", table="pipeline.workers.schemes:SCHEMES"))
     sync_every: int | None = option(None, Option("Sentences per shard and round; `elastic` takes 10.", low=1))
     elasticity: float | None = option(None, Option("EASGD's rate; by default 0.9 / shards.", low=0, high=1))
 
     # Validation
     dev: str | None = option(None, Option("Held-out bitext that picks the final weights.", file=True))
     test: str | None = option(None, Option("Held-out bitext that is scored once, at the end.", file=True, free=True))
+    dev_source: str | None = option(None, Option("The source side of `--dev`, as parallel files.", file=True))
+    dev_reference: tuple[str, ...] = option((), Option("Its references; may be repeated.", file=True))
+    test_source: str | None = option(None, Option("The source side of `--test`.", file=True, free=True))
+    test_reference: tuple[str, ...] = option((), Option("Its references; may be repeated.", file=True, free=True))
     dev_nbest: str | None = option(None, Option("The lists for `--dev`.", file=True))
     test_nbest: str | None = option(None, Option("The lists for `--test`.", file=True, free=True))
     valid_every: int = option(1, Option("Score `--dev` every so many epochs, and after the last.", low=1))
@@ -146,7 +195,7 @@ class Run:
     processes_at_once: int | None = option(
         None, Option("Tasks at once; by default the usable cores, no limit on a cluster.", "p", low=1, free=True)
     )
-    executor: str = option("local", Option("Where tasks run.", choices=("local", "sge", "slurm", "mpi"), free=True))
+    executor: str = option("local", Option("Where tasks run.", table="shards.executors:EXECUTORS", free=True))
     qsub: bool = option(False, Option("Short for `--executor sge`.", "q", free=True))
     qsub_args: str | None = option(
         None,
@@ -167,3 +216,8 @@ class Run:
     def in_rounds(self) -> bool:
         """Whether shards exchange messages within an epoch."""
         return self.sync != "mix" or self.sync_every is not None
+
+    @property
+    def shards_each_epoch(self) -> bool:
+        """Whether each epoch has shards of its own. Otherwise all epochs use those of epoch 0."""
+        return self.reshard or self.sample is not None

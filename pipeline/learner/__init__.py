@@ -1,1 +1,1 @@
-"""Learning in one process: pairs, optimizers, the ranking perceptron, and a user's own trainer."""
+"""Learning in one process: losses, optimizers, the online loop, and a user's own trainer."""

@@ -6,17 +6,16 @@ from typing import Any
 import numpy as np
 
 from mixing.weights import Weights, packed
-from pipeline.config.settings import Conf
 
 _MOST_DENSE = 40
 
 
-def shown_weights(model: Any, conf: Conf) -> dict[str, float]:
+def shown_weights(model: Any, print_weights: str | None) -> dict[str, float]:
     """The weights that `print_weights` names, or else the dense ones: those whose names follow no template."""
     if not isinstance(model, Weights):
         return {}
-    if conf.print_weights:
-        return {name: model.get(name, 0.0) for name in conf.print_weights.split()}
+    if print_weights:
+        return {name: model.get(name, 0.0) for name in print_weights.split()}
     names, values = packed(model)
     found = [
         (match[1].decode(), match.start()) for match in re.finditer(rb"\0(?!Shape_)([^\0:~]++)(?=\0)", b"\0" + names)

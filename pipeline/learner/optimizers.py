@@ -2,14 +2,13 @@
 but takes time only for those that it changes."""
 
 import math
-from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 
 from mixing.spaces import Ids
 from mixing.weights import Vector, grown
-from pipeline.config.settings import Conf
+from pipeline.config.settings import StepOptions
 
 
 class Accumulator:
@@ -40,7 +39,8 @@ class Accumulator:
     def average_in(self, ids: Ids, values: Vector) -> Vector:
         """One step of a running mean, in which all other entries get a zero. Returns the new entries."""
         self.decay()
-        self[ids] = means = self[ids] + (1 - self._decay) * values
+        means = self[ids] + (1 - self._decay) * values
+        self[ids] = means
         return means
 
 
@@ -62,34 +62,41 @@ class Momentum(Accumulator):
         self._is_listed[ids] = True
 
     def nonzero(self) -> Ids:
-        self._is_listed[self._listed] = stays = self._values[self._listed] != 0
+        stays = self._values[self._listed] != 0
+        self._is_listed[self._listed] = stays
         moving: Ids = self._listed[stays]
         self._listed = moving
         return moving
 
 
 class Optimizer(Protocol):
+    """A rule for steps. `OPTIMIZERS` is the table of them."""
+
     state: dict[str, Accumulator]  # what is saved and mixed
+
+    def __init__(self, options: StepOptions) -> None: ...
 
     def change(self, ids: Ids, direction: Vector, step: int) -> tuple[Ids, Vector]:
         """The change of the weights at a shard's `step`th step, counted from 1 over the whole run."""
 
 
 class Sgd:
-    def __init__(self, conf: Conf) -> None:
-        self._rate, self.state = conf.learning_rate, dict[str, Accumulator]()
+    """Plain steps: the direction times the learning rate."""
+
+    def __init__(self, options: StepOptions) -> None:
+        self._rate, self.state = options.learning_rate, dict[str, Accumulator]()
 
     def change(self, ids: Ids, direction: Vector, step: int) -> tuple[Ids, Vector]:
         return ids, self._rate * direction
 
 
 class AdaDelta:
-    """Zeiler 2012."""
+    """Steps whose size follows the earlier steps and directions of each feature (Zeiler 2012)."""
 
     EPSILON = 1e-6
 
-    def __init__(self, conf: Conf) -> None:
-        self.state = {"gradient": Accumulator(conf.adadelta_decay), "update": Accumulator(conf.adadelta_decay)}
+    def __init__(self, options: StepOptions) -> None:
+        self.state = {"gradient": Accumulator(options.adadelta_decay), "update": Accumulator(options.adadelta_decay)}
 
     def change(self, ids: Ids, direction: Vector, step: int) -> tuple[Ids, Vector]:
         gradient = self.state["gradient"].average_in(ids, direction * direction)
@@ -99,15 +106,16 @@ class AdaDelta:
 
 
 class AdaGrad:
-    """Duchi, Hazan and Singer 2011."""
+    """Steps that shrink as a feature's directions add up (Duchi, Hazan and Singer 2011)."""
 
     EPSILON = 1e-8
 
-    def __init__(self, conf: Conf) -> None:
-        self._rate, self.state = conf.learning_rate, {"gradient": Accumulator(1.0)}
+    def __init__(self, options: StepOptions) -> None:
+        self._rate, self.state = options.learning_rate, {"gradient": Accumulator(1.0)}
 
     def change(self, ids: Ids, direction: Vector, step: int) -> tuple[Ids, Vector]:
-        self.state["gradient"][ids] = squares = self.state["gradient"][ids] + direction * direction
+        squares = self.state["gradient"][ids] + direction * direction
+        self.state["gradient"][ids] = squares
         return ids, self._rate * direction / (np.sqrt(squares) + self.EPSILON)
 
 
@@ -117,8 +125,8 @@ class Adam:
     BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
     AT_REST = 1e-15  # of the learning rate
 
-    def __init__(self, conf: Conf) -> None:
-        self._rate, self._momentum = conf.learning_rate, Momentum(self.BETA_1)
+    def __init__(self, options: StepOptions) -> None:
+        self._rate, self._momentum = options.learning_rate, Momentum(self.BETA_1)
         self.state = {"momentum": self._momentum, "gradient": Accumulator(self.BETA_2)}
 
     def change(self, ids: Ids, direction: Vector, step: int) -> tuple[Ids, Vector]:
@@ -133,6 +141,9 @@ class Adam:
         return moving, self._rate * change
 
 
-def make_optimizer(conf: Conf) -> Optimizer:
-    kinds: dict[str, Callable[[Conf], Optimizer]] = {"sgd": Sgd, "adadelta": AdaDelta, "adagrad": AdaGrad, "adam": Adam}
-    return kinds[conf.optimizer](conf)
+OPTIMIZERS: dict[str, type[Optimizer]] = {"sgd": Sgd, "adadelta": AdaDelta, "adagrad": AdaGrad, "adam": Adam}
+
+
+def state_parts(options: StepOptions) -> list[str]:
+    """The names of the optimizer's accumulators, each of which has a file."""
+    return list(OPTIMIZERS[options.optimizer](options).state)

@@ -14,9 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.learner.protocol import Figures, line_seed
+from pipeline.learner.protocol import line_seed
 from pipeline.learner.replica import NO_DIRECTION, Direction, Replica
 from pipeline.work import digests
+from pipeline.work.figures import Figures
 from shards.corpus import Line
 from shards.errors import InputError, RunError
 
@@ -78,6 +79,8 @@ def _statistics(returned: object, method: str) -> dict[str, float]:
 
 @dataclass
 class OwnLearner:
+    """Hands lines and weights to the methods of a user's trainer, and checks what they return."""
+
     trainer: Any
     replica: Replica
     seed: int
@@ -96,7 +99,7 @@ class OwnLearner:
         except InputError as error:
             raise InputError(f"what the trainer's {method}() returned: {error}") from None
 
-    def train(self, lines: Iterable[Line]) -> None:
+    def train(self, lines: Iterable[Line], iteration: int = 0) -> None:
         if self.replica.exhausted or not (lines := list(lines)):
             return
         returned = self._call("train", lines)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mixing.weights import Vector
-from pipeline.config.settings import Conf
+from pipeline.config.settings import LossOptions
 
 Ranks = NDArray[np.intp]
 
@@ -17,11 +17,15 @@ _AT_ONCE = 1 << 15  # pairs; the longest lists have billions
 
 
 class Pairs(NamedTuple):
+    """A block of pairs: the ranks of the better candidates, and of the worse ones."""
+
     better: Ranks
     worse: Ranks
 
 
 class PairRule(Protocol):
+    """A way to choose the pairs of the pairwise loss."""
+
     def pairs(self, gold: Vector, model: Vector, seed: int) -> Iterator[Pairs]:
         """The pairs, in blocks. No block at all means that no weights could make one."""
 
@@ -35,23 +39,27 @@ def _grid(first: int, last: int, start: int, end: int) -> Pairs:
 class Multipartite:
     """The top against all below it, then the middle against the bottom. With `cut=0`, all pairs."""
 
-    def __init__(self, conf: Conf) -> None:
-        self._conf = conf
+    def __init__(self, options: LossOptions) -> None:
+        self._options = options
 
     def _parts(self, gold: Vector) -> list[tuple[int, int, int]]:
         """Ranges of better candidates, each with the first of the worse ones."""
         size = len(gold)
-        if self._conf.cut == 0:
+        if self._options.cut == 0:
             return [(0, size - 1, 1)]
-        top = math.floor(size * self._conf.cut + 0.5)
+        top = math.floor(size * self._options.cut + 0.5)
         bottom = size - top
-        if self._conf.adjust:
-            top = 1 if size <= 4 else top and int(np.count_nonzero(gold >= gold[top - 1]))
-            bottom = bottom if bottom == size else int(np.count_nonzero(gold > gold[bottom]))
+        if self._options.adjust:
+            if size <= 4:
+                top = 1
+            elif top:
+                top = int(np.count_nonzero(gold >= gold[top - 1]))
+            if bottom < size:
+                bottom = int(np.count_nonzero(gold > gold[bottom]))
         return [(0, top, top), (top, bottom, bottom)]
 
     def pairs(self, gold: Vector, model: Vector, seed: int) -> Iterator[Pairs]:
-        conf, size = self._conf, len(gold)
+        options, size = self._options, len(gold)
         for first, last, start in self._parts(gold):
             if first >= last or start >= size or gold[first] == gold[-1]:
                 continue
@@ -60,15 +68,17 @@ class Multipartite:
                 end = min(row + rows, last)
                 gap = gold[row:end, None] - gold[start:]
                 counts = gap > 0
-                if not conf.all:
-                    counts &= model[row:end, None] - model[start:] <= conf.margin
-                    if conf.threshold:
-                        counts &= gap >= conf.threshold
+                if not options.all:
+                    counts &= model[row:end, None] - model[start:] <= options.margin
+                    if options.threshold:
+                        counts &= gap >= options.threshold
                 grid, chosen = _grid(row, end, start, size), counts.ravel()
                 yield Pairs(grid.better[chosen], grid.worse[chosen])
 
 
 class HopeAndFear:
+    """One pair: the best by model score plus gold, against the best by model score minus gold."""
+
     def pairs(self, gold: Vector, model: Vector, seed: int) -> Iterator[Pairs]:
         if gold[0] != gold[-1]:
             hope, fear = (model + gold).argmax(0, keepdims=True), (model - gold).argmax(0, keepdims=True)
@@ -91,16 +101,18 @@ class Sampled:
             yield Pairs(better[widest], worse[widest])
 
 
-def pair_rule(conf: Conf) -> PairRule:
-    if conf.structured:
+def pair_rule(options: LossOptions) -> PairRule:
+    if options.structured:
         return HopeAndFear()
-    return Sampled() if conf.pro_sampling else Multipartite(conf)
+    return Sampled() if options.pro_sampling else Multipartite(options)
 
 
 def limited(blocks: Iterator[Pairs], most: int | None) -> Iterator[Pairs]:
+    """The first `most` pairs of the blocks, or with None all."""
     for block in blocks:
         if most is not None and len(block.better) >= most:
             yield Pairs(block.better[:most], block.worse[:most])
             return
         yield block
-        most = most and most - len(block.better)
+        if most is not None:
+            most -= len(block.better)

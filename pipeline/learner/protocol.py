@@ -1,39 +1,21 @@
 """What the rest of the pipeline asks of whatever learns from a shard."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from typing import Protocol
 
 from pipeline.learner.replica import Direction, Replica
+from pipeline.work.figures import Figures
 from shards.corpus import Line
-
-SAMPLES = 10  # the first input lines, whose translations the report shows
-
-
-@dataclass
-class Figures:
-    """What a learner has seen. Statistics are sums, so those of several shards add up."""
-
-    statistics: dict[str, float] = field(default_factory=dict)
-    samples: dict[str, str] = field(default_factory=dict)  # input line → best candidate
-
-    def add(self, statistics: Mapping[str, float]) -> None:
-        for name, value in statistics.items():
-            self.statistics[name] = self.statistics.get(name, 0) + value
-
-    def mean_gold(self) -> float:
-        """Of the model's best candidates."""
-        return self.statistics.get("gold", 0) / max(1, self.statistics.get("sentences", 0))
 
 
 class Learner(Protocol):
-    """Lives for one shard and epoch."""
+    """Learns from one shard in one epoch, or scores one held-out piece. A trainer makes it, and a scheme drives it."""
 
     replica: Replica
     figures: Figures
 
-    def train(self, lines: Iterable[Line]) -> None:
-        """Learn from the lines, in the replica."""
+    def train(self, lines: Iterable[Line], iteration: int = 0) -> None:
+        """Learn from the lines, in the replica. `iteration` counts the earlier passes over them in this epoch."""
 
     def direction(self, lines: Iterable[Line]) -> Direction:
         """Where the lines would move the replica, which stays as it is."""
@@ -43,5 +25,5 @@ class Learner(Protocol):
 
 
 def line_seed(seed: int, epoch: int, line: int, visit: int = 0) -> int:
-    """A sentence's randomness, whichever shard and process it is in."""
+    """The seed of one visit to a sentence. It is the same in whichever shard and process the sentence is."""
     return (((seed * 1_000_003 + epoch + 1) * 1_000_003 + visit) * 0x9E3779B97F4A7C15 + line) % 2**64

@@ -1,33 +1,34 @@
-"""One copy of the model in training: its weights, its optimizer, and the step that changes them."""
+"""One copy of the weights in training, with its optimizer, and the step that changes them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mixing.spaces import Ids, Model, Space
+from mixing._native import NameTable
+from mixing.spaces import Ids, Model, Space, SparseSpace
 from mixing.state import State
 from mixing.weights import Vector, grown
-from pipeline.config.settings import Conf
-from pipeline.learner.optimizers import make_optimizer
+from pipeline.config.settings import StepOptions
+from pipeline.learner.optimizers import OPTIMIZERS
 from shards.errors import RunError
 
 
 class Direction(NamedTuple):
-    """A sum over sentences and their pairs."""
+    """Where some sentences would move the weights: a sum over them, and over the terms of their loss."""
 
     ids: Ids
     values: Vector
     sentences: int
-    pairs: int = 0
+    terms: int = 0
 
 
 NO_DIRECTION = Direction(np.zeros(0, np.int32), np.zeros(0), 0)
 
 
 def total(directions: Iterable[Direction]) -> Direction:
-    """Each feature is summed in the order given."""
+    """The sum of directions. Each feature is summed in the order given."""
     result, waiting = NO_DIRECTION, list[Direction]()
     for direction in directions:
         waiting.append(direction)
@@ -39,7 +40,7 @@ def total(directions: Iterable[Direction]) -> Direction:
 def _total(parts: list[Direction]) -> Direction:
     ids, places = np.unique(np.concatenate([part.ids for part in parts]), return_inverse=True)
     values = np.bincount(places, np.concatenate([part.values for part in parts]), len(ids)).astype(np.float64)
-    return Direction(ids, values, sum(part.sentences for part in parts), sum(part.pairs for part in parts))
+    return Direction(ids, values, sum(part.sentences for part in parts), sum(part.terms for part in parts))
 
 
 def _length(values: Vector) -> float:
@@ -47,22 +48,34 @@ def _length(values: Vector) -> float:
 
 
 class Replica:
-    def __init__(self, space: Space, conf: Conf, scale: float = 1.0, steps: int = 0, limit: int | None = None) -> None:
+    """The weights that a learner changes. A worker loads one for each shard, and a scheme saves or exchanges it."""
+
+    def __init__(
+        self, space: Space, options: StepOptions, scale: float = 1.0, steps: int = 0, limit: int | None = None
+    ) -> None:
         """`scale` is the schedule's factor. The shard has made `steps` so far, and may make `limit` in all."""
         self.space, self.scale, self.steps = space, scale, steps
         self.weights: Vector = np.zeros(0)
-        self._conf, self._limit, self._optimizer = conf, limit, make_optimizer(conf)
-        self._spreads: Vector | None = None
+        self._options, self._limit = options, limit
+        self._optimizer = OPTIMIZERS[options.optimizer](options)
+        self._spreads: Callable[[Ids], Vector] | None = None
         self._owed, self._paid = 0.0, np.zeros(0)  # the cumulative l1 penalty
         self._first_step, self._missed = steps, np.zeros(0)  # each change, times the steps that came before it
 
     @property
     def exhausted(self) -> bool:
+        """Whether it has made all the steps that it may."""
         return self._limit is not None and self.steps >= self._limit
 
     @property
-    def state_parts(self) -> list[str]:
-        return list(self._optimizer.state)
+    def names(self) -> NameTable:
+        """The names of sparse weights, to which a source of candidates adds its features. Arrays have none."""
+        return self.space.names if isinstance(self.space, SparseSpace) else NameTable()
+
+    @property
+    def averages_steps(self) -> bool:
+        """Whether it keeps what `mean_over_steps` needs."""
+        return self._options.average_steps
 
     def fit(self) -> Vector:
         """The weights, with an entry for every feature that the space now has."""
@@ -73,13 +86,14 @@ class Replica:
         return self.weights[: len(self.space)]
 
     def vector(self, model: Model) -> Vector:
+        """Named values as a vector like the weights."""
         ids, values = self.space.locate(model)
         vector = np.zeros(len(self.fit()))
         vector[ids] = values
         return vector
 
     def model(self, vector: Vector | None = None, *, for_file: bool = True) -> Any:
-        """The weights, or another vector, under their names and without zeros. A file has them by name."""
+        """The weights, or another vector, under their names and without zeros. For a file they are sorted by name."""
         vector = self.fit() if vector is None else vector
         ids: Ids = np.flatnonzero(vector)
         ids = self.space.ordered(ids) if for_file else ids
@@ -98,32 +112,33 @@ class Replica:
             part: self.model(accumulator[ids], for_file=for_file) for part, accumulator in self._optimizer.state.items()
         }
 
-    def normalize(self, spreads: Model) -> None:
-        """Step as if each of these features had been divided by its spread."""
-        self._spreads = self.vector(spreads)
+    def normalize(self, spreads: Callable[[Ids], Vector]) -> None:
+        """Step as if each feature had been divided by its spread, where that is not zero."""
+        self._spreads = spreads
 
     def step(self, direction: Direction, count: int) -> None:
         """Step on the mean of a direction that is a sum of `count` terms."""
-        if self._conf.disable_learning:
+        if self._options.disable_learning:
             return
-        weights, self.steps = self.fit(), self.steps + 1
+        weights = self.fit()
+        self.steps += 1
         with np.errstate(over="ignore", invalid="ignore"):
             values = self._per_spread(direction.ids, direction.values / count)
-            if (most := self._conf.clip_gradient) and (length := _length(values)) > most:
+            if (most := self._options.clip_gradient) and (length := _length(values)) > most:
                 values = values * (most / length)
             ids, change = self._optimizer.change(direction.ids, values, self.steps)
-            if self._conf.gamma and direction.pairs:
-                weights *= 1 - 2 * self._conf.gamma * self._conf.learning_rate * self.scale
+            if self._options.gamma and direction.terms:
+                weights *= 1 - 2 * self._options.gamma * self._options.learning_rate * self.scale
             before = weights[ids]
             after = before + self._per_spread(ids, change) * self.scale
         self.check(ids, after)
         weights[ids] = after
-        if self._conf.l1_reg:
+        if self._options.l1_reg:
             self._penalize(ids[after != before])
-        if self._conf.average_steps:
+        if self._options.average_steps:
             self._missed = grown(self._missed, len(weights))
             self._missed[ids] += (self.steps - self._first_step - 1) * (weights[ids] - before)
-        if self._conf.rescale and (length := _length(weights[weights != 0])):
+        if self._options.rescale and (length := _length(weights[weights != 0])):
             weights /= length
 
     def mean_over_steps(self) -> Vector:
@@ -133,6 +148,7 @@ class Replica:
         return weights - missed / max(1, self.steps - self._first_step)
 
     def check(self, ids: Ids, values: Vector) -> None:
+        """Fail the run if one of these new weights is not finite."""
         if not np.isfinite(values).all():
             name = min(self.space.name(id) for id in ids[~np.isfinite(values)].tolist())
             raise RunError(f"the weight of '{name}' is no longer finite; lower learning_rate, or set clip_gradient")
@@ -140,17 +156,16 @@ class Replica:
     def _per_spread(self, ids: Ids, values: Vector) -> Vector:
         if self._spreads is None:
             return values
-        self._spreads = grown(self._spreads, len(self.weights))
-        spreads = self._spreads[ids]
+        spreads = self._spreads(ids)
         return values / np.where(spreads > 0, spreads, 1.0)
 
     def _penalize(self, ids: Ids) -> None:
         """Clipping at zero, or the cumulative penalty of Tsuruoka, Tsujii and Ananiadou (2009)."""
-        weights, penalty = self.weights[ids], np.full(len(ids), self._conf.l1_reg)
-        if self._conf.l1_cumulative:
-            self._owed += self._conf.l1_reg
+        weights, penalty = self.weights[ids], np.full(len(ids), self._options.l1_reg)
+        if self._options.l1_cumulative:
+            self._owed += self._options.l1_reg
             self._paid = grown(self._paid, len(self.weights))
             penalty = self._owed + np.sign(weights) * self._paid[ids]
         self.weights[ids] = np.sign(weights) * np.maximum(np.abs(weights) - penalty, 0.0)
-        if self._conf.l1_cumulative:
+        if self._options.l1_cumulative:
             self._paid[ids] += self.weights[ids] - weights

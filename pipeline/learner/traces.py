@@ -1,10 +1,9 @@
 """What `output_raw` and `output_updates` write."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Self
-
-import numpy as np
 
 from mixing._native import NameTable
 from mixing.spaces import Ids
@@ -15,6 +14,8 @@ from shards.streams import StrPath, Write, writing
 
 @dataclass(frozen=True)
 class Traces:
+    """Writes what a learner sees, to those of the two files that were asked for."""
+
     names: NameTable
     raw: Write | None = None
     updates: Write | None = None
@@ -24,7 +25,7 @@ class Traces:
         return cls(names, *(files.enter_context(writing(path)) if path else None for path in (raw, updates)))
 
     def candidates(self, sentence: int, candidates: Candidates, rows: Ids, gold: Vector) -> None:
-        """id, rank by gold, gold, model score, features"""
+        """A line for each of `rows`: the sentence's id, the rank by gold, gold, the model score and the features."""
         if self.raw:
             for rank, row in enumerate(rows):
                 features = features_text(self.names, *candidates.features.row(row))
@@ -32,10 +33,9 @@ class Traces:
                     b"%d\t%d\t%a\t%a\t%s\n" % (sentence, rank, float(gold[row]), float(candidates.model[row]), features)
                 )
 
-    def pairs(self, sentence: int, candidates: Candidates, rows: Ids, better: Ids, worse: Ids) -> None:
-        """id, a pair's difference"""
+    def terms(self, sentence: int, candidates: Candidates, rows: Ids, terms: Iterable[Vector]) -> None:
+        """A line for each term of the loss, given as factors of `rows`: the sentence's id and the term's direction."""
         if self.updates:
-            for pair in zip(rows[better], rows[worse], strict=True):
-                factors = np.zeros(candidates.features.rows)
-                factors[list(pair)] = 1, -1
-                self.updates(b"%d\t%s\n" % (sentence, features_text(self.names, *candidates.features.combine(factors))))
+            for factors in terms:
+                direction = features_text(self.names, *candidates.features.combine(factors, rows))
+                self.updates(b"%d\t%s\n" % (sentence, direction))

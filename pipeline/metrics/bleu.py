@@ -8,16 +8,15 @@ scores take the first, as dtrain does, and corpus scores the shortest, as sacreb
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mixing.spaces import Ids
 from mixing.weights import Vector
 from pipeline import _native
-from pipeline.config.settings import Conf
-from pipeline.metrics.preparation import Preparation
+from pipeline.config.settings import MetricOptions
+from pipeline.metrics.base import Metric, Table
 from pipeline.rows import Texts
 
-Table = NDArray[np.float64]
-
+VARIANTS = ("nakov", "papineni", "lin", "liang", "sum", "chiang")
 CORPUS_ORDER = 4
 
 # Sentence scores misjudge the length that corpus BLEU wants, by an amount that differs from task to task.
@@ -34,32 +33,38 @@ def _products(matches: Table, totals: Table) -> Table:
     return products
 
 
-class Bleu:
+class Bleu(Metric):
+    """Corpus BLEU, with one of the `VARIANTS` as the gold score. `chiang` and `match_length` remember past 1-bests."""
+
     name = "BLEU"
 
-    def __init__(self, conf: Conf, preparation: Preparation) -> None:
-        self._conf, self._prepare, self._fix = conf, preparation, conf.nakov_fix
-        self._order = max(conf.N, CORPUS_ORDER)
+    def __init__(self, options: MetricOptions) -> None:
+        super().__init__(options)
+        self._fix = options.nakov_fix
+        self._order = max(options.N, CORPUS_ORDER)
         self._context = np.zeros(3 + 2 * self._order)
-        self._smoothing = np.minimum(np.arange(conf.N), 1.0) * (conf.score in ("lin", "nakov"))
+        self._smoothing = np.zeros(options.N)  # what is added to the counts of each order
+        if options.score in ("lin", "nakov"):
+            self._smoothing[1:] = 1
 
     def statistics(self, candidates: Texts, references: list[bytes]) -> Table:
         candidates = self._prepare.of_texts(candidates)
         wanted = Texts.of(map(self._prepare, references), candidates.vocabulary)
         return _native.bleu_statistics(*candidates[:2], *wanted[:2], self._order).reshape(-1, len(self._context))
 
-    def gold(self, statistics: Table, best: int) -> Vector:
-        if self._conf.match_length:
+    def gold(self, statistics: Table, ranking: Ids) -> Vector:
+        best = ranking[0]
+        if self._options.match_length:
             shortfall = float(statistics[best, 1] - statistics[best, 0])
             self._fix = min(max(self._fix + _FIX_PER_WORD * shortfall, _LEAST_FIX), _MOST_FIX)
-        if self._conf.score != "chiang":
+        if self._options.score != "chiang":
             return self._sentence_scores(statistics)
         scores = self._sentence_scores(statistics + self._context)
-        self._context = self._conf.chiang_decay * (self._context + statistics[best])
+        self._context = self._options.chiang_decay * (self._context + statistics[best])
         return np.where(statistics[:, 2] > 0, scores, 0.0)
 
     def _sentence_scores(self, statistics: Table) -> Vector:
-        score, n = self._conf.score, self._conf.N
+        score, n = self._options.score, self._options.N
         length, reference_length = statistics[:, 0], statistics[:, 1]
         matches = statistics[:, 2 : 2 + n] + self._smoothing
         totals = statistics[:, 2 + self._order : 2 + self._order + n] + self._smoothing

@@ -8,10 +8,10 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from mixing.spaces import Ids
 from mixing.weights import Vector
 from pipeline import _native
-from pipeline.metrics.bleu import Table
-from pipeline.metrics.preparation import Preparation
+from pipeline.metrics.base import Metric, Table
 from pipeline.rows import Starts, Texts
 
 ORDER, BETA = 6, 2
@@ -35,11 +35,10 @@ def _f_scores(statistics: Table) -> Vector:
     return scores
 
 
-class Chrf:
-    name = "chrF"
+class Chrf(Metric):
+    """The same formula gives the gold score of a sentence and the score of a corpus."""
 
-    def __init__(self, preparation: Preparation) -> None:
-        self._prepare = preparation
+    name = "chrF"
 
     def statistics(self, candidates: Texts, references: list[bytes]) -> Table:
         characters, starts = _characters(map(self._prepare, candidates.all()))
@@ -53,7 +52,7 @@ class Chrf:
         chosen: Table = np.array(tables)[best, np.arange(len(best))]
         return chosen
 
-    def gold(self, statistics: Table, best: int) -> Vector:
+    def gold(self, statistics: Table, ranking: Ids) -> Vector:
         return _f_scores(statistics)
 
     def corpus_score(self, summed: Vector) -> float:

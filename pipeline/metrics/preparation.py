@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Self
 
-from pipeline.config.settings import Conf
+from pipeline.config.settings import MetricOptions
 from pipeline.rows import Texts
 
 log = logging.getLogger("shardtune")
@@ -23,13 +23,15 @@ def _tokenizer(name: str) -> Callable[[str], str]:
 
 @dataclass(frozen=True)
 class Preparation:
+    """What is done to a text before it is scored. Calling it prepares one sentence."""
+
     lowercase: bool = False
     tokenize: str = "none"
     subwords: str = "none"
 
     @classmethod
-    def of(cls, conf: Conf) -> Self:
-        return cls(conf.lowercase, conf.tokenize, conf.subwords)
+    def of(cls, options: MetricOptions) -> Self:
+        return cls(options.lowercase, options.tokenize, options.subwords)
 
     def join_subwords(self, sentence: bytes) -> bytes:
         if self.subwords == "bpe":

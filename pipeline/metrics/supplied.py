@@ -2,19 +2,23 @@
 
 import numpy as np
 
+from mixing.spaces import Ids
 from mixing.weights import Vector
-from pipeline.metrics.bleu import Table
+from pipeline.metrics.base import Metric, Table
 from pipeline.rows import Texts
 
 
-class Supplied:
+class Supplied(Metric):
+    """The corpus score is the mean gold score of the first candidates."""
+
     name = "gold"
+    needs_references = False
 
     def statistics(self, candidates: Texts, references: list[bytes]) -> Table:
         """Text alone has no score: a sentence without a list counts for nothing."""
         return np.zeros((len(candidates.starts) - 1, 2))
 
-    def gold(self, statistics: Table, best: int) -> Vector:
+    def gold(self, statistics: Table, ranking: Ids) -> Vector:
         return statistics[:, 0]
 
     def corpus_score(self, summed: Vector) -> float:

@@ -4,26 +4,30 @@ STEM.lists holds a record per sentence; STEM.index, written last, says where, an
 """
 
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mixing._native import NameTable
-from mixing.weights import Vector, Weights, from_packed, grown
+from mixing.spaces import Ids
+from mixing.weights import Vector, grown
 from pipeline import _native
-from pipeline.config.settings import Conf
+from pipeline.config.settings import MetricOptions
 from pipeline.metrics import make_metric
-from pipeline.metrics.bleu import Table
+from pipeline.metrics.base import Table
 from pipeline.metrics.preparation import warn_of_mismatch
 from pipeline.nbest import records
 from pipeline.nbest.features import Added
 from pipeline.nbest.formats import GOLD
 from pipeline.nbest.parsed import List, ParsedLists
-from pipeline.rows import Candidates, Matrix, Texts
+from pipeline.rows import Candidates, Matrix
 from shards import flatfile, streams
 from shards.bitext import Sentence
 from shards.errors import InputError
 
+_COMPARED = 200  # the lists whose first candidates are compared with their references, for a warning
 _TYPES = (np.int64, np.int64, np.float64, np.float64, np.int32, np.int32, np.int32)
 
 
@@ -66,20 +70,24 @@ def _take_gold(listed: List, names: NameTable, file: str, sentence: int) -> tupl
     return listed._replace(features=rest), np.column_stack([values[is_gold], np.ones(rest.rows)])
 
 
-def write_store(stem: Path, lists: ParsedLists, sentences: Iterable[Sentence], added: Added, conf: Conf) -> None:
-    metric, spreads, places = make_metric(conf), _Spreads(), []
+def write_store(
+    stem: Path, lists: ParsedLists, sentences: Iterable[Sentence], added: Added, options: MetricOptions
+) -> None:
+    """Store the list of each sentence, with the added features and the metric's statistics."""
+    metric, spreads, places = make_metric(options), _Spreads(), []
     samples = list[tuple[bytes, bytes]]()
-    if conf.score != "supplied" and lists.names.find(GOLD.encode()) >= 0:
+    if metric.needs_references and lists.names.find(GOLD.encode()) >= 0:
         raise InputError(f"{lists.file}: has '{GOLD}' scores, which must not be a feature; set score=supplied")
     with streams.replacing(f"{stem}.lists") as file:
         for sentence in sentences:
             if not (listed := lists.get(sentence.id)):
                 continue
-            if conf.score == "supplied":
-                listed, statistics = _take_gold(listed, lists.names, lists.file, sentence.id)
-            else:
+            if metric.needs_references:
                 statistics = metric.statistics(listed.texts, sentence.references)
-                samples += [(listed.texts.text(0), sentence.references[0])] if len(samples) < 200 else []
+                if len(samples) < _COMPARED:
+                    samples.append((listed.texts.text(0), sentence.references[0]))
+            else:
+                listed, statistics = _take_gold(listed, lists.names, lists.file, sentence.id)
             features, (words, word_starts, _) = added.to(listed, sentence.source, lists.names), listed.texts
             spreads.add(features, len(lists.names))
             twins = _native.twins(words, word_starts)
@@ -96,48 +104,100 @@ def write_store(stem: Path, lists: ParsedLists, sentences: Iterable[Sentence], a
     flatfile.save(index_path(stem), {"kind": "lists", "longest": lists.longest}, tables)
 
 
+class _PackedNames:
+    """Names in a mapped table, each followed by NUL. A task takes out only those that its shard has."""
+
+    def __init__(self, table: np.ndarray) -> None:
+        self._table = table
+
+    @cached_property
+    def _starts(self) -> Ids:
+        return np.concatenate([[0], np.flatnonzero(self._table == 0) + 1])
+
+    def take(self, ids: Ids) -> bytes:
+        starts, sizes = self._starts[ids], self._starts[ids + 1] - self._starts[ids]
+        shifts = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+        return bytes(self._table[np.arange(len(shifts)) + shifts])
+
+    def all(self) -> bytes:
+        return self._table.tobytes()
+
+
 class Store:
+    """The lists that `write_store` has written, open for reading one at a time."""
+
     def __init__(self, stem: Path) -> None:
-        about, self._tables = flatfile.load(index_path(stem))
+        about, tables = flatfile.load(index_path(stem))
         self.longest: int = about["longest"]
-        self.names = self._tables["names"].tobytes()
+        self.names, self.words = _PackedNames(tables["names"]), _PackedNames(tables["words"])
+        self.spreads: Vector = tables["spreads"]
+        self._places = tables["places"]
+        self._ids = np.ascontiguousarray(self._places[:, 0])
         self._file = Path(f"{stem}.lists").open("rb", buffering=0)  # noqa: SIM115
-        self._ids = np.ascontiguousarray(self._tables["places"][:, 0])
-        self.words = NameTable()
-        self.words.add(self._tables["words"].tobytes())
 
     def __del__(self) -> None:
         if hasattr(self, "_file"):
             self._file.close()
 
-    def spreads(self) -> Weights:
-        return from_packed(self.names, self._tables["spreads"])
+    @cached_property
+    def numbers(self) -> NameTable:
+        """The store's number of each feature, by name."""
+        table = NameTable()
+        table.add(self.names.all())
+        return table
 
     def read(self, sentence: int) -> list[np.ndarray] | None:
         row = self._ids.searchsorted(sentence)
         if row == len(self._ids) or self._ids[row] != sentence:
             return None
-        _, offset, size = self._tables["places"][row].tolist()
+        _, offset, size = self._places[row].tolist()
         return records.read(self._file, (offset, size), _TYPES)
 
 
-class ListSource:
-    """A store as a source of candidates."""
+class StoreSource:
+    """A store as a source of candidates. Its features enter the learner's `names` only as its lists are read."""
 
-    def __init__(self, store: Store, conf: Conf, names: NameTable) -> None:
-        self._store, self._ids = store, names.add(store.names)
-        self._unique, self._most = conf.unique_kbest, conf.k if "k" in conf.given else None
+    def __init__(self, store: Store, names: NameTable, most: int, unique: bool) -> None:
+        self._store, self._names, self._most, self._unique = store, names, most, unique
+        # Both hold a number plus one, so that zero means "not yet met" and untouched memory costs nothing.
+        self._theirs_by_ours = np.zeros(len(store.spreads), np.int32)
+        self._ours_by_theirs = np.zeros(0, np.int32)
+
+    def _their_ids(self, ours: Ids) -> NDArray[np.int32]:
+        theirs = self._theirs_by_ours.take(ours)
+        if not theirs.all():
+            new = np.unique(ours[theirs == 0])
+            added = self._names.add(self._store.names.take(new))
+            self._theirs_by_ours[new] = added + 1
+            self._ours_by_theirs = grown(self._ours_by_theirs, len(self._names))
+            self._ours_by_theirs[added] = new + 1
+            theirs = self._theirs_by_ours.take(ours)
+        return theirs - 1
+
+    def spreads(self, ids: Ids) -> Vector:
+        """The spread of each of the learner's features over all lists; zero if the lists lack it."""
+        self._ours_by_theirs = grown(self._ours_by_theirs, len(self._names))
+        ours = self._ours_by_theirs[ids]
+        if not ours.all():  # momentum from an earlier epoch moves features that this shard has not met
+            unmet = ids[ours == 0]
+            found = np.array([self._store.numbers.find(name) for name in self._names.pack(unmet).split(b"\0")[:-1]])
+            self._ours_by_theirs[unmet] = np.where(found < 0, -1, found + 1)
+            ours = self._ours_by_theirs[ids]
+        return np.where(ours > 0, self._store.spreads[np.maximum(ours - 1, 0)], 0.0)
 
     def candidates(self, sentence: Sentence, weights: Vector, seed: int = 0) -> Candidates | None:
         if (arrays := self._store.read(sentence.id)) is None:
             return None
         word_starts, starts, values, statistics, words, ids, twins = arrays
-        features = Matrix(self._ids.take(ids), values, starts)
+        features = Matrix(self._their_ids(ids), values, starts)
         model = features.scores(weights)
-        order = (-model).argsort(kind="stable")  # ties fall by the list's own order
+        ranking = (-model).argsort(kind="stable")  # ties fall by the list's own order
         if self._unique and len(twins):
-            order = order[np.sort(np.unique(twins[order], return_index=True)[1])]
-        texts = Texts(words, word_starts, self._store.words)
-        return Candidates(texts, features, model, order[: self._most], statistics.reshape(len(model), -1))
+            ranking = ranking[np.sort(np.unique(twins[ranking], return_index=True)[1])]
 
-    best = candidates
+        def text(row: int) -> bytes:
+            return self._store.words.take(words[word_starts[row] : word_starts[row + 1]]).replace(b"\0", b" ")[:-1]
+
+        return Candidates(text, features, model, ranking[: self._most], statistics.reshape(len(model), -1))
+
+    held_out = candidates

@@ -1,6 +1,6 @@
 """A sentence's candidates, and where they come from."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -51,9 +51,11 @@ class Matrix(NamedTuple):
     def scores(self, weights: Vector) -> Vector:
         return _native.model_scores(*self, weights)
 
-    def combine(self, factors: Vector) -> tuple[Ids, Vector]:
-        """The sum of the rows, each times its factor, without zeros."""
-        return _native.combine_rows(*self, factors)
+    def combine(self, factors: Vector, rows: Ids) -> tuple[Ids, Vector]:
+        """The sum of `rows`, each times its factor, without zeros."""
+        of_all_rows = np.zeros(self.rows)
+        of_all_rows[rows] = factors
+        return _native.combine_rows(*self, of_all_rows)
 
     def row(self, row: int) -> tuple[Ids, Vector]:
         span = slice(self.starts[row], self.starts[row + 1])
@@ -67,16 +69,20 @@ def features_text(names: NameTable, ids: Ids, values: Vector) -> bytes:
 
 
 class Candidates(NamedTuple):
-    texts: Texts
+    """The candidates of one sentence under some weights, a row for each."""
+
+    text: Callable[[int], bytes]  # the words of a row
     features: Matrix
     model: Vector  # the model score of each row
-    order: Ids  # the rows that take part, best model score first
-    statistics: NDArray[np.float64]  # a row per candidate, from which the metric computes gold scores
+    ranking: Ids  # the rows that take part, best model score first
+    statistics: NDArray[np.float64]  # from which the metric computes gold scores
 
 
 class CandidateSource(Protocol):
-    def candidates(self, sentence: Sentence, weights: Vector, seed: int) -> Candidates | None:
-        """What to learn from; None if the sentence has no candidates."""
+    """Gives a learner the candidates of its sentences. Both methods return None if a sentence has none."""
 
-    def best(self, sentence: Sentence, weights: Vector) -> Candidates | None:
-        """Candidates for a held-out sentence, of which only the first in order counts."""
+    def candidates(self, sentence: Sentence, weights: Vector, seed: int) -> Candidates | None:
+        """Those of a training sentence."""
+
+    def held_out(self, sentence: Sentence, weights: Vector) -> Candidates | None:
+        """Those of a sentence of dev or test: as many as its corpus score needs."""

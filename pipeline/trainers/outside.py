@@ -9,12 +9,17 @@ from typing import Any
 
 import mixing
 from mixing.state import load_state
+from pipeline.candidates.decoder import shard_inis
+from pipeline.candidates.provider import Checked, Corpora
+from pipeline.candidates.sentences import Spool, read_sentences
 from pipeline.config.options import declared
+from pipeline.config.resolve import Facts
 from pipeline.config.settings import Conf
-from pipeline.trainers.base import Corpora, Place
-from pipeline.trainers.decoding import DecodingTrainer
+from pipeline.learner.optimizers import state_parts
+from pipeline.trainers.ranking import RankingTrainer
 from pipeline.work import digests
-from pipeline.work.folder import START, WorkFolder
+from pipeline.work.figures import Figures, Place
+from pipeline.work.folder import Checkpoint
 from shards.errors import InputError, Transient
 from shards.executors.local import exit_reason
 
@@ -24,76 +29,77 @@ _SET_PER_SHARD = ("bitext", "source", "reference", "decoder_conf", "input_weight
 _OURS = ("weights_matching", "encoding", "max_length", "seed")
 
 
-class OutsideTrainer(DecodingTrainer):
-    """Held-out sentences are translated by our own decoder."""
+def _as_flags(key: str, value: Any) -> list[str]:
+    option = declared(Conf)[key]
+    if option.kind is not bool:
+        return [f"--{key}", str(value)]
+    if option.default:
+        return [f"--{key}", str(value).lower()]
+    return [f"--{key}"] if value else []  # the original's switches take no value
 
-    train_task = "train_outside"
+
+class OutsideTrainer(RankingTrainer):
+    """Has the program of `-d` train each shard, from file to file. Our own decoder translates dev and test."""
+
+    task = "train_outside"
 
     @property
-    def _binary(self) -> str:
-        name = self.plan.run.dtrain_binary or ""
+    def _program(self) -> str:
+        name = self._request.run.dtrain_binary or ""
         if not (found := shutil.which(name) or shutil.which(Path(name).absolute())):
             raise InputError(f"-d {name}: no such program, or it is not executable")
         return found
 
-    def with_defaults(self) -> Conf:
-        return self.conf
+    def check(self, spool: Spool) -> Checked:
+        request = self._request
+        found = {"program": digests.of_file(self._program), "program_conf": digests.of_file(request.run.conf or "")}
+        inis = shard_inis(request) or [self._conf.decoder_conf or ""]
+        if len(request.parts) > 1:
+            if not inis[0]:
+                raise InputError("with -d, --dev and --test need a decoder_conf that our decoder can load")
+            checked = self.provider.check(spool)
+            return checked._replace(digests=found | checked.digests)
+        # Only the program reads the decoder's configuration, which may hold what ours lacks.
+        corpora = read_sentences(request, spool)
+        shard_inis(request, len(corpora["train"].part_ends))
+        found["decoder_conf:1"] = digests.of_parts(digests.of_file(i) for i in (self._conf.decoder_conf, *inis) if i)
+        return Checked(corpora, found, Facts())
 
-    def inspect(self, corpora: Corpora) -> dict[str, str]:
-        run, conf = self.plan.run, self.conf
-        if not run.conf:
-            raise InputError("-d needs -c, the configuration that is handed to the program")
-        if conf.optimizer not in ("sgd", "adadelta"):
-            raise InputError("-d can carry only AdaDelta's state across epochs")
-        self.check_settings(corpora)
-        found = {"the program of -d": digests.of_file(self._binary), "the configuration": digests.of_file(run.conf)}
-        if len(corpora) == 1:
-            inis = [conf.decoder_conf or "", *self._ini_paths]
-            return found | {"the decoder configuration": digests.of_parts(digests.of_file(i) for i in inis if i)}
-        if not self._ini_paths[0]:
-            raise InputError("with -d, --dev and --test need a decoder_conf that our decoder can load")
-        return found | super().inspect(corpora)
+    def prepare(self, corpora: Corpora) -> mixing.Weights:
+        weights = self.provider.prepare(corpora) if len(corpora) > 1 else mixing.Weights()
+        return weights if "dev" in corpora else mixing.Weights()
 
-    def prepare(self, corpora: Corpora, folder: Path, shared: bool) -> dict[str, str]:
-        return super().prepare(corpora, folder, shared) if len(corpora) > 1 else {}
+    def review(self, figures: Figures) -> None:
+        """The program reports no figures."""
 
-    def default_start(self) -> Any:
-        return super().default_start() if self.plan.run.dev else mixing.Weights()
-
-    def review(self, statistics: dict[str, float]) -> None:
-        pass
-
-    def _command(self, place: Place, shard: Path, out: WorkFolder) -> list[str]:
-        plan, conf, previous = self.plan, self.conf, place.epoch - 1
-        arguments: dict[str, Any] = {"bitext": shard, "output": out.weights(place.epoch, place.shard)}
-        if plan.run.per_shard_decoder_configs or "decoder_conf" in plan.flags:
-            arguments["decoder_conf"] = self.ini_path(place)
-        if previous != START or conf.input_weights:
-            arguments["input_weights"] = plan.work.weights(previous)
-        if conf.optimizer == "adadelta":
-            arguments["adadelta_output"] = out.state("adadelta", place.epoch, place.shard)
-            if previous != START or conf.adadelta_input:
-                arguments["adadelta_input"] = plan.work.state("adadelta", previous)
+    def _command(self, place: Place, shard: Path, start: Checkpoint, out: Checkpoint) -> list[str]:
+        request, conf = self._request, self._conf
+        arguments: dict[str, Any] = {"bitext": shard, "output": out.weights}
+        if inis := shard_inis(request):
+            arguments["decoder_conf"] = inis[place.shard]
+        elif "decoder_conf" in request.flags:
+            arguments["decoder_conf"] = conf.decoder_conf
+        if place.epoch > 0 or conf.input_weights:
+            arguments["input_weights"] = start.weights
+        if state_parts(conf):
+            arguments["adadelta_output"] = out.state
+            if start.state:
+                arguments["adadelta_input"] = start.state
         if "iterations" not in conf.given:
             arguments["iterations"] = 1
-        arguments |= {key: value for key, value in plan.flags.items() if key not in _SET_PER_SHARD + _OURS}
-        command = [self._binary, "-c", plan.run.conf or ""]
-        for key, value in arguments.items():
-            option = declared(Conf)[key]
-            if option.kind is bool and not option.default:  # the original's switches take no value
-                command += [f"--{key}"] * value
-            else:
-                command += [f"--{key}", str(value).lower() if option.kind is bool else str(value)]
-        return command
+        arguments |= {key: value for key, value in request.flags.items() if key not in _SET_PER_SHARD + _OURS}
+        flags = [word for key, value in arguments.items() for word in _as_flags(key, value)]
+        return [self._program, "-c", request.run.conf or "", *flags]
 
-    def train_shard(self, place: Place, shard: Path, out: WorkFolder) -> None:
-        command = self._command(place, shard, out)
+    def train_shard(self, place: Place, shard: Path, start: Checkpoint, out: Checkpoint) -> None:
+        """Run the program on the file `shard`, and check what it leaves in `out`."""
+        command = self._command(place, shard, start, out)
         log.info("%s", shlex.join(command))
         if status := subprocess.run(command, stdin=subprocess.DEVNULL, check=False).returncode:
-            raise Transient(f"{self._binary} {exit_reason(status)}")
+            raise Transient(f"{self._program} {exit_reason(status)}")
         try:
-            mixing.load(out.weights(place.epoch, place.shard))
-            if self.conf.optimizer == "adadelta":
-                load_state(out.state("adadelta", place.epoch, place.shard), ("gradient", "update"))
+            mixing.load(out.weights)
+            if out.state:
+                load_state(out.state, state_parts(self._conf))
         except InputError as error:
-            raise Transient(f"{self._binary} left no sound result: {error}") from None
+            raise Transient(f"{self._program} left no sound result: {error}") from None

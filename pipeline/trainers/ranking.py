@@ -1,66 +1,66 @@
-"""What all trainers of the ranking perceptron share, wherever their candidates come from."""
+"""The built-in trainer, which learns to rank the candidates of each sentence."""
 
 import logging
 
-from mixing.spaces import SparseSpace
+import mixing
+from pipeline.candidates import make_provider
+from pipeline.candidates.provider import Checked, Corpora, Provider
+from pipeline.candidates.sentences import Spool
+from pipeline.config.request import Request
 from pipeline.config.settings import Conf
-from pipeline.learner.perceptron import Perceptron, corpus_score
+from pipeline.learner.losses import LOSSES
 from pipeline.learner.protocol import Learner
+from pipeline.learner.ranking import RankingLearner
 from pipeline.learner.replica import Replica
 from pipeline.learner.traces import Traces
-from pipeline.metrics import Metric, make_metric
-from pipeline.rows import CandidateSource
-from pipeline.trainers.base import Place, Trainer
-from shards import streams
-from shards.bitext import add_bitext, parallel_blocks
-from shards.corpus import Corpus
+from pipeline.metrics import METRICS, make_metric
+from pipeline.metrics.base import from_figures
+from pipeline.trainers.base import Trainer
+from pipeline.work.figures import Figures, Measure, Place
+from pipeline.work.folder import WorkFolder
 from shards.errors import InputError
-from shards.lines import blocks
 
 log = logging.getLogger("shardtune")
 
 
 class RankingTrainer(Trainer):
-    needs_source = True
+    """Puts a provider's candidates, a metric and a loss together into a learner."""
 
-    def steadied(self, conf: Conf) -> Conf:
-        """Average over steps and match the references' length, unless the user's settings rule it out."""
-        averages = not {"average", "select_weights", "gamma", "rescale", "batch"}.intersection(conf.given)
-        return conf.with_defaults(
-            average_steps=averages and not self.plan.run.in_rounds,
-            match_length=conf.score == "nakov" and "nakov_fix" not in conf.given,
-        )
+    provider: Provider
 
-    def read(self, corpus: Corpus, part: str, path: str | None) -> None:
-        """Add a bitext, or without `path` the parallel files of the configuration."""
-        conf = self.conf
-        if path:
-            text, name = blocks(path, conf.encoding), streams.label(path)
-        elif conf.reference and (conf.source or not self.needs_source):
-            text, name = (parallel_blocks(conf.source, conf.reference, conf.encoding), conf.source or conf.reference[0])
-        else:
-            raise InputError("no input; name a bitext with -i or bitext=, or files with source= and reference=")
-        add_bitext(corpus, text, name, conf.max_length, self.needs_source)
+    def __init__(self, request: Request, work: WorkFolder) -> None:
+        super().__init__(request, work)
+        self.provider = make_provider(request, work)
+
+    def check(self, spool: Spool) -> Checked:
+        return self.provider.check(spool)
+
+    def prepare(self, corpora: Corpora) -> mixing.Weights:
+        return self.provider.prepare(corpora)
+
+    def learner(self, place: Place, conf: Conf, replica: Replica, traces: Traces) -> Learner:
+        metric = make_metric(conf)
+        source = self.provider.open(place, replica, metric)
+        return RankingLearner(conf, source, metric, LOSSES[conf.loss](conf), replica, traces, place.epoch)
 
     @property
-    def measure(self) -> str:
-        return make_metric(self.conf).name
+    def measure(self) -> Measure:
+        metric = METRICS[self._conf.score]
+        return Measure(metric.name, metric.higher_is_better)
 
-    def score(self, statistics: dict[str, float]) -> float:
-        return corpus_score(make_metric(self.conf), statistics)
-
-    def review_held_out(self, file: str, statistics: dict[str, float], is_first: bool) -> None:
-        if not statistics.get("sentences"):
+    def score(self, figures: Figures, file: str) -> float:
+        if not figures.statistics.get("sentences"):
             raise InputError(f"{file}: no sentence has a parse or a list, so it cannot be scored")
-        if is_first and (skipped := statistics.get("skipped")):
-            log.warning("%s: %d sentence(s) have no parse or no list, and count as empty translations", file, skipped)
+        return make_metric(self._conf).corpus_score(from_figures(figures.statistics))
 
-    def source(self, place: Place, space: SparseSpace, metric: Metric) -> CandidateSource:
-        raise NotImplementedError
-
-    def learner(self, place: Place, replica: Replica, traces: Traces) -> Learner:
-        assert isinstance(replica.space, SparseSpace)
-        metric = make_metric(self.conf)
-        return Perceptron(
-            self.settings(place), self.source(place, replica.space, metric), metric, replica, traces, place.epoch
-        )
+    def review(self, figures: Figures) -> None:
+        if figures.statistics.get("rankable"):
+            return
+        if self._request.uses_lists:
+            raise InputError(
+                "no sentence gives a pair, so nothing can be learned: in each list, all candidates have the same gold "
+                "score, or cut leaves none. Check that lists and references match, and try cut=0"
+            )
+        if not figures.statistics.get("sentences"):
+            raise InputError("no sentence has a parse; check the grammar, or set add_pass_through_rules=true")
+        log.warning("no sentence has two candidates that make a pair, so nothing is learned; try cut=0")

@@ -19,7 +19,7 @@ def of_parts(parts: Iterable[bytes | str]) -> str:
 
 
 def of_bytes(content: bytes) -> str:
-    """That of a file with this content."""
+    """The digest that a file with this content would have."""
     return hashlib.sha256(content).hexdigest()
 
 

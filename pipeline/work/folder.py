@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from shards import streams
 from shards.errors import InputError, bad_line
@@ -43,10 +43,20 @@ def _of(epoch: int, shard: int | None) -> str:
     return _when(epoch) if shard is None else f"{shard}.{_when(epoch)}"
 
 
+class Checkpoint(NamedTuple):
+    """The files of some weights and of the optimizer state that goes with them."""
+
+    weights: Path
+    state: Path | None  # a prefix; None if the optimizer starts afresh
+
+
 @dataclass(frozen=True)
 class WorkFolder:
+    """Knows the path of each file of a run, and reads and writes its small records."""
+
     root: Path
-    arrays: bool = False  # whether the model is one of arrays
+    arrays: bool = False  # whether the weights are arrays
+    scratch: Path | None = None  # stands in for the folder `prepared`, where that is not to be kept
 
     def _model(self, name: str) -> Path:
         return self.root / f"{name}.{'npz' if self.arrays else 'gz'}"
@@ -65,8 +75,11 @@ class WorkFolder:
         return self._model(f"kept.{shard}.{epoch}.{iteration}")
 
     def state(self, optimizer: str, epoch: int, shard: int | None = None) -> Path:
-        """A prefix."""
+        """The prefix of the files of an optimizer's state."""
         return self.root / f"{optimizer}.{_of(epoch, shard)}"
+
+    def checkpoint(self, optimizer: str, epoch: int, shard: int | None = None) -> Checkpoint:
+        return Checkpoint(self.weights(epoch, shard), self.state(optimizer, epoch, shard))
 
     def trace(self, kind: str, epoch: int, shard: int) -> Path:
         return self.root / f"{kind}.{shard}.{epoch}.gz"
@@ -87,7 +100,7 @@ class WorkFolder:
     @property
     def prepared(self) -> Path:
         """Inputs in the form that workers load fastest."""
-        return self.root / "prepared"
+        return self.scratch or self.root / "prepared"
 
     def tasks(self, run_id: str) -> Path:
         """Where workers leave their results. It goes with its run, so a stray job has nowhere to write."""

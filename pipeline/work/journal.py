@@ -4,29 +4,23 @@ import dataclasses
 import itertools
 import logging
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
-import mixing
-from pipeline.learner.dense import shown_weights
-from pipeline.learner.protocol import SAMPLES, Figures
-from pipeline.results import Epoch, Result
-from pipeline.trainers.base import Corpora
 from pipeline.work import table
+from pipeline.work.figures import SAMPLES, Figures, Measure, Scored
 from pipeline.work.folder import START
 from pipeline.work.plan import Plan
 from pipeline.work.schedule import Course, Row, steer
-from shards import streams
+from shards.corpus import Line
 
 log = logging.getLogger("shardtune")
 
-Scored = tuple[float, Figures]
-
 
 class Stopwatch:
+    """Times the steps of one epoch, by name."""
+
     def __init__(self) -> None:
         self.seconds: dict[str, float] = {}
 
@@ -37,22 +31,16 @@ class Stopwatch:
         self.seconds[step] = round(time.monotonic() - start, 3)
 
 
-def _features(model: Any) -> int:
-    if isinstance(model, mixing.Weights):
-        return len(model)
-    return sum(int(np.count_nonzero(array)) for array in (model.values() if isinstance(model, Mapping) else model))
-
-
 class Journal:
-    """An epoch counts as finished once its row is in metrics.jsonl."""
+    """Records each epoch, and shows it in the table. An epoch counts as finished once its row is in metrics.jsonl."""
 
-    def __init__(self, plan: Plan, measure: str, setup_seconds: float) -> None:
-        self._plan, self._work, self._measure, self._setup_seconds = plan, plan.work, measure, setup_seconds
+    def __init__(self, plan: Plan, measure: Measure) -> None:
+        self._plan, self._work, self._measure = plan, plan.work, measure
         self._start, self.rows = self._work.read("start"), self._work.history()
         self._work.forget("result")
         if self.rows:
             log.info("resuming after epoch %d", len(self.rows) - 1)
-        table.show_head(measure)
+        table.show_head(measure.name)
         if self._start:
             table.show_start(self._start["dev"])
         for row in self.rows:
@@ -63,81 +51,70 @@ class Journal:
         return self._start is not None
 
     def course(self) -> Course:
-        return steer(self._plan.run, self._start["dev"], self.rows)
+        """What follows from the epochs so far."""
+        return steer(self._plan.run, self._start["dev"], self.rows, self._measure.higher_is_better)
+
+    def remaining(self) -> Iterator[int]:
+        """The number of the next epoch, for as long as the schedule wants one."""
+        while not self.course().stop:
+            yield len(self.rows)
 
     def steps(self) -> list[int]:
         """The optimizer steps that each shard has made."""
         return list(self.rows[-1]["steps"]) if self.rows else [0] * self._plan.shards
 
-    def record_start(self, corpora: Corpora, dev: Scored | None) -> None:
-        first = itertools.takewhile(lambda line: line.id < SAMPLES, corpora["dev" if dev else "train"])
-        self._record_samples(START, dev[1] if dev else Figures())
+    def record_start(self, sentences: Iterable[Line], dev: Scored | None, **details: Any) -> None:
+        """Record the starting weights. The first of `sentences` are those whose translations the report shows."""
+        first = itertools.takewhile(lambda line: line.id < SAMPLES, sentences)
+        self._record_samples(START, dev.figures if dev else Figures())
         self._start = {
-            "dev": dev and dev[0],
-            "measure": self._measure,
-            "dense": shown_weights(mixing.load(self._work.weights(START)), self._plan.conf),
-            "seconds": round(self._setup_seconds, 3),
+            "dev": dev.score if dev else None,
+            "measure": self._measure.name,
+            "higher_is_better": self._measure.higher_is_better,
+            **details,
             "sentences": {line.id: line.text.decode() for line in first},
         }
         self._work.write("start", self._start)
         table.show_start(self._start["dev"])
 
-    def record(self, figures: Figures, reports: list[Any], weights: Any, dev: Scored | None, clock: Stopwatch) -> Epoch:
+    def record(self, figures: Figures, dev: Scored | None, **details: Any) -> Row:
+        """Record the next epoch, whose shards counted `figures`. `details` are the other fields of its row."""
         row: Row = {
             "epoch": len(self.rows),
-            "dev": dev and dev[0],
+            "dev": dev.score if dev else None,
             "train": 100 * figures.mean_gold() if "gold" in figures.statistics else None,
-            "features": _features(weights),
             "scale": self.course().scale,
             "statistics": figures.statistics,
-            "steps": [report["steps"] for report in reports],
-            "seconds": clock.seconds,
-            "shard_seconds": [round(report["seconds"], 3) for report in reports],
-            "dense": shown_weights(weights, self._plan.conf),
+            **details,
         }
         if dev or self._start["dev"] is None:
-            self._record_samples(row["epoch"], dev[1] if dev else figures)
+            self._record_samples(row["epoch"], dev.figures if dev else figures)
         self._work.write_history([*self.rows, row])
         self.rows.append(row)
         table.show_row(row)
         if (skipped := figures.statistics.get("skipped")) and not row["epoch"]:
             log.warning("skipped %d sentence(s) that have no parse or no list", skipped)
         self._prune()
-        return self._epoch(row)
+        return row
 
-    def finish(self, test: float | None) -> Result:
-        course, work, run = self.course(), self._work, self._plan.run
-        assert course.stop
-        weights = mixing.load(work.weights(course.best_epoch))
-        streams.copy(work.weights(course.best_epoch), work.final_weights)
-        if run.output:
-            mixing.save(weights, run.output)
-        work.write(
+    def finish(self, test: float | None) -> None:
+        """Record that the final weights are written."""
+        course = self.course()
+        self._work.write(
             "result", {"best_epoch": course.best_epoch, "dev": course.best_score, "test": test, "stopped": course.stop}
         )
         self._prune()
-        table.show_end(course, self._measure, self._start["dev"], test)
-        log.info("final weights: %s", work.final_weights)
-        return Result(
-            weights=weights,
-            path=work.final_weights,
-            history=tuple(map(self._epoch, self.rows)),
-            best_epoch=course.best_epoch,
-            dev=course.best_score,
-            test=test,
-            stopped=course.stop,
-        )
+        table.show_end(course, self._measure.name, self._start["dev"], test)
+        log.info("final weights: %s", self._work.final_weights)
 
     def _prune(self) -> None:
-        if (run := self._plan.run).prune_epochs:
-            # Should the run be extended, the best regular score is the best again.
-            regular = steer(dataclasses.replace(run, epochs=len(self.rows) + 1), self._start["dev"], self.rows)
-            self._work.prune({len(self.rows) - 1, self.course().best_epoch, regular.best_epoch}, run.reshard)
+        run = self._plan.run
+        if run.prune_epochs:
+            # If the run is extended, an extra score of its last epoch no longer counts, and another epoch may be best.
+            longer = dataclasses.replace(run, epochs=len(self.rows) + 1)
+            extended = steer(longer, self._start["dev"], self.rows, self._measure.higher_is_better)
+            self._work.prune({len(self.rows) - 1, self.course().best_epoch, extended.best_epoch}, run.shards_each_epoch)
 
     def _record_samples(self, epoch: int, figures: Figures) -> None:
         if figures.samples:
             self._work.write("samples", (self._work.read("samples") or {}) | {str(epoch): figures.samples})
-
-    def _epoch(self, row: Row) -> Epoch:
-        figures = {name: row[name] for name in ("epoch", "dev", "features", "scale", "statistics")}
-        return Epoch(**figures, seconds=sum(row["seconds"].values()), path=self._work.weights(row["epoch"]))

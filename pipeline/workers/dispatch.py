@@ -1,46 +1,35 @@
-"""The driver's side of tasks: choosing the executor, handing out a round, and collecting its results."""
+"""The driver's side of tasks: handing out a round and collecting its results."""
 
 import json
 import os
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pipeline.config.resolve import BATCH_EXECUTORS
-from pipeline.trainers.base import Place
 from pipeline.work import digests
-from pipeline.work.folder import START, remove
+from pipeline.work.figures import Place
+from pipeline.work.folder import START, Checkpoint, remove
 from pipeline.work.plan import Plan
 from pipeline.workers import tasks
-from shards.errors import InputError
-from shards.executors.batch import BatchExecutor
-from shards.executors.local import LocalExecutor
-from shards.executors.protocol import Executor, Task, usable_cores
+from shards.executors import EXECUTORS, Executor, ExecutorSettings
+from shards.executors.protocol import Task
 from shards.executors.retry import complete
-from shards.executors.sge import GridEngine
-from shards.executors.slurm import Slurm
 from shards.progress import progress_bar
 
 
-def batch_executor(plan: Plan) -> BatchExecutor:
+def executor_settings(plan: Plan, most_tasks: int) -> ExecutorSettings:
     run = plan.run
-    try:
-        arguments = shlex.split(run.scheduler_args)
-    except ValueError as error:
-        raise InputError(f"--scheduler-args cannot be split into words: {error}") from None
-    scheduler = (GridEngine if run.executor == "sge" else Slurm)(run.qsub_args, arguments)
-    name = f"shardtune_{digests.of_parts([str(plan.work.root.resolve())])[:10]}"
-    return BatchExecutor(scheduler, name, plan.work.tasks(plan.id).absolute(), run.processes_at_once, run.shard_timeout)
-
-
-def start_executor(plan: Plan, most_tasks: int) -> Executor:
-    if plan.run.executor in BATCH_EXECUTORS:
-        return batch_executor(plan)
-    return LocalExecutor(
-        min(plan.run.processes_at_once or usable_cores(), most_tasks), plan.run.shard_timeout, tasks.__name__
+    return ExecutorSettings(
+        processes=run.processes_at_once,
+        most_tasks=most_tasks,
+        timeout=run.shard_timeout,
+        module=tasks.__name__,
+        job_name=f"shardtune_{digests.of_parts([str(plan.work.root.resolve())])[:10]}",
+        folder=plan.work.tasks(plan.id).absolute(),
+        resources=run.qsub_args,
+        scheduler_args=run.scheduler_args,
     )
 
 
@@ -53,6 +42,8 @@ def _title(function: str, place: Place) -> str:
 
 @dataclass
 class Dispatcher:
+    """Makes the tasks of a run, has the executor run them, and moves their files into the work folder."""
+
     plan: Plan
     executor: Executor
     _driver: str = field(default_factory=lambda: os.urandom(8).hex())
@@ -61,13 +52,15 @@ class Dispatcher:
     def folder(self) -> Path:
         return self.plan.work.tasks(self.plan.id).absolute()
 
-    def task(self, function: str, place: Place, **arguments: Any) -> Task:
+    def task(self, function: str, place: Place, start: Checkpoint, **arguments: Any) -> Task:
+        """A call of a function of `pipeline.workers.tasks`, which works at `place` from the weights in `start`."""
+        run, files = [self.plan.run.work_dir, self.plan.id, self._driver], [path and str(path) for path in start]
         version = [self._driver] if place.part == "test" else []  # the test set may change from driver to driver
         kind = "decode" if function == "make_lists" else place.part
         return Task(
             title=_title(function, place),
             function=f"{tasks.__name__}:{function}",
-            arguments={"run": [self.plan.run.work_dir, self.plan.id, self._driver], "place": place, **arguments},
+            arguments={"run": run, "place": place, "start": files, **arguments},
             result=str(self.folder / "-".join(map(str, ["result", function, *place, *version]))),
             log=str(self.plan.work.log(kind, place.epoch, place.shard).absolute()),
         )
@@ -85,7 +78,7 @@ class Dispatcher:
                         done += int(tasks.progress_file(task).read_text())
             return done
 
-        retries = 0 if self.plan.run.executor == "mpi" else self.plan.run.retries
+        retries = self.plan.run.retries if EXECUTORS[self.plan.run.executor].can_retry else 0
         with progress_bar(title, sum(sizes), lines_done) as watch:
             complete(self.executor, round_, retries, watch, together)
         return [self._collect(Path(task.result)) for task in round_]

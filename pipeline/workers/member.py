@@ -10,17 +10,20 @@ import mixing
 from mixing.state import save_state
 from pipeline.config.settings import Conf
 from pipeline.learner.protocol import Learner
-from pipeline.trainers.base import Place
-from pipeline.work.folder import WorkFolder
+from pipeline.work.figures import Place
+from pipeline.work.folder import Checkpoint, WorkFolder
 from shards.corpus import Line
 from shards.sharding import ShardFile
 
 
 @dataclass(frozen=True)
 class Member:
+    """A shard with its learner, as a scheme drives it."""
+
     place: Place
     conf: Conf
     shard: ShardFile
+    start: Checkpoint  # the mixed weights with which the epoch began
     learner: Learner
     out: WorkFolder  # where its files wait until the driver takes them
     advance: Callable[[], None]  # called for each line
@@ -36,9 +39,8 @@ class Member:
     def kept(self, iteration: int) -> Path:
         return self.out.kept(self.place.epoch, self.place.shard, iteration)
 
-    def save(self, model: Any) -> None:
-        """Write the model, if there is one, and the optimizer's state with it."""
-        if model is not None:
-            _, epoch, shard = self.place
-            mixing.save(model, self.out.weights(epoch, shard))
-            save_state(self.learner.replica.state(), self.out.state(self.conf.optimizer, epoch, shard))
+    def save(self, weights: Any) -> None:
+        """Write the shard's weights, and the optimizer's state with them."""
+        _, epoch, shard = self.place
+        mixing.save(weights, self.out.weights(epoch, shard))
+        save_state(self.learner.replica.state(), self.out.state(self.conf.optimizer, epoch, shard))

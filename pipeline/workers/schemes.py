@@ -1,14 +1,15 @@
-"""Ways to keep shards together. Each has a worker's side, `train`, and a driver's side, `to_mix`.
+"""Ways to keep shards together. Each has a worker's side, `train`, and a driver's side, `results`.
 
 Every worker of a round gets all shards' messages and sums them in shard order, so the result does not depend on
 how the shards are spread over the workers.
 """
 
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -18,25 +19,13 @@ from mixing.mean import mix_selected
 from mixing.spaces import ArraySpace
 from mixing.state import mix_state
 from pipeline.learner.passes import run_passes
-from pipeline.learner.replica import Direction, total
-from pipeline.work.folder import START
+from pipeline.learner.replica import Direction, Replica, total
+from pipeline.work.figures import Place
+from pipeline.work.folder import Checkpoint
 from pipeline.work.plan import Plan
 from pipeline.workers.member import Member
 from shards.corpus import Line
 from shards.executors.protocol import Exchange
-
-
-class Scheme(Protocol):
-    shares_replica: bool  # whether the shards of one worker train the same copy of the model
-
-    def start(self, epoch: int, shard: int) -> tuple[Any, Path | None]:
-        """The model with which a shard begins an epoch, and the prefix of its optimizer state."""
-
-    def train(self, members: list[Member], exchange: Exchange) -> None:
-        """Train one worker's shards for an epoch, and save their results."""
-
-    def to_mix(self, epoch: int) -> tuple[list[Path], range]:
-        """The models whose mean is the epoch's, and the shards whose optimizer state is mixed."""
 
 
 def _rounds(members: list[Member], size: int, longest: int) -> Iterator[list[list[Line]]]:
@@ -52,58 +41,59 @@ def _longest(members: list[Member], exchange: Exchange) -> int:
 
 @dataclass(frozen=True)
 class Mix:
-    """Each shard learns alone for an epoch."""
+    """Each shard learns alone, for an epoch or for rounds of `sync_every` sentences. The other schemes vary this."""
 
     plan: Plan
-    shares_replica = False
+    shares_replica = False  # whether the shards of one worker train the same copy of the weights
 
-    def start(self, epoch: int, shard: int) -> tuple[Any, Path | None]:
-        work, conf = self.plan.work, self.plan.conf
-        has_state = epoch - 1 != START or conf.adadelta_input
-        return mixing.load(work.weights(epoch - 1)), work.state(conf.optimizer, epoch - 1) if has_state else None
-
-    def train(self, members: list[Member], exchange: Exchange) -> None:
-        for member in members:
-            member.save(run_passes(member.learner, self.plan.conf, member.lines, member.kept))
-
-    def to_mix(self, epoch: int) -> tuple[list[Path], range]:
-        return [self.plan.work.weights(epoch, shard) for shard in range(self.plan.shards)], range(self.plan.shards)
-
-
-class MixInRounds(Mix):
-    """Mixes every `sync_every` sentences. The epoch's last round is mixed by the driver."""
+    def start(self, place: Place, mixed: Checkpoint) -> tuple[Any, Path | None]:
+        """The weights with which a shard begins an epoch, and the prefix of its optimizer state."""
+        return mixing.load(mixed.weights), mixed.state
 
     def train(self, members: list[Member], exchange: Exchange) -> None:
+        """Train one worker's shards for an epoch, and save their results."""
+        if self.plan.run.sync_every is None:
+            for member in members:
+                member.save(run_passes(member.learner, member.conf, member.lines, member.kept))
+            return
         chosen = selection.parse(self.plan.run.lplp_args, self.plan.conf.encoding)
         replicas = [member.learner.replica for member in members]
-        for number, batches in enumerate(_rounds(members, self.plan.run.sync_every or 1, _longest(members, exchange))):
-            if number:
-                shared = exchange(
-                    [
-                        (replica.model(for_file=False), replica.state(for_file=False), replica.exhausted)
-                        for replica in replicas
-                    ]
-                )
-                if all(exhausted for *_, exhausted in shared):
-                    break
-                mixed = mix_selected((model for model, *_ in shared), chosen)
-                state = mix_state((state for _, state, _ in shared), mixed)
-                for replica in replicas:
-                    replica.load(mixed, state)
+        for number, batches in enumerate(_rounds(members, self.plan.run.sync_every, _longest(members, exchange))):
+            if number and not self._mix(replicas, chosen, exchange):  # the driver mixes after the last round
+                break
             for member, batch in zip(members, batches, strict=True):
                 member.learner.train(batch)
         for member in members:
             member.save(member.learner.replica.model())
 
+    def _mix(self, replicas: list[Replica], chosen: selection.Selection, exchange: Exchange) -> bool:
+        """Give each replica the mean of all shards. Returns False instead if none of them may step any more."""
+        own = [
+            (replica.model(for_file=False), replica.state(for_file=False), replica.exhausted) for replica in replicas
+        ]
+        weights, states, exhausted = zip(*exchange(own), strict=True)
+        if all(exhausted):
+            return False
+        mixed = mix_selected(weights, chosen)
+        state = mix_state(states, mixed)
+        for replica in replicas:
+            replica.load(mixed, state)
+        return True
+
+    def results(self, epoch: int) -> list[Checkpoint]:
+        """The files that `train` has saved, and whose mean is the epoch's result."""
+        work, optimizer = self.plan.work, self.plan.conf.optimizer
+        return [work.checkpoint(optimizer, epoch, shard) for shard in range(self.plan.shards)]
+
 
 class AllReduce(Mix):
-    """One step per round, on the mean direction over all shards. All copies of the model stay equal."""
+    """One step per round, on the mean direction over all shards. All copies of the weights stay equal."""
 
     shares_replica = True
 
     def train(self, members: list[Member], exchange: Exchange) -> None:
         replica = members[0].learner.replica
-        size = -(-self.plan.conf.batch_size // self.plan.shards)
+        size = math.ceil(self.plan.conf.batch_size / self.plan.shards)
         for batches in _rounds(members, size, _longest(members, exchange)):
             if replica.exhausted:
                 break
@@ -112,34 +102,34 @@ class AllReduce(Mix):
             summed = total(Direction(*replica.space.locate(named), *counts) for named, *counts in shared)
             if summed.sentences:
                 replica.step(summed, summed.sentences)
-        for member in members:
-            member.save(replica.model() if member.place.shard == 0 else None)
+        if members[0].place.shard == 0:
+            members[0].save(replica.model())
 
-    def to_mix(self, epoch: int) -> tuple[list[Path], range]:
-        return [self.plan.work.weights(epoch, 0)], range(1)
+    def results(self, epoch: int) -> list[Checkpoint]:
+        return super().results(epoch)[:1]
 
 
 class Elastic(Mix):
     """EASGD (Zhang, Choromanska and LeCun 2015). Shards keep their own weights and state from epoch to epoch."""
 
-    def start(self, epoch: int, shard: int) -> tuple[Any, Path | None]:
-        centre, state = super().start(epoch, shard)
-        if epoch == 0:
+    def start(self, place: Place, mixed: Checkpoint) -> tuple[Any, Path | None]:
+        centre, state = super().start(place, mixed)
+        if place.epoch == 0:
             return centre, state
-        work = self.plan.work
-        own = mixing.load(work.weights(epoch - 1, shard))
+        own = self.plan.work.checkpoint(self.plan.conf.optimizer, place.epoch - 1, place.shard)
+        weights = mixing.load(own.weights)
         if not self.plan.arrays:  # -l has cut the centre, and so cuts the shards
-            own = mix_state([{"weights": own}], keep=centre)["weights"]
-        return own, work.state(self.plan.conf.optimizer, epoch - 1, shard)
+            weights = mix_state([{"weights": weights}], keep=centre)["weights"]
+        return weights, own.state
 
     def train(self, members: list[Member], exchange: Exchange) -> None:
-        run, epoch = self.plan.run, members[0].place.epoch
-        rate = 0.9 / self.plan.shards if run.elasticity is None else run.elasticity
+        rate, size = self.plan.run.elasticity, self.plan.run.sync_every
+        assert rate is not None and size
         replicas = [member.learner.replica for member in members]
         first = replicas[0]
-        centre = first.vector(mixing.load(self.plan.work.weights(epoch - 1)))
+        centre = first.vector(mixing.load(members[0].start.weights))
         counters = first.space.counters() if isinstance(first.space, ArraySpace) else np.zeros(0, np.intp)
-        for batches in _rounds(members, run.sync_every or 1, _longest(members, exchange)):
+        for batches in _rounds(members, size, _longest(members, exchange)):
             for member, batch in zip(members, batches, strict=True):
                 member.learner.train(batch)
             shared = exchange([(replica.model(for_file=False), replica.exhausted) for replica in replicas])
@@ -156,19 +146,21 @@ class Elastic(Mix):
                 pull[counters] = 0
                 weights -= rate * pull
             moved[counters] = np.max([values[counters] for _, values in located], axis=0)
-            first.check(np.arange(len(moved)), centre := moved)
+            first.check(np.arange(len(moved)), moved)
+            centre = moved
             if all(exhausted for _, exhausted in shared):
                 break
         if members[0].place.shard == 0:
-            mixing.save(first.model(centre), members[0].out.centre(epoch))
+            mixing.save(first.model(centre), members[0].out.centre(members[0].place.epoch))
         for member in members:
             member.save(member.learner.replica.model())
 
-    def to_mix(self, epoch: int) -> tuple[list[Path], range]:
-        return [self.plan.work.centre(epoch)], range(0)
+    def results(self, epoch: int) -> list[Checkpoint]:
+        return [Checkpoint(self.plan.work.centre(epoch), None)]
 
 
-def scheme_of(plan: Plan) -> Scheme:
-    if plan.run.sync == "mix":
-        return MixInRounds(plan) if plan.run.sync_every else Mix(plan)
-    return AllReduce(plan) if plan.run.sync == "all-reduce" else Elastic(plan)
+SCHEMES: dict[str, type[Mix]] = {"mix": Mix, "all-reduce": AllReduce, "elastic": Elastic}
+
+
+def scheme_of(plan: Plan) -> Mix:
+    return SCHEMES[plan.run.sync](plan)

@@ -4,6 +4,7 @@ A task writes into a folder of its own, and renames that to its result when all 
 holds the lock, moves files from there into the work folder.
 """
 
+import dataclasses
 import json
 import logging
 import os
@@ -17,18 +18,19 @@ from pathlib import Path
 from typing import Any
 
 import mixing
-from mixing._native import NameTable
-from mixing.spaces import Space, SparseSpace, space_of
+from mixing.spaces import Space, space_of
 from mixing.state import load_state
-from pipeline.learner.protocol import Figures
+from pipeline.candidates.provider import EpochProvider
+from pipeline.learner.optimizers import state_parts
 from pipeline.learner.replica import Replica
 from pipeline.learner.traces import Traces
-from pipeline.trainers import trainer_class
-from pipeline.trainers.base import Place, Trainer
-from pipeline.work.folder import WorkFolder
+from pipeline.trainers import make_trainer
+from pipeline.trainers.base import Trainer
+from pipeline.work.figures import Figures, Place
+from pipeline.work.folder import Checkpoint, WorkFolder
 from pipeline.work.plan import Plan
 from pipeline.workers.member import Member
-from pipeline.workers.schemes import Scheme, scheme_of
+from pipeline.workers.schemes import Mix, scheme_of
 from shards import streams
 from shards.errors import RunError
 from shards.executors.protocol import Exchange, Task
@@ -46,22 +48,27 @@ def progress_file(task: Task) -> Path:
 
 
 @lru_cache(maxsize=1)
-def _trainer(work_dir: str, run_id: str, driver: str) -> Trainer:
-    """Kept from task to task of one driver, with all that it has loaded."""
+def _run(work_dir: str, run_id: str, driver: str) -> tuple[Plan, Trainer]:
+    """Kept from task to task of one driver, with all that the trainer has loaded."""
     plan = Plan.load(WorkFolder(Path(work_dir)))
     if plan is None or plan.id != run_id:
         raise RunError(f"{work_dir} no longer holds this task's run")
-    return trainer_class(plan)(plan)
+    return plan, make_trainer(plan, plan.work)
 
 
 class _Attempt:
+    """One try at a task: its arguments, its folder, and its progress."""
+
     def __init__(self, task: Task) -> None:
-        arguments = task.arguments
-        self.task, self.trainer = task, _trainer(*arguments["run"])
+        self.task, arguments = task, task.arguments
+        self.plan, self.trainer = _run(*arguments["run"])
+        self.conf = dataclasses.replace(self.plan.conf, **arguments.get("settings", {}))
         self.place = Place(*arguments["place"])
-        self.out = WorkFolder(Path(f"{task.result}.{os.urandom(4).hex()}"), self.trainer.plan.arrays)
+        weights, state = arguments["start"]
+        self.start = Checkpoint(Path(weights), state and Path(state))
+        self.out = WorkFolder(Path(f"{task.result}.{os.urandom(4).hex()}"), self.plan.arrays)
         self.out.root.mkdir()
-        self._start, self._shown, self._lines = time.monotonic(), time.monotonic(), 0
+        self._began, self._shown, self._lines = time.monotonic(), time.monotonic(), 0
         log.info("%s, in process %d on %s", task.title, os.getpid(), socket.gethostname())
 
     def __enter__(self) -> "_Attempt":
@@ -73,8 +80,7 @@ class _Attempt:
 
     @property
     def shard(self) -> ShardFile:
-        plan = self.trainer.plan
-        return plan.work.shard(self.place.epoch if plan.run.reshard else 0, self.place.shard)
+        return self.plan.work.shard(self.place.epoch if self.plan.run.shards_each_epoch else 0, self.place.shard)
 
     def advance(self) -> None:
         self._lines += 1
@@ -84,7 +90,7 @@ class _Attempt:
                 progress_file(self.task).write_text(str(self._lines))
 
     def finish(self, figures: Figures, steps: int = 0) -> None:
-        report = {**vars(figures), "steps": steps, "seconds": time.monotonic() - self._start}
+        report = {**vars(figures), "steps": steps, "seconds": time.monotonic() - self._began}
         streams.write(self.out.root / REPORT, json.dumps(report).encode())
         try:
             self.out.root.rename(self.task.result)
@@ -93,63 +99,61 @@ class _Attempt:
                 raise
 
 
-def _names(space: Space) -> NameTable:
-    return space.names if isinstance(space, SparseSpace) else NameTable()
-
-
-def _replica(attempt: _Attempt, scheme: Scheme, space: Space | None) -> Replica:
-    plan, arguments = attempt.trainer.plan, attempt.task.arguments
-    model, state = scheme.start(attempt.place.epoch, attempt.place.shard)
-    space = space_of(model) if space is None else space
-    replica = Replica(
-        space, attempt.trainer.settings(attempt.place), arguments["scale"], arguments["steps"], plan.run.max_updates
-    )
-    replica.load(model, load_state(state, replica.state_parts) if state else None)
+def _replica(attempt: _Attempt, scheme: Mix, space: Space | None = None) -> Replica:
+    arguments, conf = attempt.task.arguments, attempt.conf
+    weights, state = scheme.start(attempt.place, attempt.start)
+    space = space_of(weights) if space is None else space
+    replica = Replica(space, conf, arguments["scale"], arguments["steps"], attempt.plan.run.max_updates)
+    replica.load(weights, load_state(state, state_parts(conf)) if state else None)
     return replica
 
 
 def _member(attempt: _Attempt, replica: Replica, files: ExitStack) -> Member:
-    conf, (_, epoch, shard) = attempt.trainer.conf, attempt.place
+    conf, (_, epoch, shard) = attempt.conf, attempt.place
     raw = attempt.out.trace("raw", epoch, shard) if conf.output_raw else None
     updates = attempt.out.trace("updates", epoch, shard) if conf.output_updates else None
-    learner = attempt.trainer.learner(attempt.place, replica, Traces.opened(_names(replica.space), raw, updates, files))
-    return Member(attempt.place, conf, attempt.shard, learner, attempt.out, attempt.advance)
+    learner = attempt.trainer.learner(attempt.place, conf, replica, Traces.opened(replica.names, raw, updates, files))
+    return Member(attempt.place, conf, attempt.shard, attempt.start, learner, attempt.out, attempt.advance)
 
 
 def train(tasks: Sequence[Task], exchange: Exchange) -> None:
+    """Train the shards that this worker holds, under the run's scheme."""
     with ExitStack() as stack:
         attempts = [stack.enter_context(_Attempt(task)) for task in tasks]
-        scheme = scheme_of(attempts[0].trainer.plan)
-        replicas = [_replica(attempts[0], scheme, None)]
-        replicas += [
-            replicas[0] if scheme.shares_replica else _replica(a, scheme, replicas[0].space) for a in attempts[1:]
-        ]
+        scheme = scheme_of(attempts[0].plan)
+        first = _replica(attempts[0], scheme)
+        others = [first if scheme.shares_replica else _replica(other, scheme, first.space) for other in attempts[1:]]
         with ExitStack() as files:
-            members = [_member(attempt, replica, files) for attempt, replica in zip(attempts, replicas, strict=True)]
+            members = [_member(*pair, files) for pair in zip(attempts, [first, *others], strict=True)]
             scheme.train(members, exchange)
         for attempt, member in zip(attempts, members, strict=True):
             attempt.finish(member.learner.figures, member.learner.replica.steps)
 
 
 def train_outside(tasks: Sequence[Task], exchange: Exchange) -> None:
+    """Have the program of `-d` train one shard."""
     with _Attempt(tasks[0]) as attempt:
         trainer: Any = attempt.trainer
-        trainer.train_shard(attempt.place, attempt.shard.text, attempt.out)
+        out = attempt.out.checkpoint(attempt.conf.optimizer, attempt.place.epoch, attempt.place.shard)
+        trainer.train_shard(attempt.place, attempt.shard.text, attempt.start, out)
         attempt.finish(Figures())
 
 
 def evaluate(tasks: Sequence[Task], exchange: Exchange) -> None:
+    """Gather the statistics of one held-out piece."""
     with _Attempt(tasks[0]) as attempt:
-        plan, (part, epoch, piece) = attempt.trainer.plan, attempt.place
-        model = mixing.load(plan.work.weights(epoch))
-        replica = Replica(space_of(model), plan.conf)
-        replica.load(model)
-        learner = attempt.trainer.learner(attempt.place, replica, Traces(_names(replica.space)))
-        learner.evaluate(plan.work.held_out(part, piece))
+        weights = mixing.load(attempt.start.weights)
+        replica = Replica(space_of(weights), attempt.conf)
+        replica.load(weights)
+        learner = attempt.trainer.learner(attempt.place, attempt.conf, replica, Traces(replica.names))
+        learner.evaluate(attempt.plan.work.held_out(attempt.place.part, attempt.place.shard))
         attempt.finish(learner.figures)
 
 
 def make_lists(tasks: Sequence[Task], exchange: Exchange) -> None:
+    """Run an outside decoder on all sentences of train, dev or test."""
     with _Attempt(tasks[0]) as attempt:
-        attempt.trainer.make_lists(attempt.place, attempt.out.prepared)
+        provider = attempt.trainer.provider
+        assert isinstance(provider, EpochProvider)
+        provider.make_lists(attempt.place, mixing.load(attempt.start.weights), attempt.out)
         attempt.finish(Figures())

@@ -65,7 +65,7 @@ def test_changes_are_named_and_need_overwrite(toy):
     refused(f"{RUN} -e 1", "2 epochs are done")
     refused(f"{RUN} -e 2 -w start.weights", "starting weights is new")
     for name, what in (
-        ("grammar", "grammar 1 of decoder configuration has changed"),
+        ("grammar", "grammar 1 of decoder configuration 1 has changed"),
         ("bitext", "the train input has changed"),
     ):
         write(name, Path(name).read_text().replace(" la ", " lo ", 1))

@@ -8,8 +8,9 @@ from harness import refused, run, write
 from oracles import bleu_counts, sentence_bleu
 
 from mixing._native import NameTable
-from pipeline.config.settings import BLEU_SCORES, Conf
+from pipeline.config.settings import Conf
 from pipeline.metrics import make_metric
+from pipeline.metrics.bleu import VARIANTS
 from pipeline.metrics.preparation import Preparation, warn_of_mismatch
 from pipeline.rows import Texts
 
@@ -22,7 +23,7 @@ def statistics(metric, candidates, references):
     return metric.statistics(Texts.of(map(str.encode, candidates), NameTable()), [r.encode() for r in references])
 
 
-@pytest.mark.parametrize("score", BLEU_SCORES)
+@pytest.mark.parametrize("score", VARIANTS)
 @pytest.mark.parametrize("order", [1, 4, 6])
 def test_gold_scores_equal_their_formulas(score, order):
     pick, metric = random.Random(order), make_metric(Conf(score=score, N=order, nakov_fix=2.5))
@@ -31,7 +32,7 @@ def test_gold_scores_equal_their_formulas(score, order):
         candidates, references = sentences(pick, 8), sentences(pick, pick.randint(1, 3), 1)
         counts = [bleu_counts(c.split(), [r.split() for r in references], order) for c in candidates]
         wanted = [sentence_bleu(score, context + row, order, 2.5) if row[2] else 0 for row in counts]
-        assert metric.gold(statistics(metric, candidates, references), 3) == pytest.approx(wanted)
+        assert metric.gold(statistics(metric, candidates, references), [3]) == pytest.approx(wanted)
         context = 0.9 * (context + counts[3]) * (score == "chiang")
 
 
@@ -83,4 +84,4 @@ def test_the_score_command():
 def test_match_length_favours_short_candidates_while_the_best_is_too_long():
     metric = make_metric(Conf(match_length=True))
     rows = statistics(metric, ["a b c d e", "a b c d e x y"], ["a b c d e"])
-    assert [metric.gold(rows, 1)[0] for _ in range(2)] == pytest.approx([math.exp(-0.96 / 5), math.exp(-0.92 / 5)])
+    assert [metric.gold(rows, [1])[0] for _ in range(2)] == pytest.approx([math.exp(-0.96 / 5), math.exp(-0.92 / 5)])

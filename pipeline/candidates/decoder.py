@@ -1,0 +1,119 @@
+"""Candidates from our decoder, under a cdec.ini that the user names."""
+
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+
+import mixing
+from pipeline._native import NgramModel
+from pipeline.candidates.decoded import DecoderSource
+from pipeline.candidates.provider import Checked, Corpora, Provider
+from pipeline.candidates.sentences import Spool, read_sentences
+from pipeline.config.keyfile import listed_files
+from pipeline.config.request import Request
+from pipeline.config.resolve import Facts
+from pipeline.learner.replica import Replica
+from pipeline.lm.files import open_model, read_tables
+from pipeline.metrics.base import Metric
+from pipeline.rows import CandidateSource
+from pipeline.translation.decoder.ini import Ini, read_ini
+from pipeline.translation.decoder.markup import parse_segment
+from pipeline.translation.opening import open_decoder
+from pipeline.work import digests
+from pipeline.work.figures import Place
+from pipeline.work.folder import WorkFolder
+from pipeline.work.inputs import Digests
+from shards import flatfile, streams
+from shards.bitext import Sentence
+from shards.corpus import Corpus
+from shards.errors import InputError, bad_line, describe
+
+
+def _digest_of_grammars(corpus: Corpus) -> str:
+    """The digest of the grammars that the sentences name. This also finds broken markup and missing grammars."""
+    found = list[str]()
+    if any(b"<seg" in block or b"((('" in block for block in corpus.text()):
+        for sentence in map(Sentence.of, corpus):
+            try:
+                found += map(digests.of_sentence_grammar, parse_segment(sentence.source, corpus.name).grammars)
+            except (InputError, OSError) as error:
+                cause = f"its grammar cannot be read: {describe(error)}" if isinstance(error, OSError) else str(error)
+                raise bad_line(corpus.name, sentence.id + 1, cause) from None
+    return digests.of_parts(found)
+
+
+def shard_inis(request: Request, shards: int | None = None) -> list[str]:
+    """The cdec.ini of each shard, as `-o` lists them; none without `-o`. There must be `shards`, if that is given."""
+    listing = request.run.per_shard_decoder_configs
+    paths = listed_files(listing, request.conf.encoding) if listing else []
+    if paths and shards not in (None, len(paths)):
+        raise InputError(f"-o lists {len(paths)} files, but -i {shards} shards")
+    return paths
+
+
+class DecoderProvider(Provider):
+    """Decodes with `decoder_conf`, or trains each shard with the cdec.ini that `-o` gives it."""
+
+    def __init__(self, request: Request, work: WorkFolder) -> None:
+        super().__init__(request, work)
+        self._decoder = lru_cache(maxsize=1)(lambda ini: open_decoder(ini, self._conf.encoding, self._open_model))
+
+    @cached_property
+    def _shard_inis(self) -> list[str]:
+        return shard_inis(self._request)
+
+    @property
+    def _main_ini(self) -> str:
+        """The one for held-out sentences, and without `-o` for all."""
+        return self._conf.decoder_conf or self._shard_inis[0]
+
+    @cached_property
+    def _inis(self) -> dict[str, Ini]:
+        paths = dict.fromkeys([self._main_ini, *self._shard_inis])
+        return {path: read_ini(path, self._conf.encoding) for path in paths}
+
+    @cached_property
+    def _parsed_models(self) -> dict[str, Path]:
+        """Where each language model lies once it is parsed. The name tells its place, whose content is in the plan."""
+        parsed = dict[str, Path]()
+        for number, ini in enumerate(self._inis.values(), 1):
+            for place, model in enumerate(ini.language_models, 1):
+                parsed.setdefault(model.path, self._work.prepared / f"lm.{number}.{place}.bin")
+        return parsed
+
+    def _open_model(self, path: str) -> NgramModel:
+        parsed = self._parsed_models[path]
+        return open_model(str(parsed) if parsed.exists() else path, self._conf.encoding)
+
+    def check(self, spool: Spool) -> Checked:
+        corpora = read_sentences(self._request, spool)
+        shard_inis(self._request, len(corpora["train"].part_ends))
+        if self._conf.lm or self._conf.alignment:
+            raise InputError("lm and alignment are for building a model, but decoder_conf names one")
+        found = self._digests_of_inis()
+        if not self._request.alone and (pipes := [path for path in self._inis if not Path(path).is_file()]):
+            raise InputError(f"{pipes[0]}: must be a plain file, as every worker reads it")
+        found |= {f"sentence_grammars:{part}": _digest_of_grammars(corpus) for part, corpus in corpora.items()}
+        return Checked(corpora, found, Facts(prepared_model=any(ini.corpus_index for ini in self._inis.values())))
+
+    def _digests_of_inis(self) -> Digests:
+        found, of_file = {}, cache(digests.of_file)
+        for number, ini in enumerate(self._inis.values(), 1):
+            found[f"decoder_conf:{number}"] = digests.of_parts([ini.settings()])
+            for kind, file in ini.files_by_kind():
+                found[f"decoder_file:{kind.replace(' ', '_')}:{number}"] = of_file(file)
+            if ini.weights and not self._conf.input_weights:
+                found[f"decoder_weights:{number}"] = of_file(ini.weights)
+        return found
+
+    def prepare(self, corpora: Corpora) -> mixing.Weights:
+        if not self._request.alone:  # each language model is parsed once, and workers map the result
+            for path, parsed in self._parsed_models.items():
+                if not streams.starts_with(path, flatfile.MAGIC) and not parsed.exists():
+                    flatfile.save(parsed, *read_tables(path, self._conf.encoding))
+        start = None if self._conf.input_weights else self._inis[self._main_ini].weights
+        return mixing.load(start, encoding=self._conf.encoding) if start else mixing.Weights()
+
+    def open(self, place: Place, replica: Replica, metric: Metric) -> CandidateSource:
+        path = self._shard_inis[place.shard] if place.part == "train" and self._shard_inis else self._main_ini
+        sources = self._request.parts[place.part].source_file
+        return DecoderSource(self._decoder(self._inis[path]), self._conf, metric, replica.names, sources)

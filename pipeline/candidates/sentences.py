@@ -1,0 +1,54 @@
+"""Reading the sentences of train, dev and test into corpora."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from pipeline.config.keyfile import listed_files
+from pipeline.config.parts import Part
+from pipeline.config.request import Request
+from pipeline.config.resolve import length_limit
+from shards import streams
+from shards.bitext import add_bitext, parallel_blocks
+from shards.corpus import Corpus
+from shards.errors import InputError
+from shards.lines import blocks
+
+C = TypeVar("C", bound=Corpus)
+
+
+class Spool(NamedTuple):
+    """Where the text of corpora waits, in files without names, until `stack` closes."""
+
+    stack: ExitStack
+    folder: Path | None  # None for the system's temporary folder
+
+    def corpus(self, part: Part, kind: type[C]) -> C:
+        """An empty corpus for `part`, named after its first file."""
+        name = part.source_file or (part.references[0] if part.references else "the input")
+        corpus = kind(streams.label(name), self.folder)
+        self.stack.enter_context(corpus)
+        return corpus
+
+
+def bitexts_of(part: Part, encoding: str) -> list[str]:
+    """The one bitext of a part, or under `-s 0` one for each shard; none if it has parallel files."""
+    if not part.bitext:
+        return []
+    return listed_files(part.bitext, encoding) if part.lists_shards else [part.bitext]
+
+
+def read_sentences(request: Request, spool: Spool) -> dict[str, Corpus]:
+    """Each part's sources and references, from bitexts or from parallel files."""
+    corpora, encoding, limit = {}, request.conf.encoding, length_limit(request)
+    for name, part in request.parts.items():
+        corpus = corpora[name] = spool.corpus(part, Corpus)
+        if part.bitext:
+            for path in bitexts_of(part, encoding):
+                add_bitext(corpus, blocks(path, encoding), streams.label(path), limit, needs_source=True)
+        elif part.source and part.references:
+            text = parallel_blocks(part.source, part.references, encoding)
+            add_bitext(corpus, text, part.source, limit, needs_source=True)
+        else:
+            raise InputError("no input; name a bitext with -i or bitext=, or files with source= and reference=")
+    return corpora

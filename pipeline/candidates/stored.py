@@ -1,0 +1,46 @@
+"""What lists from a file and lists from a command share: both reach the learner through a store."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path
+
+from pipeline.candidates.provider import Provider
+from pipeline.config.request import Request
+from pipeline.learner.replica import Replica
+from pipeline.metrics.base import Metric
+from pipeline.metrics.preparation import Preparation
+from pipeline.nbest.features import Added, chosen_kinds
+from pipeline.nbest.parsed import ParsedLists
+from pipeline.nbest.store import Store, StoreSource, write_store
+from pipeline.rows import CandidateSource
+from pipeline.work import digests
+from pipeline.work.figures import Place
+from pipeline.work.folder import WorkFolder
+from pipeline.work.inputs import Digests
+from shards.bitext import Sentence
+
+
+class StoreProvider(Provider):
+    """Writes and opens stores. A subclass says where its lists come from, and which store holds a place's."""
+
+    def __init__(self, request: Request, work: WorkFolder) -> None:
+        super().__init__(request, work)
+        self._store = lru_cache(maxsize=3)(Store)
+
+    @abstractmethod
+    def _stem(self, place: Place) -> Path: ...
+
+    def _digests(self) -> Digests:
+        return {"language_model": digests.of_file(self._conf.lm)} if self._conf.lm else {}
+
+    def _write_store(self, stem: Path, lists: ParsedLists, sentences: Iterable[Sentence], has_source: bool) -> None:
+        conf = self._conf
+        added = Added.of(chosen_kinds(conf, None), Preparation.of(conf), conf, has_source)
+        write_store(stem, lists, sentences, added, conf)
+
+    def open(self, place: Place, replica: Replica, metric: Metric) -> CandidateSource:
+        source = StoreSource(self._store(self._stem(place)), replica.names, self._conf.k, self._conf.unique_kbest)
+        if self._conf.normalize:
+            replica.normalize(source.spreads)
+        return source

@@ -1,0 +1,105 @@
+"""Options that cannot go together. These checks open no input, so a wrong call is refused at once."""
+
+import re
+from collections.abc import Iterator
+
+from pipeline.config.files import CANDIDATE_KEYS
+from pipeline.config.request import Request
+from pipeline.config.settings import Conf
+from shards.errors import InputError
+from shards.executors import EXECUTORS
+
+
+def refuse_conflicts(request: Request) -> None:
+    """Raise `InputError` for the first conflict."""
+    for conflicts in (_of_keys(request.conf), _of_data(request), _of_trainer(request), _of_rounds(request)):
+        for conflict in conflicts:
+            raise InputError(conflict)
+
+
+def _of_keys(conf: Conf) -> Iterator[str]:
+    if len(named := [key for key in CANDIDATE_KEYS if getattr(conf, key)]) > 1:
+        yield f"{' and '.join(named)} each name the candidates; keep one of them"
+    if conf.bitext and (conf.source or conf.reference):
+        yield "name either a bitext, or a source and references"
+    if conf.batch and conf.batch_size > 1:
+        yield "batch takes one step per iteration, so batch_size cannot be set too"
+    if conf.repeat > 1 and (conf.batch or conf.batch_size > 1):
+        yield "repeat needs a step per sentence, so it cannot go with batch or batch_size"
+    if conf.match_length and conf.score != "nakov":
+        yield "match_length steers nakov_fix, so it needs score=nakov"
+    if conf.average_steps and (conf.gamma or conf.rescale):
+        yield "average_steps cannot go with gamma or rescale"
+    if 2 * conf.gamma * conf.learning_rate >= 1:
+        yield "2 · gamma · learning_rate must be below 1, or the weights shrink past zero"
+    try:
+        re.compile(conf.weights_matching or "")
+    except re.error as error:
+        yield f"weights_matching is no regular expression: {error}"
+
+
+def _of_data(request: Request) -> Iterator[str]:
+    conf, run, parts = request.conf, request.run, request.parts
+    if run.per_shard_decoder_configs and run.shards:
+        yield "-o needs -s 0, so that it is clear which shard is which"
+    if run.shards == 0 and (run.randomize or run.reshard or run.balance or run.sample):
+        yield "-s 0 takes the shards as they are, so -z, -y, --balance and --sample cannot apply"
+    if run.shards == 0 and not conf.bitext:
+        yield "-s 0 needs -i, a file that lists the shards"
+    if (run.patience or run.schedule) and "dev" not in parts:
+        yield "--patience and --schedule need --dev"
+    if (run.dev_nbest or run.test_nbest) and not conf.nbest:
+        yield "--dev-nbest and --test-nbest need --nbest"
+    for name, part in list(parts.items())[1:]:
+        if part.bitext and (part.source or part.references):
+            yield f"name either --{name}, or --{name}-source and --{name}-reference"
+        if part.source and not part.references:
+            yield f"--{name}-source needs --{name}-reference"
+        if request.provider == "lists":
+            if not part.lists:
+                yield f"--{name} needs --{name}-nbest, the lists for its sentences"
+        elif part.references and request.provider is None:
+            yield f"a trainer of your own takes lines of any kind, so name its held-out file with --{name}"
+        elif part.references and not part.source:
+            yield f"--{name}-reference needs --{name}-source"
+
+
+def _of_trainer(request: Request) -> Iterator[str]:
+    conf, run = request.conf, request.run
+    if run.trainer and run.dtrain_binary:
+        yield "--trainer and -d each name the trainer; keep one of them"
+    if run.trainer_settings and not run.trainer:
+        yield "--trainer-settings needs --trainer"
+    if request.trainer == "outside":
+        if run.in_rounds or run.schedule or run.max_updates:
+            yield "-d trains a shard by itself, so --sync, --sync-every, --schedule and --max-updates cannot apply"
+        if not run.conf:
+            yield "-d needs -c, the configuration that is handed to the program"
+        if conf.optimizer not in ("sgd", "adadelta"):
+            yield "-d can carry only AdaDelta's state across epochs"
+    if request.uses_lists:
+        if conf.forest_sample or conf.alignment or run.per_shard_decoder_configs:
+            yield "forest_sample, alignment and -o need our decoder, but the candidates come from lists"
+    elif request.provider and (conf.score == "supplied" or conf.features or conf.normalize):
+        yield "score=supplied, features and normalize are for n-best lists"
+    if request.provider == "command":
+        if request.alone:
+            yield "decoder_command runs once per epoch, so it needs 'parallelize'"
+        if "weights}" not in (conf.decoder_command or ""):
+            yield "decoder_command must hold {weights}, or the decoder could not follow the tuning"
+
+
+def _of_rounds(request: Request) -> Iterator[str]:
+    conf, run = request.conf, request.run
+    if run.elasticity is not None and run.sync != "elastic":
+        yield "--elasticity needs --sync elastic"
+    if run.sync == "all-reduce" and (run.sync_every or conf.repeat > 1):
+        yield "all-reduce takes one step per --batch-size sentences, so --sync-every and repeat cannot apply"
+    if run.in_rounds:
+        scheme = "--sync-every" if run.sync == "mix" else f"--sync {run.sync}"
+        if not EXECUTORS[run.executor].keeps_workers:
+            cure = "run 'mpirun parallelize --executor mpi' inside one allocation"
+            yield f"{scheme} needs workers that stay alive, which batch jobs do not; with MPI, {cure}"
+        several_passes = "iterations" in conf.given and conf.iterations > 1
+        if several_passes or conf.batch or conf.keep or conf.average_steps:
+            yield f"{scheme} makes one pass in rounds, so iterations, batch, keep and average_steps cannot apply"

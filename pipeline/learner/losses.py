@@ -1,0 +1,64 @@
+"""Losses. Each says how much every candidate of one sentence adds to the direction. `LOSSES` is the table of them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from mixing.weights import Vector
+from pipeline.config.settings import LossOptions
+from pipeline.learner.pairs import Pairs, limited, pair_rule
+
+
+class Factors(NamedTuple):
+    """The direction is the sum of the candidates' features, each times its factor: minus the gradient of the loss."""
+
+    values: Vector
+    terms: int  # that the loss is a sum of, such as pairs; `batch` steps on their mean
+    rankable: bool  # False if no weights could make the sentence teach anything
+
+
+class Loss(ABC):
+    """Gets the gold scores and the model scores of one sentence's candidates, ordered by gold, the best first."""
+
+    terms_name = "terms"  # what the figures of an epoch call `Factors.terms`
+
+    def __init__(self, options: LossOptions) -> None:
+        self._options = options
+
+    @abstractmethod
+    def factors(self, gold: Vector, model: Vector, seed: int) -> Factors:
+        """`seed` is the sentence's own, for a loss that draws at random."""
+
+    def each_term(self, gold: Vector, model: Vector, seed: int) -> Iterator[Vector]:
+        """The factors of each term by itself, for `output_updates`."""
+        yield self.factors(gold, model, seed).values
+
+
+class Pairwise(Loss):
+    """The hinge on pairs of Simianer, Riezler and Dyer (2012). Each pair adds f(better) − f(worse)."""
+
+    terms_name = "pairs"
+
+    def _blocks(self, gold: Vector, model: Vector, seed: int) -> Iterator[Pairs]:
+        return limited(pair_rule(self._options).pairs(gold, model, seed), self._options.max_pairs)
+
+    def factors(self, gold: Vector, model: Vector, seed: int) -> Factors:
+        values, pairs, rankable = np.zeros(len(gold)), 0, False
+        for better, worse in self._blocks(gold, model, seed):
+            shares = gold[better] - gold[worse] if self._options.scale_bleu_diff else None
+            values += np.bincount(better, shares, len(gold)) - np.bincount(worse, shares, len(gold))
+            pairs += len(better)
+            rankable = True
+        return Factors(values, pairs, rankable)
+
+    def each_term(self, gold: Vector, model: Vector, seed: int) -> Iterator[Vector]:
+        for block in self._blocks(gold, model, seed):
+            for pair in zip(*block, strict=True):
+                values = np.zeros(len(gold))
+                values[list(pair)] = 1, -1
+                yield values
+
+
+LOSSES: dict[str, type[Loss]] = {"pairwise": Pairwise}

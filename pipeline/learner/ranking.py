@@ -1,0 +1,94 @@
+"""The online loop: rank a sentence's candidates, ask the loss for a direction, and step."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mixing._native import NameTable
+from mixing.weights import Vector
+from pipeline.config.settings import StepOptions
+from pipeline.learner.losses import Loss
+from pipeline.learner.protocol import line_seed
+from pipeline.learner.replica import NO_DIRECTION, Direction, Replica, total
+from pipeline.learner.traces import Traces
+from pipeline.metrics.base import Metric, as_figures
+from pipeline.rows import Candidates, CandidateSource, Texts
+from pipeline.work.figures import SAMPLES, Figures
+from shards.bitext import Sentence
+from shards.corpus import Line
+
+
+def _batches(lines: Iterable[Line], size: int) -> Iterator[list[Line]]:
+    rest = iter(lines)
+    while batch := list(itertools.islice(rest, size)):
+        yield batch
+
+
+@dataclass
+class RankingLearner:
+    """The `Learner` for sentences with candidates. It knows neither where they come from nor which loss it has."""
+
+    options: StepOptions
+    source: CandidateSource
+    metric: Metric
+    loss: Loss
+    replica: Replica
+    traces: Traces
+    epoch: int = 0
+    figures: Figures = field(default_factory=Figures)
+
+    def train(self, lines: Iterable[Line], iteration: int = 0) -> None:
+        replica = self.replica
+        if self.options.batch:
+            if not replica.exhausted and (direction := self.direction(lines, iteration)).terms:
+                replica.step(direction, direction.terms)
+            return
+        for batch in _batches(itertools.takewhile(lambda _: not replica.exhausted, lines), self.options.batch_size):
+            if (direction := self.direction(batch, iteration)).sentences:
+                replica.step(direction, direction.sentences)
+
+    def direction(self, lines: Iterable[Line], iteration: int = 0) -> Direction:
+        return total(self._visit(Sentence.of(line), iteration) for line in lines)
+
+    def _visit(self, sentence: Sentence, iteration: int) -> Direction:
+        """The sentence's direction. Under `repeat`, all steps but the last are taken here."""
+        seed = line_seed(self.options.seed, self.epoch, sentence.id, iteration)
+        candidates = self.source.candidates(sentence, self.replica.weights, seed)
+        self._count(sentence, candidates)
+        if candidates is None:
+            return NO_DIRECTION
+        gold = self.metric.gold(candidates.statistics, candidates.ranking)
+        direction = self._direction_of(sentence, candidates, gold, seed)
+        self.figures.add({"gold": float(gold[candidates.ranking[0]]), "candidates": len(candidates.ranking)})
+        for _ in range(self.options.repeat - 1):
+            if not self.replica.exhausted:
+                self.replica.step(direction, 1)
+                rescored = candidates._replace(model=candidates.features.scores(self.replica.weights))
+                direction = self._direction_of(sentence, rescored, gold, seed)
+        return NO_DIRECTION if self.replica.exhausted else direction
+
+    def _direction_of(self, sentence: Sentence, candidates: Candidates, gold: Vector, seed: int) -> Direction:
+        by_gold = candidates.ranking[np.argsort(-gold[candidates.ranking], kind="stable")]  # ties fall by model rank
+        scores = gold[by_gold], candidates.model[by_gold]
+        self.traces.candidates(sentence.id, candidates, by_gold, gold)
+        self.traces.terms(sentence.id, candidates, by_gold, self.loss.each_term(*scores, seed))
+        factors = self.loss.factors(*scores, seed)
+        self.figures.add({self.loss.terms_name: factors.terms, "rankable": factors.rankable})
+        return Direction(*candidates.features.combine(factors.values, by_gold), 1, factors.terms)
+
+    def evaluate(self, lines: Iterable[Line]) -> None:
+        for sentence in map(Sentence.of, lines):
+            candidates = self.source.held_out(sentence, self.replica.weights)
+            self._count(sentence, candidates)
+            if candidates is None:  # it counts as an empty translation
+                row = self.metric.statistics(Texts.of([b""], NameTable()), sentence.references)[0]
+            else:
+                row = self.metric.of_ranking(candidates.statistics, candidates.ranking)
+            self.figures.add(as_figures(row))
+
+    def _count(self, sentence: Sentence, candidates: Candidates | None) -> None:
+        self.figures.add({"skipped" if candidates is None else "sentences": 1})
+        if candidates and sentence.id < SAMPLES:
+            self.figures.samples[str(sentence.id)] = candidates.text(int(candidates.ranking[0])).decode()

@@ -1,0 +1,55 @@
+"""What every metric offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mixing.spaces import Ids
+from mixing.weights import Vector
+from pipeline.config.settings import MetricOptions
+from pipeline.metrics.preparation import Preparation
+from pipeline.rows import Texts
+
+Table = NDArray[np.float64]  # a row of statistics for each candidate
+
+_SUMMED = "metric "  # how the statistics of a corpus are named among a learner's figures
+
+
+class Metric(ABC):
+    """Turns candidates into statistics. From these come gold scores and, summed over the sentences, a corpus score."""
+
+    name: str
+    higher_is_better = True  # of the corpus score; a higher gold score is always better
+    needs_references = True
+
+    def __init__(self, options: MetricOptions) -> None:
+        self._options, self._prepare = options, Preparation.of(options)
+
+    @abstractmethod
+    def statistics(self, candidates: Texts, references: list[bytes]) -> Table:
+        """A row for each candidate. It does not depend on the weights, so it can be stored with the lists."""
+
+    @abstractmethod
+    def gold(self, statistics: Table, ranking: Ids) -> Vector:
+        """Each row's gold score. `ranking` holds the rows as the weights order them, the best first."""
+
+    def of_ranking(self, statistics: Table, ranking: Ids) -> Vector:
+        """What a sentence adds to the statistics of its corpus. For most metrics only the first candidate counts."""
+        first: Vector = statistics[ranking[0]]
+        return first
+
+    @abstractmethod
+    def corpus_score(self, summed: Vector) -> float:
+        """The score of a corpus, from the sum of `of_ranking` over its sentences."""
+
+
+def as_figures(row: Vector) -> dict[str, float]:
+    """A row of statistics under names, so that the rows of sentences and of tasks add up as other figures do."""
+    return {f"{_SUMMED}{column}": value for column, value in enumerate(row.tolist())}
+
+
+def from_figures(figures: Mapping[str, float]) -> Vector:
+    """The reverse of `as_figures`."""
+    return np.array([value for name, value in figures.items() if name.startswith(_SUMMED)])

@@ -1,0 +1,71 @@
+"""From a request to its plan: read and check all inputs, then resolve the defaults. Nothing is written here."""
+
+import dataclasses
+import logging
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mixing import selection
+from mixing.spaces import holds_arrays
+from mixing.state import State, load_state
+from pipeline.candidates.provider import Checked, Corpora
+from pipeline.candidates.sentences import Spool
+from pipeline.config.request import Request
+from pipeline.config.resolve import Facts, resolve
+from pipeline.learner.optimizers import state_parts
+from pipeline.steps.shard import shard_positions
+from pipeline.trainers import make_trainer
+from pipeline.work import digests
+from pipeline.work.folder import WorkFolder
+from pipeline.work.inputs import Digests
+from pipeline.work.plan import Plan
+from shards import streams
+
+log = logging.getLogger("shardtune")
+
+
+class Planned(NamedTuple):
+    """A plan, and the inputs that were read to make it."""
+
+    plan: Plan
+    facts: Facts
+    corpora: Corpora
+    start: Any  # None if the trainer's `prepare` is to give the starting weights
+    state: State | None
+
+
+def _without_pipes(request: Request, stack: ExitStack) -> Request:
+    """These inputs are read more than once, so a pipe is copied to a file."""
+    files: dict[str, Any] = {"lm": request.conf.lm, "alignment": request.conf.alignment}
+    if request.alone:  # with workers, a piped cdec.ini is refused
+        files["decoder_conf"] = request.conf.decoder_conf
+    files = {key: stack.enter_context(streams.rereadable(path)) for key, path in files.items() if path}
+    return dataclasses.replace(request, conf=dataclasses.replace(request.conf, **files))
+
+
+def _digests(request: Request, checked: Checked, start: Any, state: State | None) -> Digests:
+    """The digests of all that must be the same when the run is resumed. The test set may change."""
+    found = {f"corpus:{part}": corpus.digest() for part, corpus in checked.corpora.items()} | checked.digests
+    if request.conf.input_weights:
+        found["start_weights"] = digests.of_model(start)
+    if state:
+        found["start_state"] = digests.of_parts(map(digests.of_model, state.values()))
+    if isinstance(chosen := selection.parse(request.run.lplp_args, request.conf.encoding), selection.Named):
+        found["feature_names"] = digests.of_parts(sorted(chosen.names))
+    return {id: digest for id, digest in found.items() if not id.endswith(":test")}
+
+
+def make_plan(request: Request, spool: Spool) -> Planned:
+    request = _without_pipes(request, spool.stack)
+    conf, trainer = request.conf, make_trainer(request, WorkFolder(Path(request.run.work_dir)))
+    checked = trainer.check(spool)
+    start = trainer.given_start()
+    state = load_state(conf.adadelta_input, state_parts(conf)) if conf.adadelta_input else None
+    shards = shard_positions(request, checked.corpora["train"], 0)
+    if len(shards) < request.run.shards:
+        log.info("note: %d lines make only %d shards, not %d", sum(map(len, shards)), len(shards), request.run.shards)
+    facts = dataclasses.replace(checked.facts, shards=len(shards), arrays=start is not None and holds_arrays(start))
+    inputs = {} if request.alone else _digests(request, checked, start, state)
+    plan = Plan(**vars(resolve(request, facts)), shards=facts.shards, arrays=facts.arrays, inputs=inputs)
+    return Planned(plan, facts, checked.corpora, start, state or None)

@@ -1,0 +1,41 @@
+"""Mixing the shards' results into the weights and the optimizer state of an epoch."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import mixing
+from mixing import selection
+from mixing.mean import mix_selected
+from mixing.state import load_state, mix_state, save_state
+from pipeline.learner.optimizers import state_parts
+from pipeline.work.folder import START, Checkpoint
+from pipeline.work.plan import Plan
+
+log = logging.getLogger("shardtune")
+
+
+class Mixed(NamedTuple):
+    """An epoch's weights, on disk and in memory."""
+
+    checkpoint: Checkpoint
+    weights: Any
+
+
+def checkpoint_after(plan: Plan, epoch: int) -> Checkpoint:
+    """Where the weights and the state lie once `epoch` is mixed."""
+    checkpoint = plan.work.checkpoint(plan.conf.optimizer, epoch)
+    return checkpoint._replace(state=None) if epoch == START and not plan.conf.adadelta_input else checkpoint
+
+
+def mix(plan: Plan, epoch: int, results: Sequence[Checkpoint]) -> Mixed:
+    conf, out = plan.conf, checkpoint_after(plan, epoch)
+    chosen = selection.parse(plan.run.lplp_args, conf.encoding)
+    weights = mix_selected((mixing.load(result.weights) for result in results), chosen)
+    states = [result.state for result in results if result.state]
+    if out.state and states and (parts := state_parts(conf)):
+        save_state(mix_state((load_state(state, parts) for state in states), keep=weights), out.state)
+    if not len(weights) and not conf.disable_learning:
+        log.warning("no feature is left after mixing with '%s'", plan.run.lplp_args)
+    mixing.save(weights, out.weights)
+    return Mixed(out, weights)

@@ -1,0 +1,44 @@
+"""Training all shards for one epoch."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from pipeline.config.resolve import fit_to_lists
+from pipeline.steps.driver import Driver, summed
+from pipeline.work.figures import Figures, Place
+from pipeline.work.folder import Checkpoint
+from pipeline.workers.schemes import scheme_of
+from shards.sharding import ShardFile
+
+
+class Trained(NamedTuple):
+    """What the shards have made of one epoch."""
+
+    results: list[Checkpoint]  # to be mixed
+    figures: Figures
+    steps: list[int]  # of each shard's optimizer, since the run began
+    seconds: list[float]  # of each shard
+    settings: dict[str, Any]  # the values of `Plan.set_each_epoch`
+
+
+def train(
+    driver: Driver, epoch: int, shards: Sequence[ShardFile], start: Checkpoint, scale: float, steps: Sequence[int]
+) -> Trained:
+    """`scale` is the schedule's factor on the steps, and `steps` says how many each shard has made so far."""
+    plan, conf, dispatcher = driver.plan, driver.plan.conf, driver.dispatcher
+    if (longest := driver.make_lists(Place("train", epoch, 0), start)) is not None:
+        conf = fit_to_lists(conf, longest)
+    settings = {key: getattr(conf, key) for key in plan.set_each_epoch}
+    tasks = [
+        dispatcher.task(
+            driver.trainer.task, Place("train", epoch, shard), start, scale=scale, steps=steps[shard], settings=settings
+        )
+        for shard in range(len(shards))
+    ]
+    lines = [conf.used(len(shard)) * conf.iterations for shard in shards]
+    reports = dispatcher.run(f"epoch {epoch}", tasks, lines, together=plan.run.in_rounds)
+    figures = summed(reports)
+    if epoch == 0 and not conf.disable_learning:
+        driver.trainer.review(figures)
+    steps, seconds = [report["steps"] for report in reports], [round(report["seconds"], 3) for report in reports]
+    return Trained(scheme_of(plan).results(epoch), figures, steps, seconds, settings)

@@ -1,0 +1,42 @@
+"""Scoring weights on dev or test."""
+
+import logging
+import math
+
+import numpy as np
+
+from pipeline.steps.driver import Driver, summed
+from pipeline.work.figures import Place, Scored
+from pipeline.work.folder import START, Checkpoint
+from shards.corpus import Corpus, Positions
+
+log = logging.getLogger("shardtune")
+
+_PIECE_LINES, _MOST_PIECES = 128, 64
+
+
+def piece_positions(corpus: Corpus) -> list[Positions]:
+    """Held-out sentences are cut by their number alone, so that sums do not depend on the workers."""
+    return np.array_split(np.arange(len(corpus)), min(math.ceil(len(corpus) / _PIECE_LINES), _MOST_PIECES))
+
+
+def write_pieces(driver: Driver) -> None:
+    for part in driver.corpora.keys() - {"train"}:
+        for piece, positions in enumerate(piece_positions(driver.corpora[part])):
+            driver.plan.work.held_out(part, piece).write(driver.corpora[part], positions)
+
+
+def validate(driver: Driver, part: str, epoch: int, checkpoint: Checkpoint) -> Scored | None:
+    """The corpus score of an epoch's weights on `part`; None if the run has no such part."""
+    if (corpus := driver.corpora.get(part)) is None:
+        return None
+    driver.make_lists(Place(part, epoch, 0), checkpoint)
+    sizes = [len(positions) for positions in piece_positions(corpus)]
+    tasks = [driver.dispatcher.task("evaluate", Place(part, epoch, piece), checkpoint) for piece in range(len(sizes))]
+    figures = summed(driver.dispatcher.run(part, tasks, sizes))
+    score = driver.trainer.score(figures, corpus.name)
+    skipped = figures.statistics.get("skipped") if driver.trainer.provider else 0
+    if skipped and (part == "test" or epoch == START):
+        message = "%s: %d sentence(s) have no parse or no list, and count as empty translations"
+        log.warning(message, corpus.name, skipped)
+    return Scored(score, figures)
