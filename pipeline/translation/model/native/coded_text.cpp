@@ -64,7 +64,8 @@ size_t Matches::count() {
   return before[blocks];
 }
 
-CodedText::CodedText(const Index& index) : index_(index), text_(nullptr, std::free), codes_(index.word_starts.size()) {
+CodedText::CodedText(const Index& index, const CompactStarts& starts)
+    : index_(index), starts_(starts.source), text_(nullptr, std::free), codes_(index.word_starts.size()) {
   const size_t size = index.tokens.size() + kPadding * index.sentences.size() + 2 * Matches::kWindow;
   text_.reset(static_cast<uint8_t*>(std::calloc(size, 1)));
   if (!text_) throw std::bad_alloc();
@@ -95,15 +96,18 @@ void CodedText::match_right(Span<Occurrence> list, Span<Neighbour> neighbours, M
   }
   // Fetching a batch of windows in a loop of its own lets their cache misses overlap.
   constexpr size_t kBatch = 128;
+  const uint8_t* places[kBatch];
   Window windows[kBatch];
   uint16_t in_reach[kBatch];
   for (size_t done = 0; done < list.size(); done += kBatch) {
     const size_t size = std::min(kBatch, list.size() - done);
     for (size_t i = 0; i < size; ++i) {
       const Occurrence& occurrence = list[done + i];
-      windows[i] = window_at(place_of(occurrence) + occurrence.length);
+      places[i] = place_of(occurrence) + occurrence.length;
+      __builtin_prefetch(places[i]);
       in_reach[i] = ((1 << kMaxSpan) - 1) >> occurrence.length;
     }
+    for (size_t i = 0; i < size; ++i) windows[i] = window_at(places[i]);
     for (size_t n = 0; n < neighbours.size(); ++n) {
       const uint8_t code = codes[n];
       const uint16_t wanted = neighbours[n].beyond_gap ? 0xfffe : 0x0001;
@@ -118,8 +122,10 @@ void CodedText::match_right(Span<Occurrence> list, Span<Neighbour> neighbours, M
 void CodedText::match_left(Span<Occurrence> list, Neighbour neighbour, Matches& matches) {
   const uint8_t code = code_of(neighbour.word);
   const uint16_t wanted = neighbour.beyond_gap ? 0x7fff : 0x8000;
+  constexpr ptrdiff_t kAhead = 24;
   uint16_t* mask = matches.reset(list.size());
   for (const Occurrence& occurrence : list) {
+    if (list.end() - &occurrence > kAhead) __builtin_prefetch(place_of((&occurrence)[kAhead]) - 1);
     const uint16_t in_reach = 0xfffe << occurrence.length;
     *mask++ = places_of(code, window_at(place_of(occurrence) - Matches::kWindow)) & in_reach & wanted;
   }

@@ -72,7 +72,7 @@ class Matches {
 
 class CodedText {
  public:
-  explicit CodedText(const Index& index);
+  CodedText(const Index& index, const CompactStarts& starts);
 
   // Fills `matches[i]` for `neighbours[i]`, of which there are fewer than kMaxSpan, in one pass over the list.
   void match_right(Span<Occurrence> list, Span<Neighbour> neighbours, Matches* matches);
@@ -84,12 +84,13 @@ class CodedText {
 
   uint8_t* place_of(const Occurrence& occurrence) const {
     const size_t sentence = occurrence.sentence();
-    return &text_[Matches::kWindow + index_.sentences[sentence].source + kPadding * sentence + occurrence.offset()];
+    return &text_[Matches::kWindow + starts_[sentence] + kPadding * sentence + occurrence.offset()];
   }
   uint8_t code_of(uint32_t word);
   void write(uint32_t word, uint8_t code);
 
   const Index& index_;
+  const Span<uint32_t> starts_;
   std::unique_ptr<uint8_t[], decltype(&std::free)> text_;  // from calloc, whose pages cost nothing until they are used
   std::vector<uint8_t> codes_;                             // by word; 0 for none
   std::array<uint32_t, kCodes> words_{};                   // by code

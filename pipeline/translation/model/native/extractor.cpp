@@ -3,7 +3,8 @@
 namespace shardtune {
 namespace {
 
-constexpr size_t kPlainFeatures = 7, kCommon = 5;
+constexpr size_t kCommon = 5;         // occurrences, from which on a word is common
+constexpr size_t kPlainFeatures = 7;  // the first of kFeatures, which are cdec's
 constexpr Text kFeatures[] = {"EgivenFCoherent", "SampleCountF", "CountEF",       "MaxLexFgivenE",
                               "MaxLexEgivenF",   "IsSingletonF", "IsSingletonFE", "IsDoubletonFE",
                               "IsRareFE",        "UnlinkedF",    "UnlinkedE"};
@@ -16,7 +17,7 @@ Extractor::Extractor(const Index& index, Workspace& workspace, ExtractorOptions 
     : index_(index),
       workspace_(workspace),
       options_(options),
-      counter_(index_, workspace.needs_links || options.extra_rule_features) {
+      counter_(index_, starts_, options.min_rule_share, workspace.needs_links || options.extra_rule_features) {
   source_names_.add_packed({index.source_names.begin(), index.source_names.size()});
   target_names_.add_packed({index.target_names.begin(), index.target_names.size()});
   target_words_.assign(target_names_.size(), NameTable::kAbsent);
@@ -28,23 +29,16 @@ size_t Extractor::extract(std::optional<Text> reference) {
   leave_out(reference);
   if (splitter_) split_unknown_words();
   std::vector<uint32_t> ids = source_ids();
-  lexicon_.start_sentence(ids, left_out_);
+  lexicon_.start_sentence(ids);
   features_.clear();
   for (size_t i = 0; i < (options_.extra_rule_features ? std::size(kFeatures) : kPlainFeatures); ++i)
     features_.push_back(workspace_.sentence_rules.feature_names.add(kFeatures[i]));
 
   for (const Pattern& pattern : finder_.find(ids)) {
-    const size_t samples = pattern.samples.size();
-    for (const Occurrence& occurrence : pattern.samples) {  // they lie all over the corpus
-      const SentenceStart& sentence = index_.sentences[occurrence.start >> 8];
-      __builtin_prefetch(&index_.tokens[sentence.source + (occurrence.start & 255)]);
-      __builtin_prefetch(&index_.target_words[sentence.target]);
-    }
-    counter_.start(pattern, samples);
-    for (const Occurrence& occurrence : pattern.samples) counter_.count(occurrence);
-    for (auto form : {RuleCounter::kBare, RuleCounter::kBefore, RuleCounter::kAfter, RuleCounter::kBoth})
-      add_rules(pattern, form, samples);
-    bool is_common_word = pattern.size == 1 && samples >= kCommon && !counter_.rules[RuleCounter::kBare].empty();
+    counter_.count(pattern);
+    for (RuleCounter::Form form : RuleCounter::kForms) add_rules(pattern, form);
+    const bool is_common_word =
+        pattern.size == 1 && pattern.samples.size() >= kCommon && !counter_.rules(RuleCounter::kBare).empty();
     if (is_common_word && !options_.pass_through_common_words) hold_back(workspace_.source.words[pattern.symbols[0]]);
   }
   return left_out_.copies.size();
@@ -87,13 +81,9 @@ Word Extractor::target_word(uint32_t id) {
   return target_words_[id];
 }
 
-void Extractor::add_rules(const Pattern& pattern, RuleCounter::Form form, size_t samples) {
-  const std::vector<RuleCounter::Rule>& rules = counter_.rules[form];
-  double most = 0, least = options_.min_rule_share * samples;
-  for (const RuleCounter::Rule& rule : rules) most = std::max<double>(most, rule.count);
-  if (pattern.size == 1 && form == RuleCounter::kBare) least = std::min(least, most);  // a word keeps its best rule
-  if (rules.empty() || most < least) return;
-
+void Extractor::add_rules(const Pattern& pattern, RuleCounter::Form form) {
+  const Span<RuleCounter::Rule> rules = counter_.rules(form);
+  if (rules.empty()) return;
   const Word category = workspace_.default_category;
   Symbol source[kMaxSymbols + 2];
   size_t length = 0;
@@ -103,33 +93,35 @@ void Extractor::add_rules(const Pattern& pattern, RuleCounter::Form form, size_t
   if (form & RuleCounter::kAfter) source[length++] = ~category;
   int32_t group = workspace_.sentence_rules.add_group(category, {source, length});
   for (const RuleCounter::Rule& rule : rules) {
-    if (rule.count < least) continue;
-    add_rule(pattern, rule, samples, rules.size() == 1);
+    add_rule(pattern, rule);
     workspace_.sentence_rules.end_rule(group);
   }
 }
 
-void Extractor::add_rule(const Pattern& pattern, const RuleCounter::Rule& rule, size_t samples, bool is_alone) {
+void Extractor::add_rule(const Pattern& pattern, const RuleCounter::Rule& rule) {
   Grammar& grammar = workspace_.sentence_rules;
-  Span<int32_t> target(&counter_.targets[rule.target], rule.length);
+  const Span<int32_t> target = counter_.target(rule);
+  const size_t samples = pattern.samples.size();
   int unlinked_source = pattern.size - pattern.gaps, unlinked_target = 0;
   for (int32_t symbol : target) {
     grammar.add_target(symbol < 0 ? symbol : target_word(symbol));
     unlinked_target += symbol >= 0;
   }
-  uint32_t sources = 0, targets = 0;
-  for (Link link : Span<Link>(counter_.links).slice(rule.alignment.begin, rule.alignment.end)) {
+  uint32_t linked_sources = 0, linked_targets = 0;  // a bit for each symbol
+  for (Link link : counter_.links(rule)) {
     grammar.add_link(link);
-    sources |= 1 << link.source, targets |= 1 << link.target;
+    linked_sources |= 1 << link.source;
+    linked_targets |= 1 << link.target;
   }
-  unlinked_source -= __builtin_popcount(sources), unlinked_target -= __builtin_popcount(targets);
+  unlinked_source -= __builtin_popcount(linked_sources);
+  unlinked_target -= __builtin_popcount(linked_targets);
   Lexicon::Costs costs = lexicon_.costs(pattern.positions(), target);
   const double values[] = {logarithms_[samples] - logarithms_[rule.count],
                            logarithms_[samples + 1],
                            logarithms_[rule.count + 1],
                            costs.source_given_target,
                            costs.target_given_source,
-                           double(is_alone && rule.count == 1),
+                           double(rule.is_only_one && rule.count == 1),
                            double(rule.count == 1),
                            double(rule.count == 2),
                            double(rule.count == 3 || rule.count == 4),

@@ -16,6 +16,8 @@ struct ExtractorOptions {
   double min_rule_share;
 };
 
+// The decoder's source of rules for a prepared translation model. It finds the sentence's patterns in the corpus,
+// counts the rules that samples of them yield, and gives each rule its features.
 class Extractor : public RuleSource {
  public:
   Extractor(const Index& index, Workspace& workspace, ExtractorOptions options);
@@ -28,8 +30,8 @@ class Extractor : public RuleSource {
   void leave_out(std::optional<Text> reference);
   void split_unknown_words();
   void hold_back(Word word);
-  void add_rules(const Pattern& pattern, RuleCounter::Form form, size_t samples);
-  void add_rule(const Pattern& pattern, const RuleCounter::Rule& rule, size_t samples, bool is_alone);
+  void add_rules(const Pattern& pattern, RuleCounter::Form form);
+  void add_rule(const Pattern& pattern, const RuleCounter::Rule& rule);
   Word target_word(uint32_t id);
 
   Index index_;
@@ -39,8 +41,9 @@ class Extractor : public RuleSource {
   std::vector<Word> target_words_;  // from the corpus's ids to the decoder's, as far as they were needed
   std::vector<double> logarithms_;
   LeftOut left_out_;
-  PatternFinder finder_{index_, left_out_};
-  Lexicon lexicon_{index_};
+  CompactStarts starts_{index_};
+  PatternFinder finder_{index_, starts_, left_out_};
+  Lexicon lexicon_{index_, left_out_};
   RuleCounter counter_;
   std::optional<WordSplitter> splitter_;
   std::vector<int32_t> features_;

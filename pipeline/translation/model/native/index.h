@@ -50,6 +50,12 @@ struct IndexTables {
   Span<Occurrence> occurrences_of(uint32_t word) const {
     return Span<Occurrence>(occurrences).slice(word_starts[word], word_starts[word + 1]);
   }
+  Span<uint32_t> target_of(size_t sentence) const {
+    return Span<uint32_t>(target_words).slice(sentences[sentence].target, sentences[sentence + 1].target);
+  }
+  Span<Point> links_of(size_t sentence) const {
+    return Span<Point>(links).slice(sentences[sentence].links, sentences[sentence + 1].links);
+  }
   template <class Visit>
   void each(Visit visit) {
     visit("source_names", source_names), visit("target_names", target_names), visit("sentences", sentences);
@@ -62,6 +68,21 @@ struct IndexTables {
 template <class T>
 using Owned = std::vector<T>;
 using Index = IndexTables<Span>;
+
+// Where each sentence's words begin in `tokens` and `target_words`. The search reads this for every occurrence, and
+// unlike `sentences`, whose records are six times as long, it stays in the processor's cache.
+struct CompactStarts {
+  static_assert(kMaxModelWords * kMaxModelSentences <= UINT32_MAX);
+  explicit CompactStarts(const Index& index) {
+    source.reserve(index.sentences.size());
+    target.reserve(index.sentences.size());
+    for (const SentenceStart& start : index.sentences) {
+      source.push_back(start.source);
+      target.push_back(start.target);
+    }
+  }
+  std::vector<uint32_t> source, target;
+};
 
 IndexTables<Owned> build_index(const NumberedBitext& bitext, const Alignment& alignment);
 

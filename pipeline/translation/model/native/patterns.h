@@ -31,7 +31,8 @@ struct Pattern {
 // The extractor's search of the corpus. No result depends on what it keeps from one sentence to the next.
 class PatternFinder {
  public:
-  PatternFinder(const Index& index, const LeftOut& left_out) : index_(index), left_out_(left_out), text_(index) {}
+  PatternFinder(const Index& index, const CompactStarts& starts, const LeftOut& left_out)
+      : index_(index), left_out_(left_out), text_(index, starts) {}
 
   // The patterns that have samples, in the order in which they first stand in the sentence. `words` are the
   // corpus's ids, with kNull for an unknown word. The result is valid until the next call.

@@ -1,130 +1,229 @@
 #include "pipeline/translation/model/native/rule_counter.h"
 
-#include <utility>
-
 namespace shardtune {
 namespace {
 
-int shortest(uint32_t lengths) { return __builtin_ctz(lengths) + 1; }
+// The least of a set of lengths, in which bit n stands for n + 1 words.
+uint8_t shortest(uint32_t lengths) { return __builtin_ctz(lengths) + 1; }
+
+bool begins_phrase(const Token& token, uint32_t length) { return token.phrases_from >> (length - 1) & 1; }
 
 }  // namespace
 
-void RuleCounter::start(const Pattern& pattern, size_t samples) {
+void RuleCounter::count(const Pattern& pattern) {
   pattern_ = &pattern;
   std::fill(std::begin(run_lengths_), std::end(run_lengths_), 0);
-  for (uint32_t i = 0, run = 0; i < pattern.size; ++i)
-    pattern.symbols[i] == Pattern::kGap ? ++run : ++run_lengths_[run];
-  uint32_t room = std::min(kMaxSymbols - pattern.size, kMaxGaps - pattern.gaps);
+  uint32_t run = 0;
+  for (int32_t symbol : pattern.positions()) {
+    if (symbol == Pattern::kGap) {
+      ++run;
+    } else {
+      ++run_lengths_[run];
+    }
+  }
+  const uint32_t room = std::min(kMaxSymbols - pattern.size, kMaxGaps - pattern.gaps);
   allowed_[kBefore] = room >= 1 && pattern.room_before;
   allowed_[kAfter] = room >= 1 && pattern.room_after;
   allowed_[kBoth] = room >= 2 && pattern.room_before && pattern.room_after;
-  for (std::vector<Rule>& of_form : rules) of_form.clear();
-  targets.clear(), links.clear();
-  places_.clear(samples);
-  rivals_.clear(samples / 8);
+  targets_.clear();
+  links_.clear();
+  for (Form form : kForms) {
+    instances_[form].clear();
+    rules_[form].clear();
+  }
+
+  find_sites();
+  for (const Site& site : Span<Site>(sites_, site_count_)) find_instances(site);
+  const double least = min_share_ * pattern.samples.size();
+  auto keeps_best = [&](Form form) { return pattern.size == 1 && form == kBare; };
+  for (Form form : kForms) {
+    if (instances_[form].size() < least && !keeps_best(form)) instances_[form].clear();
+    for (Instance& instance : instances_[form]) locate(instance);
+  }
+  for (Form form : kForms) {
+    if (instances_[form].empty()) continue;
+    tally(form);
+    uint32_t most = 0;
+    for (const Tally& tally : tallies_) most = std::max(most, tally.count);
+    if (most < least && !keeps_best(form)) continue;
+    keep_rules(form, std::min<double>(least, most));
+    if (with_links_) vote(form);
+  }
 }
 
-RuleCounter::Extent RuleCounter::extent(int begin, int end) const {
-  Extent all;
-  for (int i = begin; i < end; ++i) all = all | Extent{tokens_[i].low, tokens_[i].high};
-  return all;
-}
-
-void RuleCounter::count(const Occurrence& occurrence) {
-  const SentenceStart* sentence = &index_.sentences[occurrence.start >> 8];
-  const uint32_t offset = occurrence.start & 255, length = occurrence.length;
-  occurrence_ = occurrence, tokens_ = &index_.tokens[sentence->source + offset];
-  inner_ = {};
-  for (uint32_t run = 0; run <= pattern_->gaps; ++run)
-    inner_ = inner_ | extent(occurrence.chunks[run], occurrence.chunks[run] + run_lengths_[run]);
-  if (inner_.low == kUnaligned) return;
+// Keeps the samples whose gaps are all phrases.
+void RuleCounter::find_sites() {
+  const Span<Occurrence> samples = pattern_->samples;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    const Occurrence& occurrence = samples[i];
+    const Token* tokens = &index_.tokens[starts_.source[occurrence.sentence()] + occurrence.offset()];
+    sites_[i] = {occurrence, tokens};
+    __builtin_prefetch(tokens);
+    __builtin_prefetch(tokens + occurrence.length);
+  }
+  size_t count = samples.size();
   for (uint32_t gap = 0; gap < pattern_->gaps; ++gap) {
-    int begin = occurrence.chunks[gap] + run_lengths_[gap], end = occurrence.chunks[gap + 1];
-    if (!(tokens_[begin].phrases_from >> (end - begin - 1) & 1)) return;
-    inner_ = inner_ | (inner_gaps_[gap] = extent(begin, end));
-  }
-  // The lengths that an outer gap can have, as bits
-  uint32_t before = offset > 0 ? tokens_[-1].phrases_to : 0;
-  uint32_t after = sentence->source + offset + length < sentence[1].source ? tokens_[length].phrases_from : 0;
-  if (tokens_[0].phrases_from >> (length - 1) & 1) add_with_outer(0, 0);
-  if (uint32_t fit = before & tokens_[length - 1].phrases_to >> length; fit && allowed_[kBefore])
-    add_with_outer(shortest(fit), 0);
-  if (uint32_t fit = after & tokens_[0].phrases_from >> length; fit && allowed_[kAfter])
-    add_with_outer(0, shortest(fit));
-  for (; before && allowed_[kBoth]; before &= before - 1) {
-    int left = shortest(before);
-    if (uint32_t fit = after & tokens_[-left].phrases_from >> (left + length))
-      return add_with_outer(left, shortest(fit));
-  }
-}
-
-void RuleCounter::add_with_outer(int before, int after) {
-  Extent gaps[kMaxGaps + 2], whole = inner_;
-  size_t count = 0;
-  if (before) whole = whole | (gaps[count++] = extent(-before, 0));
-  for (uint32_t gap = 0; gap < pattern_->gaps; ++gap) gaps[count++] = inner_gaps_[gap];
-  if (after) whole = whole | (gaps[count++] = extent(occurrence_.length, occurrence_.length + after));
-  add(static_cast<Form>((before ? kBefore : 0) | (after ? kAfter : 0)), whole, {gaps, count});
-}
-
-void RuleCounter::add(Form form, Extent whole, Span<Extent> gaps) {
-  const uint32_t* words = &index_.target_words[index_.sentences[occurrence_.start >> 8].target];
-  int32_t target[kMaxSpan];
-  uint8_t symbol_at[kMaxModelWords];
-  uint32_t length = 0;
-  uint64_t key = form + 1;
-  for (int at = whole.low; at <= whole.high; ++at) {
-    int32_t symbol = words[at];
-    symbol_at[at] = length;
-    for (size_t gap = 0; gap < gaps.size(); ++gap) {
-      if (at != gaps[gap].low) continue;
-      symbol = ~static_cast<int32_t>(gap), at = gaps[gap].high;
-      break;
+    size_t kept = 0;
+    for (const Site& site : Span<Site>(sites_, count)) {
+      const uint32_t begin = site.occurrence.chunks[gap] + run_lengths_[gap];
+      const bool is_phrase = begins_phrase(site.tokens[begin], site.occurrence.chunks[gap + 1] - begin);
+      sites_[kept] = site;
+      kept += is_phrase;
     }
-    target[length++] = symbol;
-    key = key * TextHash::kBase + static_cast<uint32_t>(symbol);
+    count = kept;
   }
-  key = scramble(key) | 1;
-  auto [place, fresh] = places_.insert(key);
-  if (fresh) {
-    place = rules[form].size();
-    rules[form].push_back({static_cast<uint32_t>(targets.size()), length, 0, {}});
-    targets.insert(targets.end(), target, target + length);
-  }
-  ++rules[form][place].count;
-  if (!with_links_) return;
-  uint32_t first = links.size();
-  append_links(form, symbol_at);
-  vote(rules[form][place], key, first);
+  site_count_ = count;
 }
 
-// Appends the links of the occurrence's words. Most have one or two, which their token holds.
-void RuleCounter::append_links(Form form, const uint8_t* symbol_at) {
-  for (uint16_t run = 0, symbol = form & kBefore; run <= pattern_->gaps; ++run, ++symbol) {
-    for (uint32_t at = occurrence_.chunks[run], end = at + run_lengths_[run]; at < end; ++at, ++symbol) {
-      const Token token = tokens_[at];
-      if (token.high <= token.low + 1) {
-        for (int target = token.low; target <= token.high; ++target) links.push_back({symbol, symbol_at[target]});
-        continue;
+void RuleCounter::find_instances(const Site& site) {
+  const Token* tokens = site.tokens;
+  const uint32_t length = site.occurrence.length;
+  auto add = [&](Form form, uint8_t before, uint8_t after) {
+    __builtin_prefetch(&starts_.target[site.occurrence.sentence()]);
+    instances_[form].push_back({&site, before, after, {}, {}, 0, nullptr});
+  };
+  if (begins_phrase(tokens[0], length)) add(kBare, 0, 0);
+  if (!allowed_[kBefore] && !allowed_[kAfter]) return;
+
+  // The lengths of the phrases that end just before the occurrence, and of those that begin just after it.
+  // Those of a neighbouring sentence do no harm, as the whole must be a phrase too.
+  const uint32_t before = tokens > index_.tokens.begin() ? tokens[-1].phrases_to : 0;
+  const uint32_t after = tokens + length < index_.tokens.end() ? tokens[length].phrases_from : 0;
+  const uint32_t fit_before = before & tokens[length - 1].phrases_to >> length;
+  const uint32_t fit_after = after & tokens[0].phrases_from >> length;
+  if (allowed_[kBefore] && fit_before) add(kBefore, shortest(fit_before), 0);
+  if (allowed_[kAfter] && fit_after) add(kAfter, 0, shortest(fit_after));
+  if (!allowed_[kBoth] || !after) return;
+  for (uint32_t untried = before; untried; untried &= untried - 1) {
+    const int left = shortest(untried);
+    const uint32_t fit = after & tokens[-left].phrases_from >> (left + length);
+    if (fit) return add(kBoth, left, shortest(fit));
+  }
+}
+
+// Finds the target side of an instance. It has none, and `whole` stays empty, if none of its words is linked.
+void RuleCounter::locate(Instance& instance) const {
+  const Site& site = *instance.site;
+  const Occurrence& occurrence = site.occurrence;
+  auto extent = [&](int begin, int end) {
+    Extent all;
+    for (int i = begin; i < end; ++i) all = all | Extent{site.tokens[i].low, site.tokens[i].high};
+    return all;
+  };
+  Extent words;
+  for (uint32_t run = 0; run <= pattern_->gaps; ++run)
+    words = words | extent(occurrence.chunks[run], occurrence.chunks[run] + run_lengths_[run]);
+  if (words.low == kUnaligned) return;
+  Extent* gap = instance.gaps;
+  if (instance.before) *gap++ = extent(-instance.before, 0);
+  for (uint32_t run = 0; run < pattern_->gaps; ++run)
+    *gap++ = extent(occurrence.chunks[run] + run_lengths_[run], occurrence.chunks[run + 1]);
+  if (instance.after) *gap++ = extent(occurrence.length, occurrence.length + instance.after);
+  instance.whole = words | instance.gaps[0] | instance.gaps[1];
+  instance.target_words = &index_.target_words[starts_.target[occurrence.sentence()]];
+  __builtin_prefetch(instance.target_words + instance.whole.low);
+  __builtin_prefetch(instance.target_words + instance.whole.high);
+}
+
+// Visits the symbols of an instance's target side in order.
+template <class Visit>
+void RuleCounter::each_symbol(const Instance& instance, Visit visit) {
+  static_assert(kMaxGaps == 2);
+  const Extent first = instance.gaps[0], second = instance.gaps[1];
+  for (int at = instance.whole.low; at <= instance.whole.high; ++at) {
+    const bool is_first = at == first.low, is_second = at == second.low;
+    const int32_t word = instance.target_words[at];
+    visit(is_first ? ~0 : is_second ? ~1 : word);
+    at = is_first ? first.high : is_second ? second.high : at;
+  }
+}
+
+// Groups the instances by their target sides, and drops those that have none.
+void RuleCounter::tally(Form form) {
+  std::vector<Instance>& instances = instances_[form];
+  auto has_no_target = [](const Instance& instance) { return !instance.target_words; };
+  instances.erase(std::remove_if(instances.begin(), instances.end(), has_no_target), instances.end());
+  tallies_.clear();
+  tally_ids_.clear(instances.size());
+  for (Instance& instance : instances) {
+    uint64_t key = 1;
+    each_symbol(instance, [&](int32_t symbol) { key = key * TextHash::kBase + static_cast<uint32_t>(symbol); });
+    auto [id, fresh] = tally_ids_.insert(scramble(key) | 1);
+    if (fresh) {
+      id = tallies_.size();
+      tallies_.push_back({0, kDropped, 0, false});
+    }
+    instance.tally = id;
+    ++tallies_[id].count;
+  }
+}
+
+void RuleCounter::keep_rules(Form form, double least) {
+  for (const Instance& instance : instances_[form]) {
+    Tally& tally = tallies_[instance.tally];
+    if (tally.count < least || tally.rule != kDropped) continue;
+    tally.rule = rules_[form].size();
+    const uint32_t begin = targets_.size();
+    each_symbol(instance, [&](int32_t symbol) { targets_.push_back(symbol); });
+    rules_[form].push_back({tally.count, tallies_.size() == 1, {begin, static_cast<uint32_t>(targets_.size())}, {}});
+  }
+}
+
+// Gives each rule that was kept the alignment that most of its instances have.
+void RuleCounter::vote(Form form) {
+  variants_.clear(rules_[form].size());
+  for (const Instance& instance : instances_[form]) {
+    Tally& tally = tallies_[instance.tally];
+    if (tally.rule == kDropped || tally.is_decided) continue;
+    Rule& rule = rules_[form][tally.rule];
+    Range links{static_cast<uint32_t>(links_.size()), 0};
+    append_links(instance);
+    links.end = links_.size();
+    if (tally.count <= 2) {  // the first alignment wins, or ties
+      rule.links = links;
+      tally.is_decided = true;
+      continue;
+    }
+    uint64_t key = instance.tally + 1;
+    for (Link link : Span<Link>(links_).slice(links.begin, links.end))
+      key = key * TextHash::kBase + (link.source << 8 | link.target);
+    auto [variant, fresh] = variants_.insert(scramble(key) | 1);
+    if (fresh) {
+      variant.links = links;
+    } else {
+      links_.resize(links.begin);
+    }
+    ++variant.votes;
+    const bool came_first = variant.links.begin < rule.links.begin;
+    if (variant.votes > tally.best_votes || (variant.votes == tally.best_votes && came_first)) {
+      tally.best_votes = variant.votes;
+      rule.links = variant.links;
+    }
+    tally.is_decided = 2 * tally.best_votes > tally.count;
+  }
+}
+
+// Appends the links of the instance's words, between the places of their symbols in the rule.
+void RuleCounter::append_links(const Instance& instance) {
+  const Occurrence& occurrence = instance.site->occurrence;
+  auto symbol_of = [&](int target) {
+    int symbol = target - instance.whole.low;
+    for (Extent gap : instance.gaps) symbol -= gap.low < target ? gap.high - gap.low : 0;
+    return static_cast<uint16_t>(symbol);
+  };
+  uint16_t symbol = instance.before > 0;
+  for (uint32_t run = 0; run <= pattern_->gaps; ++run) {
+    for (uint32_t at = occurrence.chunks[run]; at < occurrence.chunks[run] + run_lengths_[run]; ++at) {
+      const Token token = instance.site->tokens[at];
+      if (token.high <= token.low + 1) {  // most words have at most two links, and then their token tells all
+        for (int target = token.low; target <= token.high; ++target) links_.push_back({symbol, symbol_of(target)});
+      } else {
+        for (Point link : index_.links_of(occurrence.sentence()))
+          if (link.source == occurrence.offset() + at) links_.push_back({symbol, symbol_of(link.target)});
       }
-      const SentenceStart* sentence = &index_.sentences[occurrence_.start >> 8];
-      for (Point point : index_.links.slice(sentence[0].links, sentence[1].links))
-        if (point.source == (occurrence_.start & 255) + at) links.push_back({symbol, symbol_at[point.target]});
+      ++symbol;
     }
-  }
-}
-
-// Most occurrences agree with the rule's leading alignment, so only its rivals go through the table.
-void RuleCounter::vote(Rule& rule, uint64_t key, uint32_t first) {
-  for (size_t i = first; i < links.size(); ++i) key = key * TextHash::kBase + (links[i].source << 8 | links[i].target);
-  Variant cast{scramble(key) | 1, first, static_cast<uint32_t>(links.size()), 0};
-  Variant& leader = rule.alignment;
-  Variant& variant = !leader.votes || leader.key == cast.key ? leader : rivals_[cast.key];
-  variant.votes ? links.resize(first) : void(variant = cast);
-  ++variant.votes;
-  if (variant.votes > leader.votes || (variant.votes == leader.votes && variant.begin < leader.begin)) {
-    Variant beaten = std::exchange(leader, variant);
-    rivals_[beaten.key] = beaten;
+    ++symbol;  // the gap
   }
 }
 
