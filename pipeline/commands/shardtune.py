@@ -12,6 +12,8 @@ from pipeline.config.options import declared
 from pipeline.config.settings import Conf
 from shards import console
 
+_ORDER = click.IntRange(1, 12)
+
 
 def _keys(*names: str) -> list[click.Parameter]:
     """Flags for keys of the configuration."""
@@ -19,12 +21,14 @@ def _keys(*names: str) -> list[click.Parameter]:
 
 
 def _conf(flags: dict[str, Any], path: str | None = None) -> Conf:
+    """The settings that these flags give, on top of those in the file at `path`."""
     from pipeline.config.files import read_conf
 
     return read_conf(path, given(flags))
 
 
 def _print(lines: Iterable[bytes]) -> None:
+    """Each line as soon as it is there, as the reader may be waiting for it."""
     for line in lines:
         sys.stdout.buffer.write(line)
         sys.stdout.buffer.flush()
@@ -37,13 +41,16 @@ def shardtune() -> None:
 
 
 @shardtune.command(params=_keys("encoding", "max_length"))
-@click.option("-c", "--config", required=True, metavar="FILE", help="A cdec.ini, or a prepared model's folder.")
-@click.option("-w", "--weights", metavar="FILE", help="By default those that the cdec.ini names.")
+@click.option("-c", "--config", required=True, metavar="PATH", help="A work folder, a model's folder or a cdec.ini.")
+@click.option("-w", "--weights", metavar="FILE", help="By default the run's final ones, or those of the cdec.ini.")
 @click.option("-k", type=click.IntRange(1, 100_000), help="Write lists of so many distinct translations.")
 @click.option("-p", "--processes", type=click.IntRange(1), default=1, help="Sentences at once.")
 @click.argument("source", default="-")
 def translate(config: str, weights: str | None, k: int | None, processes: int, source: str, **flags: Any) -> None:
-    """Translate SOURCE, by default standard input, line by line."""
+    """Translate SOURCE, by default standard input, line by line.
+
+    A model that was built with --languages takes and gives raw text. Any other takes and gives tokens.
+    """
     from pipeline.translation.translate import Translator
 
     _print(Translator(config, weights, k, _conf(flags)).translate_file(source, processes))
@@ -69,21 +76,35 @@ def score(
     click.echo(score_files(hypotheses, [*references, *more_references], metric, against, _conf(flags)))
 
 
-@shardtune.command(params=_keys("encoding", "max_length"))
-@click.argument("bitext")
+@shardtune.command(params=_keys("source", "reference", "encoding", "max_length"))
+@click.argument("bitext", required=False)
 @click.option("-o", "--output", required=True, metavar="DIR", help="The model's folder.")
+@click.option("--languages", metavar="SRC-TGT", help="The text is raw, in these languages. Any codes will do.")
+@click.option("--monolingual", multiple=True, metavar="FILE", help="More target text; may be repeated.")
 @click.option("--alignment", metavar="FILE", help="Your own links, source-target, a line for each pair.")
 @click.option("--lm", metavar="FILE", help="Your own language model.")
-@click.option("--order", type=click.IntRange(1, 12), default=4, show_default=True, help="Of the language model.")
+@click.option("--order", type=_ORDER, help="The longest n-gram of the language model.  [default: 4]")
 @click.option("--arpa", metavar="FILE", help="Write the language model here too, as ARPA.")
-def prepare(
-    bitext: str, output: str, alignment: str | None, lm: str | None, order: int, arpa: str | None, **flags: Any
-) -> None:
-    """Build a translation model from BITEXT, and write DIR/cdec.ini."""
-    from pipeline.translation.model.prepare import Recipe, prepare_file
+@click.option("-p", "--processes", type=click.IntRange(1), help="The most cores to use; by default all.")
+def prepare(output: str, languages: str | None, monolingual: tuple[str, ...], **flags: Any) -> None:
+    """Build a translation model from BITEXT, or from --source and --reference, and write DIR/cdec.ini."""
+    from pipeline.translation.building import build_model
+    from pipeline.translation.model.prepare import Recipe
 
+    parts = given({name: flags.pop(name) for name in ("alignment", "lm", "order", "arpa", "processes")})
     conf = _conf(flags)
-    prepare_file(bitext, Path(output), Recipe(alignment, lm, order, arpa, conf.encoding), conf.max_length)
+    build_model(conf, languages, monolingual, Path(output), Recipe(**parts, encoding=conf.encoding))
+
+
+@shardtune.command(params=_keys("encoding"))
+@click.argument("text")
+@click.option("-o", "--output", required=True, metavar="FILE", help="Compressed as its suffix says; - prints it.")
+@click.option("--order", type=_ORDER, default=4, show_default=True, help="The longest n-gram.")
+def lm(text: str, output: str, order: int, **flags: Any) -> None:
+    """Estimate an ARPA language model from TEXT, a tokenised sentence on each line."""
+    from pipeline.translation.building import build_language_model
+
+    build_language_model(text, output, order, _conf(flags).encoding)
 
 
 @shardtune.command(params=_keys("lm", "subwords", "encoding"))

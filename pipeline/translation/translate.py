@@ -2,100 +2,175 @@
 
 import collections
 import logging
+import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import mixing
 from mixing.spaces import SparseSpace
 from pipeline.config.settings import Conf
 from pipeline.lm.files import open_model
-from pipeline.metrics.preparation import looks_cased, looks_untokenised
 from pipeline.rows import features_text
 from pipeline.translation.decoder.decoder import Decoder
-from pipeline.translation.decoder.ini import read_ini
-from pipeline.translation.decoder.markup import parse_segment
-from shards import flatfile, streams
-from shards.errors import InputError, bad_line
-from shards.lines import lines
+from pipeline.translation.decoder.ini import Ini, read_ini
+from pipeline.translation.decoder.markup import Segment
+from pipeline.translation.forms import RawForm, SourceLine, TokenisedForm
+from pipeline.translation.opening import open_decoder
+from pipeline.work.folder import WorkFolder
+from pipeline.work.plan import Plan
+from shards import streams
+from shards.errors import InputError
+from shards.lines import UTF8, lines
 
 log = logging.getLogger("shardtune")
 
-_FORMS = {"cased": (looks_cased, "lowercase"), "untokenised": (looks_untokenised, "tokenise")}
+_LINES_AHEAD = 8  # for each thread
+
+
+class Candidate(NamedTuple):
+    """One translation of a line, still as tokens."""
+
+    tokens: bytes
+    features: bytes = b""
+    score: float = 0
+
+
+def _of_work_folder(work: WorkFolder, plan: Plan, has_weights: bool) -> tuple[str, str | None]:
+    """The cdec.ini with which a run decoded, and its final weights."""
+    built = work.model / "cdec.ini"
+    conf, run = plan.conf, plan.run
+    if conf.nbest or conf.decoder_command or run.trainer:
+        raise InputError(f"{work.root}: this run had no decoder of ours; for lists, use 'shardtune rerank'")
+    if run.per_shard_decoder_configs and not conf.decoder_conf:
+        raise InputError(f"{work.root}: each shard had its own cdec.ini; name one with -c, and the weights with -w")
+    if not has_weights and not work.final_weights.exists():
+        cure = "run its command again to finish it, or name an epoch's weights with -w"
+        raise InputError(f"{work.root}: has no {work.final_weights.name}; {cure}")
+    if not has_weights and work.read("result") is None:
+        log.warning("%s: the run is being extended; these are the final weights of its earlier end", work.root)
+    return conf.decoder_conf or str(built), None if has_weights else str(work.final_weights)
+
+
+def locate(config: str, has_weights: bool) -> tuple[str, str | None]:
+    """The cdec.ini that `-c` stands for and, if that is a work folder, the weights to use unless others are given."""
+    folder, work = Path(config), WorkFolder(Path(config))
+    if not folder.is_dir():
+        return config, None
+    if (folder / "cdec.ini").exists():
+        if work.final_weights.exists() and not has_weights:
+            log.warning("%s: is taken for its cdec.ini; for the tuned weights, add -w %s", config, work.final_weights)
+        return str(folder / "cdec.ini"), None
+    if (plan := Plan.load(work)) is None:
+        raise InputError(f"{config}: is neither a model's folder nor a work folder; it has no cdec.ini and no run.json")
+    return _of_work_folder(work, plan, has_weights)
+
+
+def _load_weights(path: str | None, encoding: str, config: str) -> mixing.Weights:
+    if path is None:
+        log.warning("no weights are given, with -w or in %s, so all are zero", config)
+        return mixing.Weights()
+    weights = mixing.load(path, encoding=encoding)
+    if not isinstance(weights, mixing.Weights):
+        raise InputError(f"{path}: holds arrays, and the decoder needs lines of 'name value'")
+    if not weights:
+        log.warning("%s: holds no weights, so all are zero", path)
+    return weights
+
+
+def _warn_of_empty_grammars(ini: Ini, encoding: str) -> None:
+    for path in ini.grammar:
+        if Path(path).is_file() and not any(re.match(rb"\s*[^\s#]", line) for line in lines(path, encoding)):
+            log.warning("%s: holds no rules", path)
+
+
+class _ThreadsDecoder:
+    """A decoder and the weights in its own numbering of the features, for use by one thread."""
+
+    def __init__(self, decoder: Decoder, weights: mixing.Weights) -> None:
+        self._decoder, space = decoder, SparseSpace()
+        self._names, self._weights = space.names, space.locate(weights)[1]
+
+    def candidates(self, segment: Segment, k: int | None) -> list[Candidate]:
+        texts, features = self._decoder.decode(segment, self._names, self._weights, k or 1)
+        if k is None:
+            return [Candidate(tokens) for tokens in texts.all()]
+        return [
+            Candidate(texts.text(row), features_text(self._names, *features.row(row)), score)
+            for row, score in enumerate(features.scores(self._weights).tolist())
+        ]
 
 
 class Translator:
-    """Each thread has a decoder of its own; the search runs without the GIL."""
+    """What `shardtune translate` runs. Each thread has a decoder of its own, and the search runs without the GIL."""
 
     def __init__(self, config: str, weights: str | None, k: int | None, conf: Conf) -> None:
-        self._ini = read_ini(str(Path(config, "cdec.ini")) if Path(config).is_dir() else config, conf.encoding)
-        if not (weights := weights or self._ini.weights):
-            log.warning("no weights are given, with -w or in %s, so all are zero", config)
-        self._weights = mixing.load(weights, encoding=conf.encoding) if weights else mixing.Weights()
-        self._k, self._conf, self._local = k, conf, threading.local()
-        corpus = flatfile.load(self._ini.corpus_index)[0] if self._ini.corpus_index else {}
-        self._foreign_forms = [form for form in _FORMS if corpus.get(form, 1.0) < 0.05]
+        ini_path, final_weights = locate(config, weights is not None)
+        self._ini, self._k, self._conf = read_ini(ini_path, conf.encoding), k, conf
+        self._weights = _load_weights(
+            weights or final_weights or self._ini.weights, UTF8 if final_weights else conf.encoding, config
+        )
+        _warn_of_empty_grammars(self._ini, conf.encoding)
+        self._form = RawForm(self._ini.raw_text) if self._ini.raw_text else TokenisedForm(self._ini.corpus_index)
         self._open_model = cache(lambda path: open_model(path, conf.encoding))
-        # Made now, so that bad files are refused before any input is read.
-        self._first = [Decoder(self._ini, conf.encoding, self._open_model)]
+        self._local = threading.local()
+        self._unused = [self._open_decoder()]  # now, so that bad files are refused before any input is read
 
-    def _load(self) -> None:
-        try:
-            self._local.decoder = self._first.pop()
-        except IndexError:
-            self._local.decoder = Decoder(self._ini, self._conf.encoding, self._open_model)
-        self._local.space = SparseSpace()
-        self._local.weights = self._local.space.locate(self._weights)[1]
+    def _open_decoder(self) -> _ThreadsDecoder:
+        return _ThreadsDecoder(open_decoder(self._ini, self._conf.encoding, self._open_model), self._weights)
 
-    def _translate(self, number: int, line: bytes, file: str) -> bytes:
+    def _own_decoder(self) -> _ThreadsDecoder:
         if not hasattr(self._local, "decoder"):
-            self._load()
-        try:
-            segment = parse_segment(line, file)
-        except InputError as error:
-            raise bad_line(file, number + 1, str(error)) from None
-        words, names, weights = segment.words.split(), self._local.space.names, self._local.weights
+            try:
+                self._local.decoder = self._unused.pop()
+            except IndexError:
+                self._local.decoder = self._open_decoder()
+        decoder: _ThreadsDecoder = self._local.decoder
+        return decoder
+
+    def _decode(self, line: SourceLine, segment: Segment, k: int | None) -> list[Candidate]:
+        """At least one candidate."""
+        words = segment.words.split()
         if len(words) > self._conf.max_length:
-            message = "%s, line %d: is copied, as it has more than --max-length %d words"
-            log.warning(message, file, number + 1, self._conf.max_length)
-            return self._plain(number, b" ".join(words))
-        decoder: Decoder = self._local.decoder
-        texts, features = decoder.decode(segment, names, weights, self._k or 1)
-        if not features.rows:
-            if words:
-                log.warning("%s, line %d: no parse; try add_pass_through_rules=true", file, number + 1)
-            return self._plain(number, b"")
+            log.warning("%s: is copied, as it has more than --max-length %d words", line.place, self._conf.max_length)
+            return [Candidate(b" ".join(words))]
+        candidates = self._own_decoder().candidates(segment, k)
+        if words and not candidates:
+            log.warning("%s: no parse; try add_pass_through_rules=true", line.place)
+        return candidates or [Candidate(b"")]
+
+    def _candidates(self, line: SourceLine, segments: Sequence[Segment]) -> list[Candidate]:
+        """A line that was cut into several segments has only one, made of the best of each."""
+        if len(segments) == 1:
+            return self._decode(line, segments[0], self._k)
+        return [Candidate(b" ".join(self._decode(line, segment, None)[0].tokens for segment in segments))]
+
+    def _output(self, line: SourceLine, candidates: Sequence[Candidate]) -> bytes:
         if self._k is None:
-            return texts.text(0) + b"\n"
+            return self._form.text(line, candidates[0].tokens) + b"\n"
+        distinct = dict[bytes, Candidate]()  # different tokens may be joined to the same text
+        for candidate in candidates:
+            distinct.setdefault(self._form.list_text(line, candidate.tokens), candidate)
         return b"".join(
-            b"%d ||| %s ||| %s ||| %a\n" % (number, texts.text(row), features_text(names, *features.row(row)), score)
-            for row, score in enumerate(features.scores(weights).tolist())
+            b"%d ||| %s ||| %s ||| %a\n" % (line.id, text, candidate.features, candidate.score)
+            for text, candidate in distinct.items()
         )
 
-    def _plain(self, number: int, text: bytes) -> bytes:
-        return text + b"\n" if self._k is None else b"%d ||| %s |||  ||| 0\n" % (number, text)
-
-    def _warn_of_form(self, number: int, line: bytes, file: str) -> None:
-        for form in list(self._foreign_forms):
-            looks, cure = _FORMS[form]
-            if looks(line.decode()) and not line.startswith(b"<seg"):
-                log.warning(
-                    "%s, line %d: looks %s, and the model's corpus does not; %s it alike", file, number + 1, form, cure
-                )
-                self._foreign_forms.remove(form)
-
     def translate_file(self, path: str, threads: int) -> Iterator[bytes]:
-        """The output for each line, in order."""
-        file, waiting = streams.label(path), collections.deque[Future[bytes]]()
+        """The output for each line, in order. Only the calling thread splits and joins text."""
+        file, waiting = streams.label(path), collections.deque[tuple[SourceLine, Future[list[Candidate]]]]()
         with ThreadPoolExecutor(threads) as pool:
-            for number, line in enumerate(lines(path, self._conf.encoding)):
-                self._warn_of_form(number, line, file)
+            for number, text in enumerate(lines(path, self._conf.encoding)):
+                line = SourceLine(file, number, text)
+                segments = self._form.segments(line, self._conf.max_length)
                 if threads == 1:
-                    yield self._translate(number, line, file)
+                    yield self._output(line, self._candidates(line, segments))
                     continue
-                waiting.append(pool.submit(self._translate, number, line, file))
-                if len(waiting) > 8 * threads:
-                    yield waiting.popleft().result()
-            yield from (future.result() for future in waiting)
+                waiting.append((line, pool.submit(self._candidates, line, segments)))
+                if len(waiting) > _LINES_AHEAD * threads:
+                    oldest, future = waiting.popleft()
+                    yield self._output(oldest, future.result())
+            yield from (self._output(line, future.result()) for line, future in waiting)

@@ -45,6 +45,7 @@ class Ini:
     formalism: str = option("scfg", Option("The kind of grammar.", choices=("scfg",)))
     grammar: tuple[str, ...] = option((), Option("A grammar for all sentences; may be repeated.", file=True))
     corpus_index: str | None = option(None, Option("Extract rules from this prepared corpus.", file=True))
+    raw_text: str | None = option(None, Option("Take and give raw text, by these prepared conventions.", file=True))
     split_unknown_words: bool = option(False, Option("With an index: read unknown words as known ones."))
     pass_through_common_words: bool = option(True, Option("With an index: let common words pass through too."))
     extra_rule_features: bool = option(False, Option("With an index: add features for low counts and unlinked words."))
@@ -69,6 +70,7 @@ class Ini:
         kinds = {
             "grammar": (*self.grammar, self.scfg_extra_glue_grammar),
             "corpus index": (self.corpus_index,),
+            "raw text conventions": (self.raw_text,),
             "language model": [model.path for model in self.language_models],
             "class map": [model.classes for model in self.language_models],
         }
