@@ -78,6 +78,7 @@ class LossOptions:
     """What is learned from the candidates of one sentence."""
 
     loss: str = option("pairwise", Option("The loss.", table="pipeline.learner.losses:LOSSES"))
+    sharpness: float = option(10.0, Option("`expected` takes the softmax of this times the model scores.", low=0))
     cut: float = option(0.1, Option("The share of the top and the bottom; 0 takes all pairs.", "u", low=0, high=1))
     adjust: bool = option(False, Option("Widen the top and the bottom over equal gold scores.", "A"))
     margin: float = option(1.0, Option("Skip pairs that the model ranks right by more than this.", "m"))

@@ -1,5 +1,6 @@
 """Losses. Each says how much every candidate of one sentence adds to the direction. `LOSSES` is the table of them."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -61,4 +62,20 @@ class Pairwise(Loss):
                 yield values
 
 
-LOSSES: dict[str, type[Loss]] = {"pairwise": Pairwise}
+class Expected(Loss):
+    """Minus the expected gold score, under the softmax of `sharpness` times the model scores."""
+
+    # Factors are whole multiples of this and sum to zero, so a feature that all candidates share cancels exactly.
+    GRAIN = 2.0**-32
+
+    def factors(self, gold: Vector, model: Vector, seed: int) -> Factors:
+        sharpness = self._options.sharpness
+        shares = np.exp(sharpness * (model - model.max()))
+        shares /= math.fsum(shares.tolist())
+        expected = math.fsum((shares * gold).tolist())
+        grains = np.rint(sharpness * shares * (gold - expected) / self.GRAIN)
+        grains[shares.argmax()] -= grains.sum()
+        return Factors(grains * self.GRAIN, 1, rankable=bool(gold[0] != gold[-1]))
+
+
+LOSSES: dict[str, type[Loss]] = {"pairwise": Pairwise, "expected": Expected}

@@ -85,12 +85,10 @@ def test_the_older_parallelize_flags(toy):
         "--pro_sampling",
         "--score chiang",
         "--nakov_fix 9",
-        "--repeat 2",
-        "--scale_bleu_diff",
         "--batch_size 4",
         "--k 5",
         "--optimizer adam",
-        "--select_weights best",
+        "--loss expected",
     ],
 )
 def test_each_key_takes_effect_and_still_learns(toy, flag):

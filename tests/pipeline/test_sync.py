@@ -84,14 +84,16 @@ def test_more_ranks_than_shards_and_bad_input_under_mpi(toy, mpirun):
     assert run(f"{mpirun} -n 2 parallelize -c missing --executor mpi", 2).stderr.count("missing: cannot be read") == 1
 
 
-@pytest.mark.parametrize(("trouble", "status"), [("raise", 1), ("die", 137)])
-def test_one_ranks_failure_ends_all(mpirun, trouble, status):
+@pytest.mark.parametrize(
+    ("trouble", "status", "cause"), [("raise", 1, "shard 1 of epoch 0 failed: KeyError"), ("die", 137, "signal 9")]
+)
+def test_one_ranks_failure_ends_all(mpirun, trouble, status, cause):
     write("lines", f"fine 0\nfine 0\nfine 0\n{trouble} 1\n")
     command = (
         f"{mpirun} -n 2 parallelize --trainer {TRAINERS}:Troubled -i lines -s 2 -e 1 --sync all-reduce --executor mpi"
     )
     message = run(command, status).stderr
-    assert trouble == "die" or "shard 1 of epoch 0 failed: KeyError" in message
+    assert cause in message
     assert not Path("work/weights.0.gz").exists()
     run(command)
 

@@ -1,0 +1,40 @@
+"""run.json holds the values that the workers use."""
+
+import json
+from pathlib import Path
+
+import pytest
+from harness import final, history, script, write
+
+import pipeline
+from pipeline.config.options import declared
+from pipeline.config.settings import Conf, Run
+
+
+def saved(folder="work"):
+    return json.loads(Path(folder, "run.json").read_text())
+
+
+@pytest.mark.parametrize("more", [{}, {"sync": "elastic"}, {"optimizer": "adam", "k": 10}])
+def test_naming_every_stored_value_gives_the_same_run(toy, more):
+    pipeline.tune(nbest="nbest", input="bitext", shards=2, epochs=1, processes_at_once=1, **more)
+    plan = saved()
+    stored = {
+        name: plan[section][name]
+        for section, settings in (("conf", Conf), ("run", Run))
+        for name, option in declared(settings).items()
+        if option.decides and name != "max_length"  # "no limit" is stored as a number that the flag does not take
+    }
+    assert stored["learning_rate"] != Conf.learning_rate
+    assert stored["k"] == more.get("k", 100_000)
+    assert stored["elasticity"] == (0.45 if "sync" in more else None)
+    pipeline.tune(nbest="nbest", input="bitext", epochs=1, work_dir="named", processes_at_once=1, **stored)
+    assert final("named") == final()
+
+
+def test_values_that_follow_an_outside_decoders_lists_stand_in_each_row(toy):
+    decoder = script("decoder", "cat nbest")
+    write("conf", f"bitext=bitext\ndecoder_command={decoder} {{weights}}\ncut=0.5\nk=4\n")
+    pipeline.tune("conf", epochs=1)
+    assert (saved()["conf"]["learning_rate"], saved()["conf"]["cut"]) == (None, 0.5)
+    assert history()[0]["learning_rate"] == 0.02 / 4
