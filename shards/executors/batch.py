@@ -1,70 +1,62 @@
-"""A round as one array job. A task is judged by its result, never by what the scheduler's clients return."""
+"""A round as an array job: submitting it exactly once, and leaving no job behind."""
 
-import json
 import logging
-import os
 import shlex
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
-from shards import streams
 from shards.errors import InputError, RunError
-from shards.executors.protocol import ONE_THREAD, WORKER, ExecutorSettings, Failure, Failures, Task, Watch
-from shards.executors.scheduler import ClientFailed, Scheduler, Status, call
+from shards.executors.job_folder import SCRIPT, JobFolder
+from shards.executors.protocol import ExecutorSettings, Failures, Task, Watch
+from shards.executors.reminder import Reminder
+from shards.executors.scheduler import ClientFailed, Job, Refusal, Scheduler
+from shards.executors.tracking import SILENCE_LIMIT, Tracker
 
 log = logging.getLogger("shardtune")
 
-_PASSED_ON = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "LANG", "LC_ALL")
-_SCRIPT = "job.sh"
-_ENDED = "The worker ended with status"
-
-# In seconds
-_SILENCE_LIMIT = 600  # for which the scheduler may fail to answer
-_FILE_PATIENCE = 90  # until a finished job's result must show here; NFS caches folders for up to a minute
-_ACCOUNTING_LAG = 20
+_TRIES_AFTER_UNKNOWN_REFUSAL = 2
+_CLOSING_PATIENCE = 10  # seconds for cancelled jobs to leave the queue
 
 
-@dataclass
-class _Job:
-    """An array in the queue, and what we know of its open tasks."""
+class _Backoff:
+    """Pauses between the tries of one submission, and ends them when there is no more hope."""
 
-    id: str
-    folder: Path
-    open: dict[int, Task]
-    started: dict[int, float] = field(default_factory=dict)
-    gone: dict[int, float] = field(default_factory=dict)
-    failures: Failures = field(default_factory=dict)
+    def __init__(self) -> None:
+        self._pause = 1.0
+        self._unknown_refusals = 0
+        self._answered = time.monotonic()
+        self._reminder = Reminder(0)
 
-    def fail(self, number: int, failure: Failure) -> None:
-        self.failures[number] = failure
-        del self.open[number]
-
-    def collect(self) -> None:
-        """One listing of the folder; it also makes NFS look again."""
-        folders = {Path(task.result).parent for task in self.open.values()}
-        present = {path for folder in folders for path in folder.iterdir()}
-        for number, task in list(self.open.items()):
-            if Path(task.result) in present:
-                del self.open[number]
-            elif task.verdict in present:
-                self.fail(number, Failure(**json.loads(task.verdict.read_bytes())))
-
-    def own_output(self, number: int) -> str:
-        try:
-            return " ".join((self.folder / f"{number}.log").read_text(errors="replace").split())[-500:]
-        except OSError:
-            return ""
+    def wait(self, error: ClientFailed, refusal: Refusal) -> None:
+        """A full queue is awaited for as long as it takes."""
+        if refusal is Refusal.UNKNOWN:
+            self._unknown_refusals += 1
+        if refusal is not Refusal.UNREACHABLE:
+            self._answered = time.monotonic()
+        hopeless = refusal in (Refusal.IMPOSSIBLE, Refusal.ARRAY_TOO_LARGE)
+        if hopeless or self._unknown_refusals > _TRIES_AFTER_UNKNOWN_REFUSAL:
+            raise RunError(f"the scheduler refused the job: {error}") from None
+        if time.monotonic() - self._answered > SILENCE_LIMIT:
+            raise RunError(f"the scheduler has not answered for {self._reminder}: {error}") from None
+        if self._reminder.due:
+            log.warning("the job could not be submitted: %s; trying again", error)
+            self._reminder.snooze()
+        time.sleep(self._pause)
+        self._pause = min(2 * self._pause, 60.0)
 
 
 class BatchExecutor:
+    """The executor for every `Scheduler`. Each task is a process of its own, somewhere on the cluster."""
+
     def __init__(self, scheduler: Scheduler, name: str, folder: Path, limit: int | None, timeout: float | None) -> None:
         """`name` is that of all jobs of one work folder. Their scripts go into `folder`."""
         self._scheduler, self._name, self._folder = scheduler, name, folder
         self._limit, self._timeout = limit, timeout
-        self._queued = False
+        self._has_submitted = False
+        self._unwanted: set[Job] = set()  # those that must be cancelled if the run ends now
 
     @classmethod
     def from_settings(
@@ -77,107 +69,111 @@ class BatchExecutor:
         clients = scheduler(settings.resources, arguments)
         return cls(clients, settings.job_name, settings.folder, settings.processes, settings.timeout)
 
+    def describe(self, tasks: int) -> str:
+        script = JobFolder(self._folder / "job").script(self._scheduler.task_variable)
+        return f"one job:\n{shlex.join(self._command(tasks))}\nwhere {SCRIPT} is:\n{script}"
+
     def start(self) -> None:
         """Nothing runs between rounds."""
 
-    def script(self, folder: Path) -> str:
-        """No path or argument passes through the scheduler, which would split and expand it again."""
-        environment = ONE_THREAD | {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
-        command = shlex.join([*WORKER, "job", str(folder / "tasks.jsonl")])
-        exports = [f"export {name}={shlex.quote(value)}" for name, value in environment.items()]
-        output = f'exec >>{shlex.quote(str(folder))}/"${self._scheduler.task_variable}".log 2>&1'
-        # Any failure is status 1, since Grid Engine takes 99 and 100 as orders.
-        last = f'{command} "${self._scheduler.task_variable}" || {{ echo "{_ENDED} $?"; exit 1; }}'
-        return "\n".join(["#!/bin/sh", output, *exports, f"cd {shlex.quote(str(Path.cwd()))} || exit 1", last, ""])
-
-    def describe(self, tasks: int) -> str:
-        command = shlex.join(self._submit_command(tasks))
-        return f"one job:\n{command}\nwhere {_SCRIPT} is:\n{self.script(self._folder / 'job')}"
-
-    def _submit_command(self, tasks: int) -> list[str]:
-        return [*self._scheduler.submit_command(self._name, tasks, self._limit), _SCRIPT]
-
     def run(self, tasks: Sequence[Task], watch: Watch, together: bool = False) -> Failures:
+        """A round that is too large for one array runs as several, one after the other."""
         assert not together, "batch jobs cannot exchange messages"
-        failures, size = Failures(), self._scheduler.most_tasks()
-        for first in range(0, len(tasks), size):
-            job = self._submit(tasks[first : first + size])
-            self._wait(job, watch)
-            failures |= {first + number - 1: failure for number, failure in job.failures.items()}
+        failures, places = Failures(), list(range(len(tasks)))
+        size, backoff = self._most_tasks, _Backoff()
+        while places and not any(failure.final for failure in failures.values()):
+            array = [tasks[place] for place in places[:size]]
+            folder = JobFolder.create(self._folder, array, self._scheduler.task_variable)
+            try:
+                job: Job | None = self._submit(folder, len(array))
+            except ClientFailed as error:
+                refusal = self._scheduler.diagnose(error)
+                if refusal in (Refusal.ARRAY_TOO_LARGE, Refusal.TOO_MANY_TASKS) and len(array) > 1:
+                    size = (len(array) + 1) // 2
+                    continue
+                backoff.wait(error, refusal)
+                job = self._find_submitted(folder, backoff)
+            if job is None:
+                folder.revoke()  # in case it still arrives
+                places = [place for place in places if not tasks[place].done]  # or has come and gone
+                continue
+            failed = self._follow(job, folder, array, watch)
+            failures |= {places[index]: failure for index, failure in failed.items()}
+            places = places[len(array) :]
+            size, backoff = self._most_tasks, _Backoff()
         return failures
 
-    def _submit(self, tasks: Sequence[Task]) -> _Job:
-        if not self._queued:
-            self._queued = True
-            self._cancel_all()  # what a dead driver has left
-        folder = self._folder / f"job.{os.urandom(4).hex()}"
-        folder.mkdir()
-        for task in tasks:
-            task.verdict.unlink(missing_ok=True)
-        streams.write(folder / "tasks.jsonl", "".join(f"{task.to_json()}\n" for task in tasks).encode())
-        streams.write(folder / _SCRIPT, os.fsencode(self.script(folder)))
+    @cached_property
+    def _most_tasks(self) -> int:
+        return self._scheduler.most_tasks()
+
+    def _command(self, tasks: int) -> list[str]:
+        return [*self._scheduler.submit_command(self._name, tasks, self._limit), SCRIPT]
+
+    def _submit(self, folder: JobFolder, tasks: int) -> Job:
+        if not self._has_submitted:
+            self._cancel_leftovers()
+            self._has_submitted = True
+        return self._scheduler.submit(self._command(tasks), folder.path)
+
+    def _cancel_leftovers(self) -> None:
+        """Cancel the jobs that a dead driver has left in the queue."""
         try:
-            printed = call(*self._submit_command(len(tasks)), folder=folder)
+            self._cancel_by_name()
         except ClientFailed as error:
-            raise RunError(f"the scheduler refused the job: {error}") from None
-        ids = [line.replace(";", ".").split(".")[0] for line in printed.split("\n") if line[:1].isdigit()]
-        if not ids:
-            raise RunError(f"the scheduler gave no job id, but: {printed.strip()}")
-        return _Job(ids[-1].strip(), folder, dict(enumerate(tasks, 1)))
+            if self._scheduler.diagnose(error) is Refusal.UNREACHABLE:
+                raise
 
-    def _wait(self, job: _Job, watch: Watch) -> None:
-        start = answered = time.monotonic()
-        next_poll = start + 1
+    def _find_submitted(self, folder: JobFolder, backoff: _Backoff) -> Job | None:
+        """The job of a submission that seemed to fail. It may have arrived, and only the answer got lost."""
         while True:
-            time.sleep(min(5.0, 0.1 + (time.monotonic() - start) / 100))
-            job.collect()
-            watch()
-            now = time.monotonic()
-            if not job.open or any(failure.final for failure in job.failures.values()):
-                return
-            if now >= next_poll:
-                next_poll = now + min(30.0, 2 + (now - start) / 20)
-                try:
-                    self._judge(job, self._scheduler.poll(job.id), now)
-                    answered = now
-                except ClientFailed as error:
-                    if now - answered > _SILENCE_LIMIT:
-                        raise
-                    log.warning("%s; asking again later", error)
+            try:
+                return next(iter(self._scheduler.find(self._name, folder.path)), None)
+            except ClientFailed as error:
+                if self._scheduler.diagnose(error) is not Refusal.UNREACHABLE:
+                    return None
+                backoff.wait(error, Refusal.UNREACHABLE)
 
-    def _judge(self, job: _Job, queue: dict[int, Status], now: float) -> None:
-        job.collect()
-        endings = self._scheduler.endings(job.id) if job.open.keys() - queue.keys() else {}
-        cancelled = []
-        for number in list(job.open):
-            name, status = f"job {job.id}.{number}", queue.get(number)
-            if status is None:
-                ending = endings.get(number) or ("failed" if _ENDED in job.own_output(number) else "")
-                # Accounting knows nothing of a job that was deleted while it waited, so that is not awaited long.
-                has_run = number in job.started or number in endings
-                patience = _FILE_PATIENCE if has_run else _ACCOUNTING_LAG
-                if ending or now - job.gone.setdefault(number, now) >= patience:
-                    reason = f"{name} {ending or 'left the queue without a result'}. {job.own_output(number)}"
-                    job.fail(number, Failure(reason.rstrip(". ")))
-            elif status.stuck:
-                job.fail(number, Failure(f"{name} {status.stuck.reason}", status.stuck.final))
-                cancelled.append(number)
-            elif status.running and now - job.started.setdefault(number, now) > (self._timeout or float("inf")):
-                job.fail(number, Failure(f"{name} ran longer than --shard-timeout {self._timeout:g}"))
-                cancelled.append(number)
-        if cancelled:
-            with suppress(ClientFailed):
-                self._scheduler.cancel_tasks(job.id, cancelled)
-
-    def _cancel_all(self) -> None:
-        with suppress(ClientFailed, InputError):  # there may be none
-            self._scheduler.cancel(self._name)
+    def _follow(self, job: Job, folder: JobFolder, tasks: Sequence[Task], watch: Watch) -> Failures:
+        self._unwanted.add(job)
+        failures = Tracker(self._scheduler, job, folder, tasks, self._timeout).wait(watch)
+        with suppress(ClientFailed):  # `close` tries again
+            if failures:  # a task that we have given up must not run beside its next try
+                folder.revoke()
+                self._scheduler.cancel(job)
+            self._unwanted.remove(job)
+        return failures
 
     def close(self) -> None:
-        if not self._queued:
+        if not self._has_submitted:
             return
-        self._cancel_all()
-        deadline = time.monotonic() + 10
-        with suppress(ClientFailed, InputError):
-            while self._scheduler.has_jobs(self._name) and time.monotonic() < deadline:
-                time.sleep(0.5)
+        deadline = time.monotonic() + _CLOSING_PATIENCE
+        while trouble := self._cancel_all():
+            if time.monotonic() > deadline:
+                log.warning("jobs named %s may be left in the queue: %s", self._name, trouble)
+                return
+            time.sleep(0.5)
+
+    def _cancel_all(self) -> str | None:
+        """Returns why the queue is not yet free of our jobs.
+
+        They go both by id, as the user may have renamed them, and by name, as an id may have got lost.
+        """
+        try:
+            while self._unwanted:
+                job = next(iter(self._unwanted))
+                self._scheduler.cancel(job)
+                self._unwanted.remove(job)
+            queued = self._cancel_by_name()
+        except ClientFailed as error:
+            return str(error)
+        return f"job {queued[0].id} has been cancelled, but is still there" if queued else None
+
+    def _cancel_by_name(self) -> list[Job]:
+        try:
+            queued = self._scheduler.find(self._name)
+        except InputError:  # no clients are installed, which the submission says
+            return []
+        for job in queued:
+            self._scheduler.cancel(job)
+        return queued

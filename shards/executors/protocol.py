@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 # Gives this worker's messages, one per task that it holds, and returns those of all tasks in their order.
 Exchange = Callable[[list[Any]], list[Any]]
+# Called now and then while a round runs, to show its progress.
 Watch = Callable[[], None]
 
 # Threads of numerical libraries would fight over the cores, and use up a job's address space.
@@ -44,9 +45,11 @@ class Task:
 
 @dataclass(frozen=True)
 class Failure:
+    """Why one try of a task has left no result."""
+
     reason: str
     final: bool = False  # another try would fail alike
-    bad_input: bool = False
+    bad_input: bool = False  # the user's input is at fault, not the run
 
 
 Failures = dict[int, Failure]  # by the task's place in its round
@@ -83,13 +86,14 @@ class Executor(Protocol):
 
 
 def usable_cores() -> int:
+    """The cores that this process may use, within its affinity mask and its container's quota."""
     from joblib import cpu_count
 
     return int(cpu_count())
 
 
 def in_task_order(by_worker: Sequence[list[Any]]) -> list[Any]:
-    """Worker w of n holds the tasks w, w + n, ..."""
+    """Put the workers' messages in the order of their tasks. Worker w of n holds the tasks w, w + n, and so on."""
     ordered: list[Any] = [None] * sum(map(len, by_worker))
     for worker, messages in enumerate(by_worker):
         ordered[worker :: len(by_worker)] = messages

@@ -1,69 +1,150 @@
-"""What a batch scheduler must offer, and how its clients are called."""
+"""What a batch scheduler must offer, and how its client programs are called."""
 
+import os
+import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping
 from contextlib import suppress
+from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from shards.errors import InputError, RunError
-from shards.executors.protocol import Failure
+
+_CLIENT_TIMEOUT = 120  # seconds
+
+
+class Job(NamedTuple):
+    """An array of tasks that a scheduler has accepted."""
+
+    id: str
+    cluster: str | None = None  # where the scheduler serves several, each with its own ids
+
+
+class Phase(Enum):
+    """Where a task stands with the scheduler."""
+
+    WAITING = auto()
+    RUNNING = auto()
+    PAUSED = auto()  # it has started, but gets nowhere for now
+    ENDED = auto()
+    STUCK = auto()  # it stays in the queue and will not run, though another try may
+    IMPOSSIBLE = auto()  # no try can ever start
 
 
 class Status(NamedTuple):
-    running: bool = False
-    stuck: Failure | None = None  # why it will never start
+    """What the scheduler says about one task."""
+
+    phase: Phase
+    reason: str = ""  # why it does not run, in words that can follow "job 12.3"; empty if it ended well
+    started: str = ""  # when it began to run, in any form; this changes when the scheduler starts it anew
 
 
-class Scheduler(Protocol):
-    """Tasks of an array count from 1."""
+class Refusal(Enum):
+    """Why a job was not accepted, which decides what is tried next."""
 
-    task_variable: str
-
-    def submit_command(self, name: str, tasks: int, limit: int | None) -> list[str]:
-        """Given a script in the current folder, it prints the job's id."""
-
-    def poll(self, job: str) -> dict[int, Status]:
-        """The tasks that are still in the queue, with a number of calls that does not depend on theirs."""
-
-    def endings(self, job: str) -> dict[int, str]:
-        """For the ended tasks that are on record, what went wrong; empty if nothing did."""
-
-    def has_jobs(self, name: str) -> bool: ...
-
-    def cancel(self, name: str) -> None: ...
-
-    def cancel_tasks(self, job: str, numbers: Sequence[int]) -> None: ...
-
-    def most_tasks(self) -> int:
-        """The size of the largest array."""
+    UNREACHABLE = auto()  # the scheduler did not answer, though it may have received the job
+    TOO_MANY_JOBS = auto()  # the queue has no room until other jobs end
+    TOO_MANY_TASKS = auto()  # the same, but a smaller array may fit at once
+    ARRAY_TOO_LARGE = auto()
+    IMPOSSIBLE = auto()
+    UNKNOWN = auto()
 
 
 class ClientFailed(RunError):
-    pass
+    """One of the scheduler's programs failed. `status` is its exit status, or None if it never answered."""
+
+    def __init__(self, message: str, status: int | None = 1, output: str = "") -> None:
+        super().__init__(message)
+        self.status = status
+        self.output = output  # all that it printed, of which the message has only the start
 
 
-def call(*command: str, folder: Path | None = None) -> str:
-    """Run one of a scheduler's clients. Ctrl-C does not reach it, so a job is either known to us or not there."""
+class Scheduler(Protocol):
+    """A batch system, as the batch executor uses it. The tasks of a job count from 1.
+
+    It is created from the run's resources (a string or None) and further arguments (a list of words).
+    Its answers must not depend on the filters that a user has set for the scheduler's clients.
+    """
+
+    task_variable: str  # the environment variable that tells a task its number
+
+    def most_tasks(self) -> int:
+        """The size of the largest array, or a guess: an array that is refused for its size is halved."""
+
+    def submit_command(self, name: str, tasks: int, limit: int | None) -> list[str]:
+        """The command, without the script, for a job of which at most `limit` tasks run at once."""
+
+    def submit(self, command: list[str], folder: Path) -> Job:
+        """Run such a command, completed by a script in `folder`."""
+
+    def diagnose(self, error: ClientFailed) -> Refusal:
+        """Why `submit` or `find` has failed."""
+
+    def find(self, name: str, folder: Path | None = None) -> list[Job]:
+        """The jobs of that name in the queue; with `folder`, only those that were submitted from there."""
+
+    def poll(self, job: Job, numbers: Collection[int], explain: bool) -> dict[int, Status]:
+        """The status of each of these tasks that is in the queue or on record, in a fixed number of calls.
+
+        Only with `explain` must it give those reasons for waiting or pausing that take further calls.
+        """
+
+    def cancel(self, job: Job, numbers: Collection[int] = ()) -> None:
+        """Remove these tasks, or else the whole job. A job that has already left the queue is no error."""
+
+
+def call(*command: str, folder: Path | None = None, environment: Mapping[str, str] | None = None) -> str:
+    """Run one of a scheduler's clients, and return what it prints.
+
+    Ctrl-C does not reach the client, so a submission is over before the driver cancels its jobs.
+    """
     try:
         process = subprocess.Popen(
             command,
             cwd=folder,
+            env=environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
             start_new_session=True,
         )
     except FileNotFoundError:
         raise InputError(f"{command[0]} is not on the PATH; is this machine a submit host?") from None
     try:
-        output, errors = (data.decode(errors="replace") for data in process.communicate(timeout=120))
-    except subprocess.TimeoutExpired:
-        process.kill()
-        raise ClientFailed(f"{command[0]} did not answer") from None
-    finally:
+        output, errors = process.communicate(timeout=_CLIENT_TIMEOUT)
+    except subprocess.TimeoutExpired as expired:
+        _kill(process)
+        so_far = _one_line((expired.stderr or b"").decode(errors="replace"))
+        raise ClientFailed(f"{command[0]} did not answer{so_far and ', after: '}{so_far}", None, so_far) from None
+    except BaseException:
         with suppress(subprocess.TimeoutExpired):
             process.wait(10)
+        _kill(process)
+        raise
     if process.returncode:
-        raise ClientFailed(f"{command[0]} says: {' '.join((errors + ' ' + output).split())[:1000]}")
+        printed = f"{errors}\n{output}"
+        said = _one_line(printed) or f"nothing, and ends with status {process.returncode}"
+        raise ClientFailed(f"{command[0]} says: {said}", process.returncode, printed)
     return output
+
+
+def optional_call(*command: str) -> str:
+    """What a client prints that a site need not offer; nothing if it is missing or fails."""
+    try:
+        return call(*command)
+    except (ClientFailed, InputError):
+        return ""
+
+
+def _kill(client: "subprocess.Popen[str]") -> None:
+    """Ends its whole process group, since many sites wrap the clients in scripts."""
+    if client.poll() is None:
+        os.killpg(client.pid, signal.SIGKILL)
+        client.wait()
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())[:1000]

@@ -1,92 +1,163 @@
-"""Slurm's clients."""
+"""Slurm, through sbatch, squeue, scancel and, where a site offers it, scontrol."""
 
+import math
+import os
 import re
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Collection, Sequence
+from pathlib import Path
 
-from shards.executors.protocol import Failure
-from shards.executors.scheduler import ClientFailed, Status, call
+from shards.executors.scheduler import ClientFailed, Job, Phase, Refusal, Status, call, optional_call
 
-_ENDED = (
-    "COMPLETED",
-    "CANCELLED",
-    "FAILED",
-    "TIMEOUT",
-    "NODE_FAIL",
-    "OUT_OF_MEMORY",
-    "BOOT_FAIL",
-    "DEADLINE",
-    "PREEMPTED",
+# Variables that would hide our jobs, change the form of an answer, or keep sbatch from returning.
+_USERS_SETTINGS = re.compile(r"SQUEUE_\w+|SCANCEL_\w+|SBATCH_WAIT|SLURM_TIME_FORMAT")
+
+_REFUSALS = {
+    Refusal.TOO_MANY_TASKS: r"Submit(Job|Jobs)(Per|Limit)|temporarily unable to accept|temporarily unavailable",
+    Refusal.ARRAY_TOO_LARGE: r"Invalid job array specification",
+    Refusal.UNREACHABLE: r"Unable to contact|timed out|Zero Bytes|Communication \w+ failure|Connection (refused|reset)"
+    r"|standby mode|try again|Transport endpoint|Unexpected message|Protocol authentication error",
+}
+
+_FAILED = {"BOOT_FAIL", "CANCELLED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"}
+# A task stays COMPLETING for as long as its node hangs, so it counts as ended, with no failure known yet.
+_ENDED_QUIETLY = {"COMPLETED", "COMPLETING", "STAGE_OUT"}
+_HELD = {"RESV_DEL_HOLD", "SPECIAL_EXIT"}
+
+# Reasons for waiting that concern the request alone. PartitionNodeLimit is none, as drained nodes cause it too,
+# and neither is InvalidAccount, which clusters without accounting show for jobs that then start.
+_IMPOSSIBLE = re.compile(
+    r"Partition(Config|TimeLimit|M..Nodes)|BadConstraints|InvalidQOS|NotAllowed|NeverSatisfied"
+    r"|Max\w+Per(Job|Node|Limit)|QOSMin"
 )
-_IMPOSSIBLE = re.compile(r"Partition(Config|NodeLimit|TimeLimit)|BadConstraints|Invalid|NeverSatisfied|Max\w+PerJob")
+_HELD_AFTER_FAILURE = re.compile(r"requeued.held|JobHoldMaxRequeue")
+
+# Grid Engine's units of memory
+_BYTES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 
 
-def _tasks(job: str) -> dict[int, tuple[str, str]]:
-    """Each task's state and its reason. Ended ones stay listed for some minutes, even without accounting."""
-    try:
-        listing = call("squeue", "--noheader", "--array", "--states=all", f"--jobs={job}", "--format=%K|%T|%r")
-    except ClientFailed as error:
-        if "Invalid job id" in str(error):
-            return {}
-        raise
-    return {
-        int(task): (state, reason) for task, state, reason in re.findall(r"^(\d+)\|(\w+)\|(.*)", listing, re.MULTILINE)
-    }
-
-
-def _stuck(state: str, reason: str) -> Failure | None:
-    if state == "PENDING" and _IMPOSSIBLE.search(reason):
-        return Failure(f"can never start: {reason}", final=True)
-    return Failure(f"is held: {reason}") if "requeued" in reason and "held" in reason else None
-
-
-@cache
-def _array_limit() -> int:
-    with suppress(ClientFailed):
-        if found := re.search(r"MaxArraySize\s*=\s*(\d+)", call("scontrol", "show", "config")):
-            return max(1, int(found[1]) - 1)
-    return 1000
-
-
-@dataclass(frozen=True)
 class Slurm:
-    resources: str | None
-    arguments: Sequence[str]
+    """The `Scheduler` for Slurm."""
+
     task_variable = "SLURM_ARRAY_TASK_ID"
 
-    def _resource_flags(self) -> list[str]:
-        """`mem=4G,time=60` is `--mem=4G --time=60`; Grid Engine's two commonest names are understood too."""
-        text = (self.resources or "").strip()
-        if text.startswith("-"):
-            return text.split()
-        text = text.replace("h_vmem=", "mem=").replace(
-            "h_rt=", "time=0:" if re.search(r"h_rt=\d+(,|$)", text) else "time="
-        )
-        return [f"--{resource.strip()}" for resource in re.split(r",(?=\s*[\w-]+=)", text) if resource]
+    def __init__(self, resources: str | None, arguments: Sequence[str]) -> None:
+        self._arguments = [*_resource_flags(resources or ""), *arguments]
+        self._clusters = _clusters(self._arguments)
+
+    def most_tasks(self) -> int:
+        configuration = optional_call("scontrol", *_on(self._clusters), "show", "config")
+        size = re.search(r"MaxArraySize\s*=\s*(\d+)", configuration)
+        limit = int(size[1]) - 1 if size else 1000  # it bounds the highest number, and ours begin at 1
+        if tasks := re.search(r"max_array_tasks=(\d+)", configuration):
+            limit = min(limit, int(tasks[1]))
+        return max(1, limit)
 
     def submit_command(self, name: str, tasks: int, limit: int | None) -> list[str]:
         array = f"--array=1-{tasks}" + (f"%{limit}" if limit else "")
-        fixed = ["sbatch", "--parsable", f"--job-name={name}", array, "--output=/dev/null"]
-        return [*fixed, *self._resource_flags(), *self.arguments]
+        return ["sbatch", "--parsable", f"--job-name={name}", array, "--output=/dev/null", *self._arguments]
 
-    def poll(self, job: str) -> dict[int, Status]:
-        queued = {task: state for task, state in _tasks(job).items() if state[0] not in _ENDED}
-        return {task: Status(state == "RUNNING", _stuck(state, reason)) for task, (state, reason) in queued.items()}
+    def submit(self, command: list[str], folder: Path) -> Job:
+        printed = _call(*command, folder=folder)
+        if ids := re.findall(r"^(\d+)(?:;(\S+))?\s*$", printed, re.MULTILINE):
+            job_id, cluster = ids[-1]
+            return Job(job_id, cluster or None)
+        raise ClientFailed(f"sbatch gave no job id, but: {printed.strip()}")
 
-    def endings(self, job: str) -> dict[int, str]:
-        ended = {task: state for task, (state, _) in _tasks(job).items() if state in _ENDED}
-        return {task: "" if state == "COMPLETED" else f"ended as {state}" for task, state in ended.items()}
+    def diagnose(self, error: ClientFailed) -> Refusal:
+        for refusal, pattern in _REFUSALS.items():
+            if re.search(pattern, error.output):
+                return refusal
+        return Refusal.UNREACHABLE if error.status is None else Refusal.UNKNOWN
 
-    def has_jobs(self, name: str) -> bool:
-        return bool(call("squeue", "--noheader", f"--name={name}").strip())
+    def find(self, name: str, folder: Path | None = None) -> list[Job]:
+        jobs, cluster = dict[Job, None](), None
+        for line in _call("squeue", *_on(self._clusters), "--all", f"--name={name}", "--format=%F|%o").splitlines():
+            job_id, _, script = line.partition("|")
+            if line.startswith("CLUSTER: "):
+                cluster = line.split()[1]
+            elif job_id.isdigit() and (folder is None or folder.name in script):
+                jobs[Job(job_id, cluster)] = None
+        return list(jobs)
 
-    def cancel(self, name: str) -> None:
-        call("scancel", f"--name={name}")
+    def poll(self, job: Job, numbers: Collection[int], explain: bool) -> dict[int, Status]:
+        """Ended tasks stay listed for some minutes, even without accounting."""
+        selection = [*_on(job.cluster), f"--jobs={job.id}", "--states=all"]
+        try:
+            listing = _call("squeue", *selection, "--noheader", "--array", "--format=%K|%T|%S|%P|%r")
+        except ClientFailed as error:
+            if "Invalid job id" in error.output:
+                return {}
+            raise
+        rows = re.findall(r"^(\d+)\|(\w+)\|([^|]*)\|([^|]*)\|(.*)", listing, re.MULTILINE)
+        return {int(number): _status(*fields) for number, *fields in rows if int(number) in numbers}
 
-    def cancel_tasks(self, job: str, numbers: Sequence[int]) -> None:
-        call("scancel", *(f"{job}_{number}" for number in numbers))
+    def cancel(self, job: Job, numbers: Collection[int] = ()) -> None:
+        try:
+            _call("scancel", *_on(job.cluster), *([f"{job.id}_{number}" for number in numbers] or [job.id]))
+        except ClientFailed as error:
+            if not re.search("Invalid job id|already completing", error.output):
+                raise
 
-    def most_tasks(self) -> int:
-        return _array_limit()
+
+def _call(*command: str, folder: Path | None = None) -> str:
+    environment = {name: value for name, value in os.environ.items() if not _USERS_SETTINGS.fullmatch(name)}
+    return call(*command, folder=folder, environment=environment)
+
+
+def _status(state: str, started: str, partitions: str, reason: str) -> Status:
+    if state == "RUNNING":
+        return Status(Phase.RUNNING, started=started)
+    if state in ("SUSPENDED", "STOPPED"):
+        return Status(Phase.PAUSED, f"is {state.lower()}", started)
+    if state in _ENDED_QUIETLY:
+        return Status(Phase.ENDED)
+    if state in _FAILED:
+        return Status(Phase.ENDED, f"ended as {state}")
+    if state in _HELD or _HELD_AFTER_FAILURE.search(reason):
+        return Status(Phase.STUCK, f"is held: {reason} ({state})")
+    if state != "PENDING":
+        return Status(Phase.WAITING, f"is in the state {state}")
+    # With several partitions to choose from, the reason holds for only one of them.
+    if _IMPOSSIBLE.search(reason) and "," not in partitions:
+        return Status(Phase.IMPOSSIBLE, f"can never start: {reason}")
+    return Status(Phase.WAITING, f"is waiting: {reason}")
+
+
+def _clusters(arguments: Sequence[str]) -> str | None:
+    """The clusters to which sbatch sends a job with these arguments; None for the local one."""
+    if named := re.findall(r"^(?:-M\n?|--clusters?[=\n])(.+)", "\n".join(arguments), re.MULTILINE):
+        return str(named[-1])
+    return os.environ.get("SBATCH_CLUSTERS") or os.environ.get("SLURM_CLUSTERS")
+
+
+def _on(clusters: str | None) -> list[str]:
+    return [f"--clusters={clusters}"] if clusters else []
+
+
+def _resource_flags(resources: str) -> list[str]:
+    """`mem=4G,time=60` becomes `--mem=4G --time=60`. Flags pass as they are."""
+    if resources.strip().startswith("-"):
+        return resources.split()
+    # A comma begins the next resource only if a name follows it, as in nodelist=a,b,mem=1G.
+    return [_flag(resource.strip()) for resource in re.split(r",(?=\s*[\w-]+=)", resources) if resource.strip()]
+
+
+def _flag(resource: str) -> str:
+    """Grid Engine's h_vmem and h_rt are understood too, with the units that they have there."""
+    name, _, value = resource.partition("=")
+    if name == "h_vmem":
+        return f"--mem={_memory(value)}"
+    if name in ("mem", "mem-per-cpu") and "." in value:
+        return f"--{name}={_memory(value.upper() if value[-1].isalpha() else value + 'M')}"
+    if name == "h_rt":  # seconds, or hours:minutes:seconds of which any may be empty
+        parts = ["0", value] if value.isdigit() else [part or "0" for part in value.split(":")]
+        return f"--time={':'.join(parts)}"
+    return f"--{resource}"
+
+
+def _memory(size: str) -> str:
+    """One of Grid Engine's sizes as Slurm takes it: a whole number with a capital unit."""
+    found = re.fullmatch(r"(\d+\.?\d*|\.\d+)([kmgtKMGT]?)", size)
+    if not found or re.fullmatch(r"\d+[KMGT]", size):
+        return size
+    return f"{math.ceil(float(found[1]) * _BYTES[found[2]] / 2**20)}M"

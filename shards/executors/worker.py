@@ -1,4 +1,7 @@
-"""The worker's side: runs tasks with their output in their logs. Started with WORKER."""
+"""The worker's side: runs tasks with their output in their logs.
+
+`WORKER serve DESCRIPTOR MODULE` is a local worker, and `WORKER job TASK_LIST NUMBER` a task of a batch job.
+"""
 
 import importlib
 import json
@@ -11,12 +14,12 @@ import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 from shards import streams
 from shards.errors import DISK_FULL, InputError, RunError, Transient, describe
+from shards.executors.orphans import MARK_VARIABLE, Guardian, kill_offspring
 from shards.executors.protocol import Exchange, Failure, Task, in_task_order
 from shards.messages import show_messages
 
@@ -27,7 +30,7 @@ class PeerFailed(BaseException):
 
 @contextmanager
 def _output_to(log: str) -> Iterator[None]:
-    """At the level of descriptors, so that it holds for C++ and child processes too."""
+    """Send standard output and error to `log`, at the level of descriptors, so that C++ and children follow."""
     saved = os.dup(1), os.dup(2)
 
     def switch(targets: tuple[int, int]) -> None:
@@ -52,13 +55,14 @@ def _output_to(log: str) -> Iterator[None]:
 
 def _failure(error: Exception) -> Failure:
     if isinstance(error, InputError | RunError):
-        return Failure(str(error), not isinstance(error, Transient), isinstance(error, InputError))
+        return Failure(str(error), final=not isinstance(error, Transient), bad_input=isinstance(error, InputError))
     if isinstance(error, OSError):
         return Failure(describe(error))
     return Failure(traceback.format_exception_only(error)[-1].strip())
 
 
 def perform(tasks: Sequence[Task], exchange: Exchange = list) -> Failure | None:
+    """Run tasks that share a function, in this process. Their output goes to the first one's log."""
     try:
         with _output_to(tasks[0].log):
             try:
@@ -74,34 +78,47 @@ def perform(tasks: Sequence[Task], exchange: Exchange = list) -> Failure | None:
     return None
 
 
-def _die_with_driver() -> None:
-    """Only the driver holds the other end of standard input. The group includes what tasks have started."""
+def _die_with_driver() -> threading.Thread:
+    """End, with all that tasks have started, when standard input closes: only the driver holds its other end."""
+    mark = os.environ[MARK_VARIABLE]
     lifeline = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     def wait() -> None:
         os.read(lifeline, 1)
+        kill_offspring([mark], [os.getpid()])
         os.killpg(0, signal.SIGKILL)
 
-    threading.Thread(target=wait, daemon=True).start()
+    waiter = threading.Thread(target=wait, daemon=True)
+    waiter.start()
+    return waiter
 
 
-def _serve(driver: Connection, module: str) -> None:
+def _serve(descriptor: int, module: str) -> None:
+    from multiprocessing.connection import Connection  # not above, where every batch job would pay for it
+
+    driver = Connection(descriptor)
+
     def exchange(messages: list[Any]) -> list[Any]:
         driver.send(("messages", pickle.dumps(messages)))
         return in_task_order([pickle.loads(data) for data in driver.recv()])
 
-    _die_with_driver()
+    waiter = _die_with_driver()
     os.set_inheritable(driver.fileno(), False)
     importlib.import_module(module)  # while the driver still reads its input
     with suppress(EOFError, ConnectionError):
         while True:
             driver.send(("outcome", perform(driver.recv(), exchange)))
+    waiter.join()  # the driver is gone, and leaving now would cut the cleaning up short
 
 
 def _run_job(task_list: str, number: int) -> int:
     task = Task(**json.loads(Path(task_list).read_bytes().splitlines()[number - 1]))
-    if failure := perform([task]):
+    guardian = Guardian()
+    with guardian.marking():
+        failure = perform([task])
+    guardian.dismiss()
+    if failure:
         with suppress(OSError):
             streams.write(task.verdict, json.dumps(asdict(failure)).encode())
     return 1 if failure else 0
@@ -110,6 +127,6 @@ def _run_job(task_list: str, number: int) -> int:
 if __name__ == "__main__":
     show_messages()
     if sys.argv[1] == "serve":
-        _serve(Connection(int(sys.argv[2])), sys.argv[3])
+        _serve(int(sys.argv[2]), sys.argv[3])
     else:
         sys.exit(_run_job(sys.argv[2], int(sys.argv[3])))

@@ -1,56 +1,47 @@
-"""On a real Grid Engine and a real Slurm, which scripts/test starts."""
+"""On a real Grid Engine and a real Slurm, which `scripts/test --clusters` starts."""
 
-import os
 import re
 import shutil
 import signal
-import subprocess
 import sys
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import ROOT, TRAINERS, final, is_alive, run, script, start, wait_for, write
+from clusters import SGE, SLURM, TROUBLED, wrap
+from harness import final, is_alive, run, script, start, wait_for, write
 
 RUN = "parallelize -c conf -s 3 -e 2 -D -y"
-TROUBLED = f"parallelize --trainer {TRAINERS}:Troubled -i lines -s 2 -e 1"
+# The command with no patience: it takes a job that it cannot see for gone at once, and says at once why one waits.
+IMPATIENT = """
+from pipeline.commands.parallelize import main
+from shards.executors import tracking
+
+tracking._ACCOUNTING_LAG = tracking._FIRST_NOTICE = 0
+main()
+"""
 
 
-@dataclass
-class Cluster:
-    name: str
-    flags: str
-    queue: str
-    delete: str
-    impossible: tuple[str, str]
-
-    @property
-    def inside(self):
-        return f"{ROOT}/scripts/{self.name}-up.sh run"
-
-    def command(self, command):
-        return f"{self.inside} {command} {self.flags}"
-
-    def jobs(self):
-        """Those of the current folder's run; other tests use the queue too."""
-        name = re.search(r"shardtune_\w+", run(self.command(f"{TROUBLED} --dry-run --overwrite")).stdout)[0]
-        return name, name in run(f"{self.inside} {self.queue}").stdout
-
-
-CLUSTERS = [
-    Cluster("sge", "-q -r h_vmem=1G", "qstat -xml", "qdel", ("-r h_vmem=1G,arch=none", "no suitable queues")),
-    Cluster(
-        "slurm", "--executor slurm -r mem=1G", "squeue -o %j", "scancel --name", ("-r mem=9T", "Memory specification")
-    ),
-]
-
-
-@pytest.fixture(params=CLUSTERS, ids=lambda cluster: cluster.name)
+@pytest.fixture(params=[SGE, SLURM], ids=lambda cluster: cluster.name)
 def cluster(request):
-    if subprocess.run([*request.param.inside.split(), "true"], capture_output=True).returncode:
-        pytest.skip(f"{request.param.name} is not running; scripts/test starts it, which needs root")
-    return request.param
+    return request.param.required()
+
+
+def only(cluster):
+    return pytest.mark.parametrize("cluster", [cluster], indirect=True, ids=[cluster.name])
+
+
+def impatient(command):
+    return command.replace("parallelize", f"{sys.executable} {write('impatient.py', IMPATIENT)}")
+
+
+def read_until(process, text):
+    read = ""
+    while text not in read:
+        line = process.stderr.readline()
+        assert line, read
+        read += line
+    return read
 
 
 def hanging_worker():
@@ -83,7 +74,7 @@ def test_a_deleted_job_is_retried(cluster):
 
 @pytest.mark.parametrize(
     ("trouble", "flags", "reason"),
-    [("raise", "", "last words"), ("die", "", "status 137"), ("hang", "--shard-timeout 8", "longer than")],
+    [("raise", "", "last words"), ("die", "", "status 137"), ("hang", "--shard-timeout 3", "longer than")],
 )
 def test_a_job_that_fails_for_good_is_named(cluster, trouble, flags, reason):
     write("lines", f"fine 0\n{trouble} 9\n")
@@ -98,22 +89,88 @@ def test_an_impossible_request_fails_with_the_schedulers_reason(toy, cluster):
     assert reason in run(f"{cluster.command(RUN)} {flags}", 1).stderr
 
 
-@pytest.mark.parametrize("cluster", CLUSTERS[:1], indirect=True, ids=["sge"])
-def test_a_job_in_an_error_state_is_named(toy, cluster):
-    message = run(cluster.command(f"{RUN} --retries 0 --scheduler-args '-i /no/such/input'"), 1).stderr
+@only(SGE)
+@pytest.mark.parametrize("qstat_defaults", ["", "-g c"])  # the second lists no jobs at all, and no flag undoes it
+def test_a_job_in_an_error_state_is_named_and_cancelled(cluster, qstat_defaults):
+    write("lines", "fine 0\nfine 0\n")
+    command = f"env {cluster.filters(qstat_defaults)} {TROUBLED} --retries 0 --scheduler-args '-i /no/such/input'"
+    message = run(cluster.command(command), 1).stderr
     assert "error state" in message
     assert "/no/such/input" in message
+    assert not cluster.jobs()[1]
 
 
-def test_ctrl_c_empties_the_queue(cluster):
-    write("lines", "hang 9\nhang 9\n")
-    process = start(cluster.command(f"{TROUBLED} -p 1"))
+def test_a_run_survives_failed_submissions_and_the_users_filters_and_says_why_it_waits(cluster):
+    """The first submission fails. The second arrives, on hold, but its answer is lost."""
+    write("lines", "fine 0\nfine 0\n")
+    name, _ = cluster.jobs()
+    refuse, lose_answer = {
+        "sge": ("echo 'only 1 jobs are allowed per user' >&2; exit 25", "failed receiving gdi request response"),
+        "slurm": ("echo 'Unable to contact slurm controller' >&2; exit 1", "Socket timed out on send/recv operation"),
+    }[cluster.name]
+    body = f"""
+        case "$*" in *'-w v'* | *'-w p'*) exec $REAL "$@";; esac
+        [ -e $HERE/refused ] || {{ touch $HERE/refused; {refuse}; }}
+        id=$($REAL "$@") || {{ echo "$id"; exit 1; }}
+        echo $id >>$HERE/submitted
+        echo '{lose_answer}' >&2; exit 1"""
+    path = wrap({cluster.submit: body})
+    command = cluster.command(f"env {path} {cluster.filters('-s rs -u nobody')} {impatient(TROUBLED)} --retries 0")
+    process = start(f"{command} {cluster.awkward_request} --scheduler-args={cluster.hold}")
+    said = read_until(process, "(2 tasks)")
+    assert "could not be submitted" in said
+    assert re.search("is on hold|is waiting: JobHeld", said)
+    job = re.match(r"\d+", Path("submitted").read_text())[0]
+    run(f"{cluster.inside} {cluster.release} {job}")
+    said += process.communicate(timeout=120)[1]
+    assert process.returncode == 0, said
+    assert final() == b"fine 1\n"
+    assert len(Path("submitted").read_text().split()) == 1
+    assert len(Path("met.fine").read_text().split()) == 2
+    assert name not in run(f"{cluster.inside} {cluster.queue}").stdout
+
+
+def test_a_submission_that_arrives_after_it_was_given_up_does_nothing(cluster):
+    write("lines", "fine 0\nfine 0\n")
+    body = """
+        [ -e $HERE/late ] || { pwd >$HERE/late; echo 'Connection refused' >&2; exit 1; }
+        (cd "$(cat $HERE/late)" && $REAL "$@" >/dev/null && until [ -e 1.log -a -e 2.log ]; do sleep 0.1; done)
+        exec $REAL "$@" """
+    run(cluster.command(f"env {wrap({cluster.submit: body})} {TROUBLED}"))
+    assert len(Path("met.fine").read_text().split()) == 2
+    assert not cluster.jobs()[1]
+
+
+@only(SLURM)
+def test_an_array_over_the_users_quota_is_halved(cluster):
+    write("lines", "fine 0\n" * 3)
+    body = """
+        case "$*" in *--array=1-3*) echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2; exit 1;; esac
+        echo "$3" >>$HERE/arrays; exec $REAL "$@" """
+    run(cluster.command(f"env {wrap({'sbatch': body, 'scontrol': 'exit 127'})} {TROUBLED} -s 3"))
+    assert Path("arrays").read_text().split() == ["--array=1-2", "--array=1-1"]
+    assert final() == b"fine 1\n"
+
+
+@only(SGE)
+def test_a_job_that_waits_for_a_measured_resource_shows_the_schedulers_reason(cluster):
+    write("lines", "fine 0\nfine 0\n")
+    process = start(f"{cluster.command(impatient(TROUBLED))} -r mem_free=900T")
+    read_until(process, "offers only hl:mem_free")
+    process.terminate(), process.communicate(timeout=60)
+    assert not cluster.jobs()[1]
+
+
+def test_ctrl_c_empties_the_queue_and_leaves_no_process(toy, cluster):
+    write("lines", "fine 0\nfine 0\n")
+    trainer = script("trainer", "timeout 300 sh -c 'echo $$ >met.hang; exec sleep 300'")
+    process = start(cluster.command(f"env {cluster.filters()} parallelize -c conf -s 2 -p 1 -d {trainer}"))
     worker = hanging_worker()
     assert cluster.jobs()[1]
     process.send_signal(signal.SIGINT)
     assert "again to resume" in process.communicate(timeout=60)[1]
     assert not cluster.jobs()[1]
-    assert not is_alive(worker)
+    wait_for(lambda: not is_alive(worker), 10)
 
 
 def test_jobs_of_a_dead_driver_are_cancelled_by_the_next(cluster):
@@ -139,7 +196,7 @@ def test_a_job_of_a_dead_driver_cannot_write_into_the_next_run(toy, cluster):
     assert {path: path.read_bytes() for path in Path("work").rglob("*.gz")} == before
 
 
-@pytest.mark.parametrize("cluster", CLUSTERS[:1], indirect=True, ids=["sge"])
+@only(SGE)
 def test_the_driver_can_itself_be_a_job(toy, cluster):
     run(f"{RUN} --work-dir local")
     script("driver", f"{Path(sys.executable).parent}/{RUN} -q -r h_vmem=1G")
@@ -149,11 +206,9 @@ def test_the_driver_can_itself_be_a_job(toy, cluster):
 
 def test_a_thousand_shards_take_one_job_few_calls_and_few_files(cluster):
     write("lines", "hang 9999\n" * 1000)
-    Path("bin").mkdir()
-    for client in ("qsub", "qstat", "qacct", "sbatch", "squeue"):
-        script(f"bin/{client}", f'echo {client} >>{Path("calls").absolute()}; exec /usr/bin/{client} "$@"')
-    path = f"{Path('bin').absolute()}:{Path(sys.executable).parent}:{os.environ['PATH']}"
-    process = start(cluster.command(f"prlimit --nofile=64 env PATH={path} {TROUBLED} -s 1000 -p 1"))
+    clients = ("qsub", "qstat", "qacct", "sbatch", "squeue")
+    path = wrap({client: f'echo {client} >>$HERE/calls; exec $REAL "$@"' for client in clients})
+    process = start(cluster.command(f"prlimit --nofile=64 env {path} {TROUBLED} -s 1000 -p 1"))
     hanging_worker()
     wait_for(lambda: len(Path("calls").read_text().split()) >= 3)
     process.terminate()
