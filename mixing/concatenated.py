@@ -14,7 +14,8 @@ from shards.lines import blocks
 
 def mix_concatenated(chosen: Selection, shards: int, encoding: str) -> Weights:
     """Reads standard input, where the repeats of a name are its shards."""
-    space, repeats = SparseSpace(), NORMS["l1"]()
+    space = SparseSpace()
+    repeats = NORMS["l1"]()  # of ones, so it counts the lines of each name
     mixer = Mixer(space, chosen)
     for block in blocks("-", encoding):
         names, values = _native.parse_weights(*block)

@@ -1,7 +1,7 @@
 """The mean of the shards' models, cut to the selected features."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, overload
 
 import numpy as np
@@ -19,47 +19,66 @@ class Mixer:
     """Takes in one model after another, so sums are in shard order and only one model is in memory."""
 
     def __init__(self, space: Space, selection: Selection) -> None:
-        self.space, self._selection = space, selection
+        self.space = space
+        self._selection = selection
         self._norm = NORMS[selection.norm]() if selection.norm else None
         self._sum: Vector = np.zeros(0)
+        # The elements of integer arrays. They take the largest value, and are never selected away.
         self._counters = space.counters() if isinstance(space, ArraySpace) else np.zeros(0, np.int64)
-        self._largest = np.full(len(self._counters), -np.inf)
+        self._largest_counts = np.full(len(self._counters), -np.inf)
 
     def add(self, ids: Ids, values: Vector, share: float = 1.0) -> None:
+        """Take in a model, as its space has located it."""
         self._sum = grown(self._sum, len(self.space))
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             np.add.at(self._sum, ids, values * share)
-        self._largest = np.maximum(self._largest, values[self._counters])
-        if self._norm and isinstance(self.space, ArraySpace):  # there, a zero is an absent feature
+        self._largest_counts = np.maximum(self._largest_counts, values[self._counters])
+        if self._norm and isinstance(self.space, ArraySpace):  # in an array, a zero is an absent feature
             self._norm.add(ids[values != 0], values[values != 0])
         elif self._norm:
             self._norm.add(ids, values)
 
     def mean(self, shards: int, total_share: float) -> Any:
+        """The mixed model, of the kind that was taken in."""
         size = len(self.space)
         norms = self._norm.result(size, shards) if self._norm else np.zeros(0)
         kept = self._selection.choose(self.space, np.delete(np.arange(size), self._counters), norms)
-        values = np.concatenate([self._sum[kept] / total_share, self._largest])
-        return self.space.model(np.concatenate([kept, self._counters]), values)
+        means = self._sum[kept] / total_share
+        if not (is_finite := np.isfinite(means)).all():
+            name = self.space.name(int(kept[is_finite.argmin()]))
+            raise InputError(f"the sum of the values of '{name}' is not finite")
+        return self.space.model(np.concatenate([kept, self._counters]), np.concatenate([means, self._largest_counts]))
 
 
 def _shares(shard_weights: Iterable[float]) -> list[float]:
-    shares = [float(share) for share in shard_weights]
+    """The shard weights, scaled by a power of two. That is exact, and keeps their sum finite."""
+    wrong_form = InputError(f"shard_weights must be a list with a number for each model; found {shard_weights!r:.60}")
+    if isinstance(shard_weights, Mapping | Set | str | bytes):  # these can be iterated, but not as was meant
+        raise wrong_form
+    try:
+        shares = [float(share) for share in shard_weights]
+    except (TypeError, ValueError, OverflowError):
+        raise wrong_form from None
     if not all(0 <= share < math.inf for share in shares) or not any(shares):
         raise InputError("shard_weights must be finite and non-negative, and not all zero")
-    return [math.ldexp(share, -math.frexp(max(shares))[1]) for share in shares]  # exact, and their sum is finite
+    _, exponent = math.frexp(max(shares))
+    return [math.ldexp(share, -exponent) for share in shares]
 
 
 def mix_selected(models: Iterable[Any], chosen: Selection, shares: list[float] | None = None) -> Any:
-    mixer, count = None, 0
-    for count, model in enumerate(models, 1):
-        if shares is not None and count > len(shares):
+    """`mix`, for a selection that has been parsed."""
+    mixer = None
+    count = 0
+    for model in models:
+        if shares is not None and count == len(shares):
             raise InputError(f"more models than the {len(shares)} shard_weights")
         try:
             mixer = mixer or Mixer(space_of(model), chosen)
-            mixer.add(*mixer.space.locate(model), shares[count - 1] if shares else 1.0)
+            ids, values = mixer.space.locate(model)
         except InputError as error:
-            raise InputError(f"model {count - 1}: {error}") from None
+            raise InputError(f"model {count}: {error}") from None
+        mixer.add(ids, values, shares[count] if shares else 1.0)
+        count += 1
     if mixer is None:
         raise InputError("no models to mix")
     if shares is not None and count < len(shares):
@@ -91,7 +110,8 @@ def mix(models: Iterable[Any], select: str | None = None, shard_weights: Iterabl
     >>> mix([{"a": 1.0}, {"a": 3.0, "b": 4.0}], shard_weights=[3, 1])
     Weights({'a': 1.5, 'b': 1.0})
 
-    Arrays keep their shape and type. Selection zeroes single elements; integer arrays take the maximum.
+    Arrays keep their shape, and the first model's type where that can hold the result. Selection zeroes single
+    elements; integer arrays take the maximum.
 
     >>> one = {"w": np.array([1.0, 0.1]), "steps": np.array([5])}
     >>> two = {"w": np.array([3.0, 0.1]), "steps": np.array([7])}
@@ -100,5 +120,9 @@ def mix(models: Iterable[Any], select: str | None = None, shard_weights: Iterabl
     """
     if isinstance(models, Mapping):
         raise InputError("mix takes several models, as in mix([a, b]); it was given a single mapping")
+    try:
+        models = iter(models)
+    except TypeError:
+        raise InputError(f"mix takes several models, as in mix([a, b]); it was given {models!r:.60}") from None
     shares = None if shard_weights is None else _shares(shard_weights)
     return mix_selected(models, selection.parse(select), shares)

@@ -12,19 +12,22 @@ from mixing.weights import Vector, grown
 
 
 class Norm(Protocol):
+    """A figure for each feature, by which a selection keeps or drops it. Each mixing makes a new one."""
+
     def add(self, ids: Ids, values: Vector) -> None:
         """Take in values; an id that occurs again belongs to another shard."""
 
-    def result(self, features: int, shards: int) -> Vector: ...
+    def result(self, features: int, shards: int) -> Vector:
+        """The norm of each id below `features`. A feature is zero in the shards that lack it."""
 
 
 @dataclass
 class Running:
     """A norm that needs one running figure per feature."""
 
-    combine: np.ufunc
-    term: Callable[[Vector], Vector]
-    finish: Callable[[Vector, int], Vector] = lambda figure, _: figure
+    combine: np.ufunc  # takes a term into the figure
+    term: Callable[[Vector], Vector]  # of a value
+    finish: Callable[[Vector, int], Vector] = lambda figure, _: figure  # gets the figure and the number of shards
     _figure: Vector = field(default_factory=lambda: np.zeros(0))
 
     def add(self, ids: Ids, values: Vector) -> None:
@@ -36,11 +39,48 @@ class Running:
         return self.finish(grown(self._figure, features)[:features], shards)
 
 
+class Euclidean:
+    """The l2 norm.
+
+    The squares of very large or very small values leave the range of a float. So these values are also summed scaled,
+    and that sum is used where the plain one has failed.
+    """
+
+    LARGE = 1e140
+    SCALE = 2.0**600
+
+    def __init__(self) -> None:
+        self._plain = Running(np.add, np.square)
+        self._large = Running(np.add, lambda values: np.square(values / self.SCALE))
+        self._small = Running(np.add, lambda values: np.square(values * self.SCALE))
+        self._has_extremes = False
+
+    def add(self, ids: Ids, values: Vector) -> None:
+        self._plain.add(ids, values)
+        sizes = np.abs(values)
+        is_large = sizes > self.LARGE
+        is_small = (sizes < 1 / self.LARGE) & (sizes > 0)
+        if is_large.any() or is_small.any():
+            self._has_extremes = True
+            self._large.add(ids[is_large], values[is_large])
+            self._small.add(ids[is_small], values[is_small])
+
+    def result(self, features: int, shards: int) -> Vector:
+        squares = self._plain.result(features, shards)
+        norms = np.sqrt(squares)
+        if self._has_extremes:
+            overflowed, underflowed = np.isinf(squares), squares < 1e-290
+            with np.errstate(over="ignore"):
+                norms[overflowed] = np.sqrt(self._large.result(features, shards)[overflowed]) * self.SCALE
+            norms[underflowed] = np.sqrt(self._small.result(features, shards)[underflowed]) / self.SCALE
+        return norms
+
+
 class Median:
     """The median needs every value, so they wait on disk and come back a range of features at a time."""
 
     RECORD = np.dtype([("id", np.int64), ("value", np.float64)])
-    AT_ONCE = 1 << 22
+    AT_ONCE = 1 << 22  # values in memory
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
@@ -56,12 +96,14 @@ class Median:
         # Unless about half of a feature's values have one sign, a zero stands in the middle.
         negative, positive = self._negative.result(features, shards), self._positive.result(features, shards)
         open_ids = np.flatnonzero((negative > shards // 2) | (positive >= shards - shards // 2))
-        medians, step = np.zeros(features), max(1, self.AT_ONCE // shards)
+        medians = np.zeros(features)
+        step = max(1, self.AT_ONCE // shards)
         with self._file:
             for start in range(0, len(open_ids), step):
                 ids = open_ids[start : start + step]
                 records = np.sort(self._nonzero_records(ids), order=["id", "value"])
                 zeros = (shards - negative[ids] - positive[ids]).astype(np.int64)
+                # The median's place among the values that are not zero. The zeros sort before the positive ones.
                 rank = np.where(negative[ids] > shards // 2, shards // 2, shards // 2 - zeros)
                 medians[ids] = records["value"][np.searchsorted(records["id"], ids) + rank]
         return medians
@@ -78,7 +120,7 @@ class Median:
 NORMS: dict[str, Callable[[], Norm]] = {
     "l0": lambda: Running(np.add, np.ones_like, lambda count, shards: (count >= shards).astype(np.float64)),
     "l1": lambda: Running(np.add, np.abs),
-    "l2": lambda: Running(np.add, np.square, lambda squares, _: np.sqrt(squares)),
+    "l2": Euclidean,
     "linfty": lambda: Running(np.maximum, np.abs),
     "mean": lambda: Running(np.add, np.positive, lambda total, shards: total / shards),
     "median": Median,

@@ -1,5 +1,6 @@
 """Which features survive mixing."""
 
+import logging
 import math
 from dataclasses import dataclass
 from typing import Protocol
@@ -12,18 +13,25 @@ from mixing.weights import Vector
 from shards.errors import InputError, nearest
 from shards.lines import UTF8, lines
 
+log = logging.getLogger("shardtune")
+
 _FORMS = "'NORM select_k K', 'NORM cut THRESHOLD' or 'NAMES_FILE feature_names'"
 
 
 class Selection(Protocol):
+    """A rule for which features a `Mixer` keeps."""
+
     @property
-    def norm(self) -> str | None: ...
+    def norm(self) -> str | None:
+        """The key of NORMS that the rule needs, if any."""
 
     def choose(self, space: Space, ids: Ids, norms: Vector) -> Ids:
         """Those of `ids` to keep, in the order in which they are written. `norms` is indexed by id."""
 
 
 class Everything:
+    """Keeps all features."""
+
     norm = None
 
     def choose(self, space: Space, ids: Ids, norms: Vector) -> Ids:
@@ -32,18 +40,23 @@ class Everything:
 
 @dataclass(frozen=True)
 class Largest:
+    """`NORM select_k K`: the k features with the largest norm, largest first."""
+
     norm: str
     k: int
 
     def choose(self, space: Space, ids: Ids, norms: Vector) -> Ids:
         if self.k < len(ids):
-            ids = ids[norms[ids] >= np.partition(norms[ids], -self.k)[-self.k]]
+            least_kept = np.partition(norms[ids], -self.k)[-self.k]
+            ids = ids[norms[ids] >= least_kept]
         ids = space.ordered(ids)  # ties fall by name
         return ids[np.argsort(-norms[ids], kind="stable")[: self.k]]
 
 
 @dataclass(frozen=True)
 class AtLeast:
+    """`NORM cut THRESHOLD`: the features whose norm is at least this far from zero."""
+
     norm: str
     threshold: float
 
@@ -53,14 +66,20 @@ class AtLeast:
 
 @dataclass(frozen=True)
 class Named:
+    """`NAMES_FILE feature_names`: the features, or the whole arrays, that a file names."""
+
     path: str
     names: frozenset[bytes]
     norm = None
 
     def choose(self, space: Space, ids: Ids, norms: Vector) -> Ids:
         if isinstance(space, SparseSpace):
-            return space.ordered(ids[np.isin(ids, [space.names.find(name) for name in self.names])])
-        return ids[[space.name(id).encode() in self.names for id in ids.tolist()]]
+            kept = space.ordered(ids[np.isin(ids, [space.names.find(name) for name in self.names])])
+        else:
+            kept = ids[[space.name(id).encode() in self.names for id in ids.tolist()]]
+        if len(ids) and not len(kept):
+            log.warning("%s: names none of the features, so none is kept; it must have one name a line", self.path)
+        return kept
 
 
 def parse(text: str | None, encoding: str = UTF8) -> Selection:

@@ -30,7 +30,8 @@ class Space(Protocol):
     def ordered(self, ids: Ids) -> Ids:
         """`ids` in an order that is the same in every process."""
 
-    def name(self, id: int) -> str: ...
+    def name(self, id: int) -> str:
+        """The name of the feature, or of the array that holds the element."""
 
 
 class SparseSpace:
@@ -63,9 +64,11 @@ class ArraySpace:
 
     def __init__(self, first: Arrays) -> None:
         self._is_list = not isinstance(first, Mapping)
-        self._kinds = {name: (array.shape, array.dtype) for name, array in self._named(first).items()}
-        self._names = list(self._kinds) if self._is_list else sorted(self._kinds)
-        sizes = [int(np.prod(self._kinds[name][0])) for name in self._names]
+        arrays = self._named(first)
+        self._kinds = {name: (array.shape, array.dtype) for name, array in arrays.items()}
+        self._widest = {name: array.dtype for name, array in arrays.items()}  # a type for the values of all models
+        self._names = list(arrays) if self._is_list else sorted(arrays)
+        sizes = [arrays[name].size for name in self._names]
         self._starts = [0, *itertools.accumulate(sizes)]
         self._ids = np.arange(len(self))
 
@@ -77,12 +80,16 @@ class ArraySpace:
             kind = "list" if self._is_list else "mapping"
             raise InputError(f"expected a {kind} of arrays, like the first model")
         items = enumerate(model) if self._is_list else model.items()
-        return {str(name): np.asarray(array) for name, array in items}
+        try:
+            return {str(name): np.asarray(array) for name, array in items}
+        except ValueError as error:
+            raise InputError(f"a part of the model is no array: {error}") from None
 
     def locate(self, model: Any) -> tuple[Ids, Vector]:
-        arrays, values = self._named(model), np.empty(len(self))
-        for name in sorted(arrays.keys() ^ self._kinds.keys()):
-            raise InputError(f"the array '{name}' is missing from one of the models")
+        arrays = self._named(model)
+        if unshared := arrays.keys() ^ self._kinds.keys():
+            raise InputError(f"the array '{min(unshared)}' is missing from one of the models")
+        values = np.empty(len(self))
         for name, place in self._places().items():
             array, (shape, dtype) = arrays[name], self._kinds[name]
             if array.shape != shape:
@@ -96,12 +103,18 @@ class ArraySpace:
             values[place] = array.ravel()
             if array.dtype.kind in "iu" and (np.abs(values[place]) >= 2**53).any():
                 raise InputError(f"the array '{name}' holds an integer past the limit of 2**53")
+            self._widest[name] = np.promote_types(self._widest[name], array.dtype)
         return self._ids, values
 
     def model(self, ids: Ids, values: Vector) -> Arrays:
         flat, places = np.zeros(len(self)), self._places()
         flat[ids] = values
-        arrays = {name: flat[places[name]].astype(dtype).reshape(shape) for name, (shape, dtype) in self._kinds.items()}
+        arrays = {}
+        for name, (shape, dtype) in self._kinds.items():
+            part = flat[places[name]]
+            if self._widest[name] != dtype and not _fits(part, dtype):
+                dtype = self._widest[name]
+            arrays[name] = part.astype(dtype).reshape(shape)
         return list(arrays.values()) if self._is_list else arrays
 
     def ordered(self, ids: Ids) -> Ids:
@@ -119,7 +132,18 @@ class ArraySpace:
         return {name: slice(*ends) for name, ends in zip(self._names, itertools.pairwise(self._starts), strict=True)}
 
 
+def _fits(values: Vector, dtype: np.dtype[Any]) -> bool:
+    """Whether the values lie within the range of the type."""
+    if dtype.kind == "b":
+        least, most = 0.0, 1.0
+    else:
+        limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+        least, most = float(limits.min), float(limits.max)
+    return bool(least <= values.min(initial=0) and values.max(initial=0) <= most)
+
+
 def holds_arrays(model: object) -> bool:
+    """Whether a model is made of arrays, and not of sparse weights. Anything that is neither is refused."""
     if isinstance(model, Weights):
         return False
     if isinstance(model, Mapping):
@@ -130,4 +154,5 @@ def holds_arrays(model: object) -> bool:
 
 
 def space_of(model: Any) -> SparseSpace | ArraySpace:
+    """A new space for models of this one's kind."""
     return ArraySpace(model) if holds_arrays(model) else SparseSpace()

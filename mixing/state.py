@@ -18,11 +18,18 @@ State = Mapping[str, Any]  # accumulator → model
 
 
 def part_path(prefix: StrPath, part: str, arrays: bool) -> Path:
+    """The file of one accumulator."""
+    files.check_path(prefix)
     return Path(f"{os.fspath(prefix)}.{part}.{'npz' if arrays else 'gz'}")
 
 
 def load_state(prefix: StrPath, parts: Iterable[str]) -> State:
-    return {part: files.load(part_path(prefix, part, part_path(prefix, part, True).exists())) for part in parts}
+    """Read these accumulators, whether they were saved as arrays or as sparse weights."""
+    state = {}
+    for part in parts:
+        has_arrays = part_path(prefix, part, arrays=True).exists()
+        state[part] = files.load(part_path(prefix, part, has_arrays))
+    return state
 
 
 def save_state(state: State, prefix: StrPath) -> None:
@@ -31,6 +38,7 @@ def save_state(state: State, prefix: StrPath) -> None:
 
 
 def mix_state(states: Iterable[State], keep: Model | None) -> State:
+    """The mean of each accumulator, cut to the features of `keep` if that is given, and without zeros."""
     space = None if keep is None else space_of(keep)
     kept = None
     if space is not None:
@@ -62,6 +70,12 @@ class AdaDeltaState:
     update: Any
 
 
+def _accumulators(state: AdaDeltaState) -> State:
+    if not (hasattr(state, "gradient") and hasattr(state, "update")):
+        raise InputError(f"expected an AdaDeltaState; found {state!r:.60}")
+    return {"gradient": state.gradient, "update": state.update}
+
+
 def load_adadelta(prefix: StrPath) -> AdaDeltaState:
     """Read `PREFIX.gradient.gz` and `PREFIX.update.gz`, or the `.npz` files of a model of arrays."""
     return AdaDeltaState(**load_state(prefix, ("gradient", "update")))
@@ -69,7 +83,7 @@ def load_adadelta(prefix: StrPath) -> AdaDeltaState:
 
 def save_adadelta(state: AdaDeltaState, prefix: StrPath) -> None:
     """Write the files that `load_adadelta` reads."""
-    save_state(vars(state), prefix)
+    save_state(_accumulators(state), prefix)
 
 
 def mix_adadelta(states: Iterable[AdaDeltaState], keep: Model | None = None) -> AdaDeltaState:
@@ -80,4 +94,6 @@ def mix_adadelta(states: Iterable[AdaDeltaState], keep: Model | None = None) -> 
     >>> mix_adadelta([one, two], keep={"a": 0.1})
     AdaDeltaState(gradient=Weights({'a': 2.0}), update=Weights({'a': 0.25}))
     """
-    return AdaDeltaState(**mix_state(map(vars, states), keep))
+    if not isinstance(states, Iterable):
+        raise InputError(f"mix_adadelta takes several states, as in mix_adadelta([a, b]); it was given {states!r:.60}")
+    return AdaDeltaState(**mix_state(map(_accumulators, states), keep))

@@ -22,10 +22,15 @@ class Weights(Mapping[str, float]):
     """
 
     def __init__(self, weights: Mapping[str, float] | None = None) -> None:
+        if weights and not hasattr(weights, "items"):
+            raise InputError(f"weights are a mapping from names to numbers; found {weights!r:.60}")
         weights = weights or {}
         for name, value in weights.items():
             _check(name, value)
-        self._names = "".join(f"{name}\0" for name in weights).encode()
+        try:
+            self._names = "".join(f"{name}\0" for name in weights).encode()
+        except UnicodeEncodeError as error:
+            raise InputError(f"a feature's name is not valid Unicode: {error}") from None
         self._values: Vector = np.fromiter(weights.values(), np.float64, len(weights))
 
     @cached_property
@@ -52,6 +57,8 @@ def _check(name: object, value: Any) -> None:
         finite = math.isfinite(value)
     except TypeError:
         raise InputError(f"the value of '{name}' is of type {type(value).__name__}, not a number") from None
+    except OverflowError:
+        raise InputError(f"the value of '{name}' is too large for a float") from None
     if not finite:
         raise InputError(f"the value of '{name}' is {value}, not finite")
 
@@ -65,9 +72,12 @@ def packed(weights: Mapping[str, float]) -> tuple[bytes, Vector]:
 def from_packed(names: bytes, values: Vector) -> Weights:
     """The reverse of `packed`, for names that are distinct."""
     weights = Weights()
-    weights._names, weights._values = names, values
-    for index in np.flatnonzero(~np.isfinite(values))[:1]:
-        _check(list(weights)[index], values[index])
+    weights._names = names
+    weights._values = values
+    is_finite = np.isfinite(values)
+    if not is_finite.all():
+        first = int(is_finite.argmin())
+        _check(list(weights)[first], values[first])
     return weights
 
 

@@ -10,14 +10,17 @@ import numpy as np
 from shards import _native, streams
 from shards.corpus import Corpus, Line
 from shards.errors import InputError, bad_line
-from shards.lines import Block, blocks, lines, printable
+from shards.lines import Block, blocks, printable
+from shards.sides import has_separator, sentence_lines
 
 log = logging.getLogger("shardtune")
 
-NO_LIMIT = 1 << 30
+NO_LIMIT = 1 << 30  # as a max_length
 
 
 class Sentence(NamedTuple):
+    """A line of a bitext, cut into its sides. Its id is its number in the input, from 0."""
+
     id: int
     source: bytes
     references: list[bytes]
@@ -29,16 +32,33 @@ class Sentence(NamedTuple):
         return cls(line.id, source[1:], references)
 
 
+class JoinedBlock(Block):
+    """Lines whose separators we have put in ourselves, so that any other bars in them belong to words."""
+
+
+def _warn_of_stray_tabs(by_columns: dict[int, tuple[int, int]], name: str) -> None:
+    """The number of references may vary. But if most lines agree, the others more likely have a tab too many or few."""
+    if len(by_columns) < 2:
+        return
+    usual = max(by_columns, key=lambda columns: by_columns[columns][0])
+    counts, firsts = zip(*(lines for columns, lines in by_columns.items() if columns != usual), strict=True)
+    if sum(counts) < by_columns[usual][0]:
+        message = "%s: %d line(s) do not have the usual %d columns, as if by a stray tab; the first is line %d"
+        log.warning(message, name, sum(counts), usual, min(firsts))
+
+
 def add_bitext(corpus: Corpus, text: Iterable[Block], name: str, max_length: int, needs_source: bool) -> None:
     """Add one bitext, and report the lines that it skips."""
-    cleaner, before = _native.BitextCleaner(max_length, needs_source), len(corpus)
+    cleaner = _native.BitextCleaner(max_length, needs_source)
+    before = len(corpus)
     for block in text:
-        corpus.append(*cleaner.clean(*block))
+        corpus.append(*cleaner.clean(*block, isinstance(block, JoinedBlock)))
     corpus.end_part(cleaner.lines_used, cleaner.lines_read)
     reasons = ("blank", "with an empty side", f"of more than max_length={max_length} words")
     for reason, (count, first) in zip(reasons, cleaner.skipped(), strict=True):
         if count:
             log.warning("%s: skipped %d line(s) %s; the first is line %d", name, count, reason, first)
+    _warn_of_stray_tabs(cleaner.tab_columns(), name)
     if len(corpus) == before:
         raise InputError(f"{name}: no usable line; expected lines of the form 'source ||| reference'")
 
@@ -47,7 +67,7 @@ def add_lines(corpus: Corpus, path: str, encoding: str) -> None:
     """Add the lines of any text file as they are, apart from blank ones."""
     before, used = len(corpus), 0
     for block in blocks(path, encoding):
-        kept = {i: line for i, line in enumerate(block.text.split(b"\n"), block.line - 1) if line.strip()}
+        kept = {number - 1: line for number, line in block.numbered() if line.strip()}
         if kept:
             used = max(kept) + 1
             sizes = np.array([len(line) + 1 for line in kept.values()], np.int32)
@@ -60,7 +80,8 @@ def add_lines(corpus: Corpus, path: str, encoding: str) -> None:
 
 def parallel_rows(paths: Sequence[str], encoding: str) -> Iterator[list[bytes]]:
     """Line i of every file, for each i. The files may differ in length only by blank lines at the end."""
-    for number, row in enumerate(itertools.zip_longest(*(lines(path, encoding) for path in paths)), 1):
+    files = [sentence_lines(path, encoding) for path in paths]
+    for number, row in enumerate(itertools.zip_longest(*files), 1):
         if None not in row:
             yield list(row)
         elif longer := [path for path, line in zip(paths, row, strict=True) if line and line.strip()]:
@@ -74,7 +95,21 @@ def parallel_blocks(source: str | None, references: Sequence[str], encoding: str
     paths = [source, *references] if source else list(references)
     for number, row in enumerate(parallel_rows(paths, encoding), 1):
         for path, line in zip(paths, row, strict=True):
-            if b"|||" in line and b"|||" in line.split():
+            if has_separator(line):
                 raise bad_line(path, number, "'|||' inside a sentence; name a bitext with bitext=, or escape it")
         joined = b" ||| ".join(row if source else [b"", *row]) if b"".join(row).strip() else b""
-        yield Block(joined + b"\n", printable(paths[0]), number)
+        yield JoinedBlock(joined + b"\n", printable(paths[0]), number)
+
+
+def bitext_or_references(path: str, encoding: str) -> Iterator[Block]:
+    """For n-best lists, which need no source: a file whose first line has no separator holds references alone."""
+    is_bitext = None
+    for block in blocks(path, encoding):
+        if is_bitext is None and (text := block.text.lstrip()):
+            first_line = text.partition(b"\n")[0]
+            is_bitext = b"|||" in first_line or b"\t" in first_line
+        if is_bitext:
+            yield block
+        else:
+            rows = (b"||| " + line if line.strip() else b"" for line in block.text.split(b"\n"))
+            yield JoinedBlock(b"\n".join(rows), block.file, block.line)

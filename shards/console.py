@@ -50,7 +50,7 @@ def run(command: Callable[..., object]) -> NoReturn:
         _leave(2, f"error: {error}", error)
     except RunError as error:
         _leave(1, f"error: {error}", error)
-    except BrokenPipeError:
+    except BrokenPipeError:  # the reader has gone, as `head` does; Python must not flush to it on the way out
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except OSError as error:

@@ -19,6 +19,8 @@ _LINES_PER_READ = 2048
 
 
 class _Closes(Protocol):
+    """Anything that can be closed."""
+
     def close(self) -> None: ...
 
 
@@ -26,22 +28,31 @@ Closable = TypeVar("Closable", bound=_Closes)
 
 
 class Line(NamedTuple):
+    """A usable line of the input, without its LF."""
+
     id: int  # the line's number in the input, from 0; it survives every resharding
     text: bytes
 
 
 class Corpus:
-    """Lines in a nameless file, with an index of 24 bytes a line in memory."""
+    """The usable lines of the input, in a nameless file, with an index of 24 bytes a line in memory.
+
+    The driver fills it through `shards.bitext`, and cuts shards from it. A line's position is its place among the
+    usable lines, and its id is its place in the input.
+    """
 
     def __init__(self, name: str, folder: Path | None = None) -> None:
-        self.name, self.folder = name, folder
-        self.input_lines = 0  # skipped ones included
-        self.all_lines = 0  # and blank ones at the end
-        self.part_ends: list[int] = []  # where each input file ends
+        self.name = name  # for messages
+        self.folder = folder  # where the nameless file lies
+        self.input_lines = 0  # the lines of the input, with those that were skipped
+        self.all_lines = 0  # the same, with the blank lines at the end too
+        self.part_ends: list[int] = []  # the position at which each input file ends
         self._open = ExitStack()
         self._file = self._open.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
-        self._ids, self._sizes, self._lengths = array("q"), array("i"), array("i")
-        self._offsets: Positions = np.zeros(0, np.int64)
+        self._ids = array("q")
+        self._sizes = array("i")  # bytes, with the LF
+        self._lengths = array("i")
+        self._offsets: Positions = np.zeros(0, np.int64)  # in the file; computed when they are first needed
         self._digest = hashlib.sha256()
 
     def __enter__(self) -> Self:
@@ -67,6 +78,7 @@ class Corpus:
         self._lengths.frombytes(lengths.tobytes())
 
     def end_part(self, input_lines: int, all_lines: int = 0) -> None:
+        """Close the current input file, which had so many lines without and with the blank ones at its end."""
         self._file.flush()
         self.all_lines = self.input_lines + max(input_lines, all_lines)
         self.input_lines += input_lines
@@ -74,11 +86,12 @@ class Corpus:
 
     @property
     def ids(self) -> Positions:
+        """The id of each line."""
         return np.frombuffer(self._ids, np.int64)
 
     @property
     def lengths(self) -> NDArray[np.int32]:
-        """The words of each source."""
+        """The number of words in each source."""
         return np.frombuffer(self._lengths, np.int32)
 
     def digest(self) -> str:

@@ -2,16 +2,17 @@
 
 import codecs
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from shards import _native, streams
-from shards.errors import InputError
+from shards.errors import InputError, bad_line
 from shards.streams import StrPath
 
 UTF8 = "utf-8"
 MAX_LINE = _native.MAX_LINE
 
+# The mark of UTF-32 begins like that of UTF-16, so it comes first.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -28,16 +29,21 @@ class Block(NamedTuple):
     file: str
     line: int  # of the first line, from 1
 
+    def numbered(self) -> Iterator[tuple[int, bytes]]:
+        """Each line without its LF, after its number."""
+        return enumerate(self.text.split(b"\n")[:-1], self.line)
+
 
 def _as_utf8(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
-    """Recode. Bytes that do not decode come out as invalid UTF-8, so that one check finds their line."""
-    head = b""
-    while len(head) < 4 and b"\n" not in head and (more := next(chunks, b"")):
-        head += more
+    """Recode from `encoding`, or from the one that a byte order mark names.
+
+    Bytes that do not decode come out as invalid UTF-8, so that one check in `blocks` finds their line.
+    """
+    head = streams.first_bytes(chunks, len(codecs.BOM_UTF32))
     encoding = next((name for mark, name in _MARKS if head.startswith(mark)), encoding)
     try:
         "".encode(encoding).decode(encoding)
-    except LookupError:
+    except (LookupError, TypeError, ValueError):
         raise InputError(f"unknown encoding '{encoding}'; try a name such as latin-1 or cp1252") from None
     if codecs.lookup(encoding).name == UTF8:
         yield head
@@ -51,11 +57,12 @@ def _as_utf8(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
             yield b"\xff"
 
 
+# Puts a lone surrogate, which UTF-8 does not allow, in the place of bytes that do not decode.
 codecs.register_error("shardtune.mark", lambda error: ("\ud800", getattr(error, "end", 0)))
 
 
-def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Regroup at line ends. CR ends lines only in a file that starts with no LF."""
+def _with_line_feeds(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Turn CR into LF in a file whose lines end in CR alone. In any other file, a CR without LF is part of its line."""
     head = bytearray()
     for chunk in chunks:
         head += chunk
@@ -65,28 +72,42 @@ def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
         more = next(chunks, b"")
         head = head + more if more else head.rstrip(b"\n")
     only_cr = b"\n" not in head and b"\r" in head
-    rest = b""
     for chunk in itertools.chain([bytes(head)], chunks):
-        if only_cr:
-            chunk = chunk.replace(b"\r", b"\n")
+        yield chunk.replace(b"\r", b"\n") if only_cr else chunk
+
+
+def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Regroup so that each piece ends in LF. A line past the limit is cut off, for `check_lines` to refuse."""
+    rest = b""
+    for chunk in chunks:
         if end := chunk.rfind(b"\n") + 1:
             yield b"".join((rest, memoryview(chunk)[:end]))
             rest = chunk[end:]
-        elif len(rest := rest + chunk) > MAX_LINE + 1:
-            break
+        else:
+            rest += chunk
+            if len(rest) > MAX_LINE + 1:
+                break
     if rest:
         yield rest + b"\n"
 
 
-def blocks(path: StrPath, encoding: str = UTF8) -> Iterator[Block]:
-    """A text file in blocks of checked lines."""
+def _refuse_bytes(file: str, line: int) -> None:
+    raise bad_line(file, line, "bytes that are not UTF-8; convert the file, or name its encoding with --encoding")
+
+
+def blocks(
+    path: StrPath, encoding: str = UTF8, on_invalid: Callable[[str, int], None] = _refuse_bytes
+) -> Iterator[Block]:
+    """A text file in blocks of checked lines. `on_invalid` is told the file and line of a block's first bad byte."""
     file, line = printable(streams.label(path)), 1
-    for text in _whole_lines(_as_utf8(streams.chunks(path), encoding)):
+    for text in _whole_lines(_with_line_feeds(_as_utf8(streams.chunks(path), encoding))):
         if b"\r" in text:
             text = text.replace(b"\r\n", b"\n")
         if b"\xef" in text:  # joined files have a byte order mark where each began
             text = text.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
         count = _native.check_lines(text, file, line)
+        if (valid := _native.valid_utf8_prefix(text)) < len(text):
+            on_invalid(file, line + text.count(b"\n", 0, valid))
         yield Block(text, file, line)
         line += count
 

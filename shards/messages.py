@@ -5,6 +5,8 @@ import sys
 
 
 class _ToStandardError(logging.Handler):
+    """Prints a message a line, and marks warnings."""
+
     def emit(self, record: logging.LogRecord) -> None:
         # Looks up the stream each time: a progress bar replaces it while it is shown.
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
@@ -12,6 +14,7 @@ class _ToStandardError(logging.Handler):
 
 
 def show_messages() -> None:
+    """Commands and workers call this. A program that imports us sets up logging for itself."""
     log = logging.getLogger("shardtune")
     log.addHandler(_ToStandardError())
     log.setLevel(logging.INFO)

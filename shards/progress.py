@@ -8,10 +8,12 @@ from contextlib import contextmanager
 
 log = logging.getLogger("shardtune")
 
-_BAR_EVERY, _LINE_EVERY = 0.2, 60.0  # seconds
+_BAR_EVERY = 0.2  # seconds
+_LINE_EVERY = 60.0
 
 
 def _at_most_every(seconds: float, show: Callable[[], object]) -> Callable[[], None]:
+    """A function that calls `show`, unless it has done so within the last `seconds`."""
     last = time.monotonic()
 
     def watch() -> None:

@@ -14,7 +14,7 @@ from shards.lines import lines
 
 def equal_counts(total: int, shards: int) -> list[int]:
     """Where each shard ends: runs of round(total / shards) lines, and the rest in the last. None is empty."""
-    size = max(1, (2 * total + shards) // (2 * shards))
+    size = max(1, (2 * total + shards) // (2 * shards))  # a half is rounded up, as in the original
     return [*range(size, min(total, size * shards), size), total]
 
 
@@ -25,16 +25,19 @@ def equal_work(lengths: np.ndarray, shards: int) -> list[int]:
     ends = [0]
     for shard in range(1, shards):
         end = int(np.searchsorted(work, int(work[-1]) * shard // shards, side="right"))
-        ends.append(min(max(end, ends[-1] + 1), total - (shards - shard)))
+        earliest, latest = ends[-1] + 1, total - (shards - shard)  # so that no shard is empty
+        ends.append(min(max(end, earliest), latest))
     return [*ends[1:], total]
 
 
 def shuffled(total: int, seed: int, epoch: int) -> Positions:
+    """The positions in an order that follows from the seed and the epoch alone."""
     # numpy promises the stream of RandomState, unlike that of Generator, for all its releases.
     return np.random.RandomState([seed, epoch]).permutation(total)
 
 
 def cut(order: Positions, ends: list[int]) -> list[Positions]:
+    """The positions of each shard."""
     return [order[start:end] for start, end in itertools.pairwise([0, *ends])]
 
 

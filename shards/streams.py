@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from io import BufferedReader
 from pathlib import Path
@@ -44,21 +44,46 @@ def starts_with(path: StrPath, *marks: bytes) -> bool:
         return False  # its reader says why
 
 
+def first_bytes(pieces: Iterator[bytes], count: int) -> bytes:
+    """Take pieces until they hold `count` bytes. A whole line is enough too, so that a pipe is never waited for."""
+    head = b""
+    while len(head) < count and b"\n" not in head and (more := next(pieces, b"")):
+        head += more
+    return head
+
+
 def chunks(path: StrPath) -> Iterator[bytes]:
     """The content of a file, a pipe or `-`, decompressed, in pieces that are never empty."""
     with _open(path) as file:
         raw = iter(lambda: file.read1(CHUNK), b"")
-        head = b""
-        while len(head) < 10 and b"\n" not in head and (more := next(raw, b"")):
-            head += more
+        head = first_bytes(raw, compression.MAGIC_SIZE)
         whole = itertools.chain([head] if head else [], raw)
-        codec = compression.of_content(head)
-        yield from compression.inflate(codec, whole, label(path)) if codec else whole
+        if codec := compression.of_content(head):
+            yield from compression.inflate(codec, whole, label(path))
+            return
+        named = compression.of_suffix(Path(path).suffix)
+        if named and b"\n" not in head and compression.is_stump(named, head):
+            cause = f"has {len(head)} bytes, so its {named.name} data is truncated or was never written"
+            raise InputError(f"{label(path)}: {cause}; copy or make it again")
+        yield from whole
+
+
+def _inherit_access(file: BinaryIO, target: Path) -> None:
+    """Give a new file the mode, and where we may the owner and group, of the file that it is to replace."""
+    try:
+        old = target.stat()
+    except FileNotFoundError:
+        return
+    for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+        with suppress(OSError):
+            os.fchown(file.fileno(), owner, group)
+    with suppress(OSError):  # some file systems have no modes
+        os.fchmod(file.fileno(), old.st_mode & 0o777)
 
 
 @contextmanager
 def replacing(path: StrPath) -> Iterator[BinaryIO]:
-    """A file that takes the name `path` only once it is whole and on disk."""
+    """A file that takes the name `path` only once it is whole and on disk. It keeps the mode of the one it replaces."""
     target = Path(path)
     if target.exists() and not target.is_file():  # a device or a pipe cannot be replaced
         with target.open("wb") as file:
@@ -68,6 +93,7 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
     partial = target.with_name(f".{os.urandom(6).hex()}.partial")
     try:
         with partial.open("xb") as file:
+            _inherit_access(file, target)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -99,6 +125,7 @@ def writing(path: StrPath) -> Iterator[Write]:
 
 
 def write(path: StrPath, data: bytes) -> None:
+    """Write a whole file, as `writing` does."""
     with writing(path) as put:
         put(data)
 
@@ -112,7 +139,19 @@ def check_writable(path: StrPath) -> None:
         raise InputError(f"{path}: cannot be written: its folder is missing or read-only")
 
 
+def check_not_input(output: StrPath, inputs: Iterable[StrPath]) -> None:
+    """Refuse an output that would replace one of the inputs, under whatever name. An input `-` is standard input."""
+    if output == "-" or not Path(output).is_file():
+        return
+    for path in inputs:
+        with suppress(OSError):  # its reader says why
+            status = os.fstat(sys.stdin.fileno()) if path == "-" else Path(path).stat()
+            if os.path.samestat(status, Path(output).stat()):
+                raise InputError(f"{output}: is also an input, which would be lost; name another output")
+
+
 def copy(source: Path, target: Path) -> None:
+    """Copy the bytes as they are, whatever the suffixes say."""
     with source.open("rb") as original, replacing(target) as file:
         shutil.copyfileobj(original, file)
 

@@ -23,18 +23,86 @@ void append_unescaped(Text name, std::string& out) {
   out.append(name);
 }
 
+bool needs_escape(Text name, size_t at) {
+  switch (name[at]) {
+    case '#':
+      return at == 0;  // it would start a comment
+    case '=':
+      return at + 1 == name.size();  // it would pass for the separator
+    case '\\':
+      return escaped_byte(name.substr(at)) != 0;
+    default:
+      return is_space(name[at]);
+  }
+}
+
 void append_escaped(Text name, std::string& out) {
-  size_t done = 0;
   if (starts_with(name, "\xef\xbb\xbf")) out.push_back(' ');  // or it would pass for a byte order mark
+  size_t done = 0;
   for (size_t i = 0; i < name.size(); ++i) {
-    char c = name[i];
-    if (is_space(c) || (c == '#' && i == 0) || (c == '=' && i + 1 == name.size()) ||
-        (c == '\\' && escaped_byte(name.substr(i)))) {
-      out.append(name.substr(done, i - done)).append({'\\', 'x', kHex[c >> 4], kHex[c & 15]});
-      done = i + 1;
-    }
+    if (!needs_escape(name, i)) continue;
+    out.append(name.substr(done, i - done)).append({'\\', 'x', kHex[name[i] >> 4], kHex[name[i] & 15]});
+    done = i + 1;
   }
   out.append(name.substr(done));
+}
+
+// A line, cut at its last space, tab or =.
+struct Entry {
+  Text name, value;
+  bool has_tab;  // between the two
+};
+
+Entry cut_entry(Text line) {
+  size_t start = line.size();  // of the value
+  for (; start >= 8; start -= 8) {
+    // Digits, signs and the point lie between ' ' and '='. For any other byte, one of the terms sets its high bit.
+    uint64_t eight = eight_bytes(line.data() + start - 8);
+    if (((eight - eight_times(' ' + 1)) | (eight + eight_times(0x80 - '=')) | eight) & eight_times(0x80)) break;
+  }
+  while (start > 0 && !is_space(line[start - 1]) && line[start - 1] != '=') --start;
+  Text name = trim(line.substr(0, start));
+  if (!name.empty() && name.back() == '=') name = trim(name.substr(0, name.size() - 1));
+  return {name, line.substr(start), start > 0 && line[start - 1] == '\t'};
+}
+
+bool is_one_word(Text text) {
+  take_word(text);
+  return text.empty();
+}
+
+// cdec reads a name and a value, and ignores the rest of the line. We ignore that rest if it is a comment.
+Text without_comment(Text line) {
+  for (size_t at = 1; (at = line.find('#', at)) != Text::npos; ++at) {
+    if (!is_space(line[at - 1])) continue;
+    Text before = trim(line.substr(0, at));
+    Entry entry = cut_entry(before);
+    double value;
+    return !entry.name.empty() && is_one_word(entry.name) && parse_number(entry.value, value) ? before : line;
+  }
+  return line;
+}
+
+bool starts_like_number(Text word) {
+  size_t at = word.find_first_not_of("+-.");
+  return at != Text::npos && is_digit(word[at]);
+}
+
+// A name may have several words, but not such that the line could be a weight with something else after it.
+void check_name_of_several_words(const Entry& entry, Text line, const Lines& lines) {
+  Text rest = entry.name;
+  Text first = take_word(rest);
+  bool has_number = false;
+  bool has_comment = first[0] == '#';
+  for (Text word; !(word = take_word(rest)).empty();) {
+    has_number |= starts_like_number(word);
+    has_comment |= word[0] == '#';
+  }
+  if (has_number && first.back() == '=')
+    lines.fail("several values for one name, as Moses writes them; write NAME_0, NAME_1, ... on a line each");
+  bool is_column = entry.has_tab && entry.name.find('\t') == Text::npos;  // as in `in 1990<TAB>0.5`
+  if (has_comment || (!is_column && (has_number || entry.name.find('=') != Text::npos)))
+    lines.fail("expected 'name value', found " + quote(line) + "; write a space in a name as \\x20");
 }
 
 }  // namespace
@@ -42,20 +110,17 @@ void append_escaped(Text name, std::string& out) {
 WeightLines parse_weights(Lines lines) {
   WeightLines out;
   for (Text line; lines.next(line);) {
-    if (starts_with(line, "#") || (line = trim(line)).empty()) continue;
-    size_t value = line.size();
-    for (uint64_t eight; value >= 8; value -= 8) {  // past eight bytes at once, if all lie between ' ' and '='
-      std::memcpy(&eight, line.data() + value - 8, 8);
-      if (((eight - 0x2121212121212121) | (eight + 0x4343434343434343) | eight) & 0x8080808080808080) break;
+    if (starts_with(line, "#")) continue;
+    line = trim(line);
+    if (line.empty()) continue;
+    Entry entry = cut_entry(line);
+    if (!is_one_word(entry.name) || starts_with(entry.value, "#")) {
+      entry = cut_entry(without_comment(line));
+      if (!is_one_word(entry.name)) check_name_of_several_words(entry, line, lines);
     }
-    while (value > 0 && !is_space(line[value - 1]) && line[value - 1] != '=') --value;
-    Text name = trim(line.substr(0, value));
-    if (!name.empty() && name.back() == '=') name = trim(name.substr(0, name.size() - 1));
-    if (name.empty()) lines.fail("expected 'name value', found " + quote(line));
-    out.values.push_back(feature_value(line.substr(value), name, lines));
-    if (double number; name.find("= ") != Text::npos && parse_number(name.substr(name.rfind(' ') + 1), number))
-      lines.fail("several values for one name, as Moses writes them; write NAME_0, NAME_1, ... on a line each");
-    append_unescaped(name, out.names);
+    if (entry.name.empty()) lines.fail("expected 'name value', found " + quote(line));
+    out.values.push_back(feature_value(entry.value, entry.name, lines));
+    append_unescaped(entry.name, out.names);
     out.names.push_back('\0');
   }
   return out;

@@ -6,12 +6,14 @@
 
 namespace shardtune {
 
+// The weights of a block of lines, in their order.
 struct WeightLines {
   std::string names;  // each followed by NUL
   std::vector<double> values;
 };
 
 WeightLines parse_weights(Lines lines);
+// A line for each value. Each of `names` is followed by NUL. `parse_weights` reads the same names and values back.
 std::string format_weights(Text names, Span<double> values, char separator);
 
 }  // namespace shardtune

@@ -37,6 +37,8 @@ def lplp(words: tuple[str, ...], output: str, encoding: str) -> None:
     if rest and shards != len(rest):
         raise InputError(f"N is {shards}, but {len(rest)} file(s) are named: {', '.join(rest[:3])}")
     streams.check_writable(output)
+    names_files = [chosen.path] if isinstance(chosen, selection.Named) else []
+    streams.check_not_input(output, (rest or ["-"]) + names_files)
     if rest:
         mixed = mix_selected((files.load(path, encoding=encoding) for path in rest), chosen)
     elif os.isatty(sys.stdin.fileno()):

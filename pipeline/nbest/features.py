@@ -4,6 +4,7 @@ Those that depend on the text see it as it is prepared for scoring. Their names 
 so that `rerank` can tell from the weights alone what to compute.
 """
 
+import logging
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -18,32 +19,40 @@ from pipeline.config.settings import TOKENIZERS, Conf
 from pipeline.lm.files import open_model
 from pipeline.metrics.preparation import Preparation
 from pipeline.nbest.formats import GOLD
-from pipeline.nbest.parsed import List
+from pipeline.nbest.parsed import List, ParsedLists
 from pipeline.rows import Matrix, Texts
+from pipeline.rows.kinds import FeatureKinds
 from shards.errors import InputError, nearest
+
+log = logging.getLogger("shardtune")
 
 TOTAL = "ListTotal"
 
 
 class _Context(NamedTuple):
+    """All that the features of one list are computed from."""
+
     listed: List
-    texts: Texts  # prepared
-    source: Texts
-    model: _native.NgramModel | None
+    texts: Texts  # the candidates, as they are prepared for scoring
+    source: Texts  # prepared alike
+    language_model: _native.NgramModel | None
     names: NameTable
 
 
 def _column(name: bytes, values: Vector, context: _Context) -> Matrix:
+    """One dense feature, with a value for each candidate."""
     ids = np.repeat(context.names.add(name + b"\0"), len(values))
     return Matrix(ids, values.astype(np.float64), np.arange(len(values) + 1))
 
 
 def _total(name: bytes, context: _Context) -> Matrix:
-    """Where the list has no total: its only feature, or else minus the rank."""
+    """The list's total. Where it has none, its only feature stands in, or else minus the rank."""
     _, features, totals = context.listed
     if np.isnan(totals).any():
-        single = len(features.ids) == len(totals) and (features.ids == features.ids[0]).all()
-        totals = features.values if single else -np.arange(float(len(totals)))
+        is_feature = features.ids != context.names.find(GOLD.encode())
+        ids, values = features.ids[is_feature], features.values[is_feature]
+        has_one_feature = len(ids) == len(totals) and (ids == ids[0]).all()
+        totals = values if has_one_feature else -np.arange(float(len(totals)))
     return _column(name, totals, context)
 
 
@@ -56,26 +65,32 @@ def _ratio(name: bytes, context: _Context) -> Matrix:
 
 
 def _lm(name: bytes, context: _Context) -> Matrix:
-    assert context.model
-    return _column(name, context.model.score(context.texts.vocabulary, *context.texts[:2]), context)
+    assert context.language_model
+    words, starts, vocabulary = context.texts
+    return _column(name, context.language_model.score(vocabulary, words, starts), context)
 
 
 def _agreement(name: bytes, context: _Context) -> Matrix:
-    return _column(name, _native.agreement(*context.texts[:2]), context)
+    return _column(name, _native.agreement(context.texts.words, context.texts.starts), context)
 
 
 def _ngrams(name: bytes, context: _Context) -> Matrix:
-    return Matrix(*_native.ngram_features(*context.texts, name + b":", context.names)[2:])
+    _, _, ids, values, starts = _native.ngram_features(*context.texts, name + b":", context.names)
+    return Matrix(ids, values, starts)
 
 
 def _pairs(name: bytes, context: _Context) -> Matrix:
-    return Matrix(*_native.pair_features(*context.texts, context.source.words, name + b":", context.names)[2:])
+    _, _, ids, values, starts = _native.pair_features(*context.texts, context.source.words, name + b":", context.names)
+    return Matrix(ids, values, starts)
 
 
 class _Kind(NamedTuple):
-    name: str
+    """What a word of `features=` adds: a dense feature, or a family of sparse ones."""
+
+    name: str  # the feature's, or the start of those of the family
     compute: Callable[[bytes, _Context], Matrix]
     needs_source: bool = False
+    dense: bool = True
 
 
 KINDS = {
@@ -84,18 +99,20 @@ KINDS = {
     "ratio": _Kind("ListRatio", _ratio, needs_source=True),
     "lm": _Kind("ListLM", _lm),
     "agreement": _Kind("ListAgreement", _agreement),
-    "ngrams": _Kind("ListNgram", _ngrams),
-    "pairs": _Kind("ListPair", _pairs, needs_source=True),
+    "ngrams": _Kind("ListNgram", _ngrams, dense=False),
+    "pairs": _Kind("ListPair", _pairs, needs_source=True, dense=False),
 }
 _KIND_NAMES = "|".join(kind.name for kind in KINDS.values())
 _NAME = re.compile(rf"({_KIND_NAMES})(/lc)?(?:/({'|'.join(TOKENIZERS)}))?(?:/(bpe|sentencepiece))?(:|$)")
 
 
 def is_added(name: str) -> bool:
+    """Whether this is the name of a feature that we compute, and that no decoder knows."""
     return _NAME.match(name) is not None
 
 
 def side_by_side(matrices: Sequence[Matrix]) -> Matrix:
+    """Each row has the features of that row in all the matrices."""
     rows = np.concatenate([np.repeat(np.arange(matrix.rows), np.diff(matrix.starts)) for matrix in matrices])
     order = np.argsort(rows, kind="stable")
     ids, values, starts = zip(*matrices, strict=True)
@@ -115,13 +132,51 @@ def chosen_kinds(conf: Conf, own_features: Iterable[bytes] | None) -> list[str]:
     return [kind for kind in KINDS if kind in kinds or (kind == "lm" and conf.lm)]
 
 
+def _named_kinds(features: str) -> list[str]:
+    kinds = [kind for kind in re.split(r"[,\s]+", features) if kind not in ("", "none")]
+    for kind in kinds:
+        if kind not in KINDS:
+            raise InputError(f"features: unknown feature '{kind}'; {nearest(kind, KINDS)}")
+    return kinds
+
+
+class Choice(NamedTuple):
+    """What is added to the lists of a run."""
+
+    kinds: list[str]  # keys of KINDS, in its order
+    start: dict[str, float]  # weights under which each list keeps its own ranking, for a run that is given none
+
+
+def choose(features: str | None, has_lm: bool, lists: ParsedLists | None, keep_total: bool = False) -> Choice:
+    """Resolve the option `features`. Without it, training `lists` with at most one feature get a total and a length.
+
+    A total that only repeats the lists' one feature is left out, as the two would share that feature's weight.
+    `keep_total` keeps it, for starting weights that name it and for runs of format 1.
+    """
+    repeated = lists.census.total_as_feature() if lists else None
+    start = {}
+    if features is not None:
+        wanted = _named_kinds(features)
+        if repeated and "total" in wanted:
+            log.warning("features: the total only repeats '%s', so the two will share its weight", repeated[0])
+    elif lists is None or lists.census.features > 1:
+        wanted = []
+    elif repeated and not keep_total:
+        wanted = ["length"]
+        start = dict([repeated])
+    else:
+        wanted = ["total", "length"]
+    kinds = [kind for kind in KINDS if kind in wanted or (kind == "lm" and has_lm)]
+    return Choice(kinds, {TOTAL: 1.0} if "total" in kinds else start)
+
+
 @dataclass(frozen=True)
 class Added:
     """The features that are added to every list."""
 
     kinds: Sequence[str]
     prepare: Preparation
-    model: _native.NgramModel | None
+    language_model: _native.NgramModel | None
 
     @classmethod
     def of(cls, kinds: Sequence[str], prepare: Preparation, conf: Conf, has_source: bool) -> Self:
@@ -134,6 +189,7 @@ class Added:
 
     @classmethod
     def of_weights(cls, names: Iterable[str], conf: Conf, has_source: bool) -> Self:
+        """The features that weights with these names were tuned with."""
         found = {match.group(1, 2, 3, 4) for name in names if (match := _NAME.match(name))}
         forms = {
             Preparation(bool(lc), tokens or "none", pieces or "none")
@@ -145,19 +201,26 @@ class Added:
         kinds = [kind for kind in KINDS if any(KINDS[kind].name == name for name, *_ in found)]
         return cls.of(kinds, forms.pop() if forms else Preparation(), conf, has_source)
 
+    def _name(self, kind: str) -> str:
+        """The feature's name, with the way in which the text is prepared for it. The total sees no text."""
+        if kind == "total":
+            return TOTAL
+        steps = ("lc" if self.prepare.lowercase else "none", self.prepare.tokenize, self.prepare.subwords)
+        return "/".join([KINDS[kind].name, *(step for step in steps if step != "none")])
+
+    def feature_kinds(self) -> FeatureKinds:
+        """Which of the added features are dense. Join it to the lists' own with `|`."""
+        return FeatureKinds(
+            dense=tuple(self._name(kind) for kind in self.kinds if KINDS[kind].dense),
+            families=tuple(self._name(kind) for kind in self.kinds if not KINDS[kind].dense),
+        )
+
     def to(self, listed: List, source: bytes, names: NameTable) -> Matrix:
+        """The list's own features and the added ones."""
         if not self.kinds:
             return listed.features
-        prepare, vocabulary = self.prepare, listed.texts.vocabulary
-        form = "".join(
-            f"/{part}"
-            for part in ("lc" if prepare.lowercase else "none", prepare.tokenize, prepare.subwords)
-            if part != "none"
-        )
-        context = _Context(
-            listed, prepare.of_texts(listed.texts), Texts.of([prepare(source)], vocabulary), self.model, names
-        )
-        added = (
-            KINDS[kind].compute((KINDS[kind].name + form * (kind != "total")).encode(), context) for kind in self.kinds
-        )
+        texts = self.prepare.of_texts(listed.texts)
+        sources = Texts.of([self.prepare(source)], listed.texts.vocabulary)
+        context = _Context(listed, texts, sources, self.language_model, names)
+        added = [KINDS[kind].compute(self._name(kind).encode(), context) for kind in self.kinds]
         return side_by_side([listed.features, *added])

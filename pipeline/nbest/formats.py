@@ -1,12 +1,13 @@
-"""The formats of n-best lists, recognised by content. Each feeds a `ListParser`."""
+"""The formats of n-best lists, recognised by content. A format is a subclass of `Format` and a row of `FORMATS`."""
 
 import itertools
 import json
 import math
 import re
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 from mixing.weights import packed
 from pipeline._native import ListParser
@@ -15,33 +16,61 @@ from shards.lines import Block
 
 GOLD = "gold"  # the feature that holds a supplied gold score
 
-_FAIRSEQ = re.compile(rb"^([STHD])-(\d+)\t(.*)$", re.MULTILINE)
-_MOST_LOG_BLOCKS = 16
+_MOST_LOG_BLOCKS = 16  # how far into a file we look for the first candidate
+
+
+class Candidate(NamedTuple):
+    """One candidate, as a format hands it to the sink."""
+
+    sentence: int
+    words: bytes
+    features: Mapping[str, float]
+    total: float = math.nan  # NaN if the list gives none; a candidate whose total is -inf is skipped
 
 
 @dataclass
 class Sink:
-    """Where a format puts what it finds. Some lists bring their sentences along."""
+    """Where a format puts what it finds. Some lists bring their sources and references along."""
 
     parser: ListParser
     sources: dict[int, bytes] = field(default_factory=dict)
     references: dict[int, bytes] = field(default_factory=dict)
 
-
-class Format(Protocol):
-    def read(self, block: Block, sink: Sink) -> None: ...
-
-    def finish(self, sink: Sink) -> None: ...
-
-
-def _numbered(block: Block) -> Iterator[tuple[int, bytes]]:
-    return enumerate(block.text.split(b"\n")[:-1], block.line)
+    def add(self, file: str, line: int, candidate: Candidate) -> None:
+        try:
+            names, values = packed(candidate.features)
+        except InputError as error:
+            raise bad_line(file, line, str(error)) from None
+        self.parser.add(file, line, candidate.sentence, candidate.words, names, values.tolist(), candidate.total)
 
 
-def _finite(value: object, what: str) -> float:
+class Format(ABC):
+    """Reads one file of lists. `recognise` makes a new one for each file, so it may keep state between blocks."""
+
+    writers: ClassVar[str]  # who writes this format, for the message about a file that has none
+
+    @staticmethod
+    @abstractmethod
+    def recognises(first_line: bytes, text: bytes) -> bool:
+        """Whether a file has this format, given its first line that is not blank and a block near its start."""
+
+    @abstractmethod
+    def read(self, block: Block, sink: Sink) -> None:
+        """Hand the block's candidates to the sink."""
+
+    def finish(self, sink: Sink) -> None:  # noqa: B027
+        """Hand over what has been held back, at the end of the file."""
+
+
+def _number(value: object, what: str) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e308:
         raise InputError(f"{what} is {value!r:.40}, not a finite number")
     return float(value)
+
+
+def _score(value: object, what: str) -> float:
+    """A finite number, or -inf for a candidate that its decoder has ruled out."""
+    return -math.inf if value == -math.inf else _number(value, what)
 
 
 def _sentence_id(value: object) -> int:
@@ -50,59 +79,78 @@ def _sentence_id(value: object) -> int:
     return value
 
 
-class Bars:
-    """cdec, Joshua, Moses and Marian."""
+class Bars(Format):
+    """`id ||| words ||| features ||| total`. These lists are the long ones, so C++ parses them."""
+
+    writers = "cdec, Joshua, Moses, Marian"
+
+    @staticmethod
+    def recognises(first_line: bytes, text: bytes) -> bool:
+        return re.match(rb"-?\d+\s*\|\|\|", first_line) is not None
 
     def read(self, block: Block, sink: Sink) -> None:
         sink.parser.read(*block)
 
-    def finish(self, sink: Sink) -> None:
-        pass
 
+class Fairseq(Format):
+    """Sources (S-), references (T-) and candidates (H-) among log lines.
 
-class Fairseq:
-    """A hypothesis is an H- line, unless a D- line after it has the same one detokenised."""
+    A D- line is the H- line before it, detokenised, and takes its place. So an H- line waits for the next line.
+    """
+
+    writers = "fairseq"
+    _LINE = re.compile(rb"^([STHD])-(\d+)\t(.*)$", re.MULTILINE)
 
     def __init__(self) -> None:
-        self._waiting: tuple[str, int, int, bytes, bytes, list[float], float] | None = None
+        self._waiting: Candidate | None = None
+        self._waiting_at = ("", 0)  # its file and line
+
+    @staticmethod
+    def recognises(first_line: bytes, text: bytes) -> bool:
+        return Fairseq._LINE.search(text) is not None
 
     def read(self, block: Block, sink: Sink) -> None:
-        for number, line in _numbered(block):
-            if not (match := _FAIRSEQ.match(line)):
+        for number, line in block.numbered():
+            if not (match := self._LINE.match(line)):
                 continue
-            kind, rest = match[1], match[3]
+            kind, rest = match[1].decode(), match[3]
             try:
                 sentence = _sentence_id(int(match[2][:20]))
-                if kind in b"ST":
-                    (sink.sources if kind == b"S" else sink.references)[sentence] = rest
+                if kind in "ST":
+                    (sink.sources if kind == "S" else sink.references)[sentence] = rest
                     continue
                 score, _, words = rest.partition(b"\t")
-                total = _finite(float(score), "the score")
+                candidate = Candidate(sentence, words, {}, _score(float(score), "the score"))
             except ValueError as error:
-                raise bad_line(
-                    block.file, number, f"expected '{kind.decode()}-id<TAB>score<TAB>words': {error}"
-                ) from None
-            if kind == b"D" and self._waiting and self._waiting[2] == sentence:
+                raise bad_line(block.file, number, f"expected '{kind}-id<TAB>score<TAB>words': {error}") from None
+            if kind == "D" and self._waiting and self._waiting.sentence == sentence:
                 self._waiting = None
             self.finish(sink)
-            self._waiting = (block.file, number, sentence, words, b"", [], total)
-            if kind == b"D":
-                self.finish(sink)
+            if kind == "D":
+                sink.add(block.file, number, candidate)
+            else:
+                self._waiting, self._waiting_at = candidate, (block.file, number)
 
     def finish(self, sink: Sink) -> None:
         if self._waiting:
-            sink.parser.add(*self._waiting)
+            sink.add(*self._waiting_at, self._waiting)
         self._waiting = None
 
 
-class JsonLines:
-    """Sockeye's line per sentence, or our line per candidate."""
+class JsonLines(Format):
+    """A JSON object on each line: ours for a candidate, or Sockeye's for a sentence. Sockeye's scores are costs."""
+
+    writers = "Sockeye, JSON lines"
 
     def __init__(self) -> None:
-        self._sentences = 0
+        self._sentences = itertools.count()  # Sockeye's lines come in order
+
+    @staticmethod
+    def recognises(first_line: bytes, text: bytes) -> bool:
+        return first_line.startswith(b"{")
 
     def read(self, block: Block, sink: Sink) -> None:
-        for number, line in _numbered(block):
+        for number, line in block.numbered():
             if not line.strip():
                 continue
             try:
@@ -110,19 +158,27 @@ class JsonLines:
                 if not isinstance(record, dict):
                     raise InputError("expected a JSON object")
                 is_sockeye = "translations" in record or "translation" in record
-                candidates = [
-                    (sentence, self._words(text), *packed(features), total)
-                    for sentence, text, features, total in (self._sockeye if is_sockeye else self._ours)(record)
-                ]
+                candidates = self._of_sockeye(record) if is_sockeye else self._of_ours(record)
             except InputError as error:
                 raise bad_line(block.file, number, str(error)) from None
             except (ValueError, RecursionError) as error:
                 raise bad_line(block.file, number, f"broken JSON: {getattr(error, 'msg', error)}") from None
-            for sentence, words, names, values, total in candidates:
-                sink.parser.add(block.file, number, sentence, words, names, values.tolist(), total)
+            for candidate in candidates:
+                sink.add(block.file, number, candidate)
 
-    def finish(self, sink: Sink) -> None:
-        pass
+    def _of_ours(self, record: dict[str, Any]) -> list[Candidate]:
+        features = record.get("features", {})
+        if "id" not in record or "text" not in record or not isinstance(features, dict):
+            raise InputError('expected {"id": 0, "text": "...", "features": {...}}, or Sockeye\'s "translations"')
+        sentence, words = _sentence_id(record["id"]), self._words(record["text"])
+        total = next((_score(record[key], f"the {key}") for key in ("total", "score") if key in record), math.nan)
+        # Without a total, a candidate's only feature is its score.
+        if total == -math.inf or (math.isnan(total) and list(features.values()) == [-math.inf]):
+            return [Candidate(sentence, words, {}, -math.inf)]
+        if GOLD in record:
+            features = features | {GOLD: record[GOLD]}
+        checked = {name: _number(value, f"the value of '{name}'") for name, value in features.items()}
+        return [Candidate(sentence, words, checked, total)]
 
     @staticmethod
     def _words(text: object) -> bytes:
@@ -130,41 +186,45 @@ class JsonLines:
             raise InputError(f"the text is {text!r:.40}, not a string of words")
         return text.encode()
 
-    @staticmethod
-    def _ours(record: dict[str, Any]) -> Iterator[tuple[int, Any, dict[str, float], float]]:
-        features = record.get("features", {})
-        if "id" not in record or "text" not in record or not isinstance(features, dict):
-            raise InputError('expected {"id": 0, "text": "...", "features": {...}}, or Sockeye\'s "translations"')
-        features = features | ({GOLD: record[GOLD]} if GOLD in record else {})
-        total = next((_finite(record[key], f"the {key}") for key in ("total", "score") if key in record), math.nan)
-        checked = {name: _finite(value, f"the value of '{name}'") for name, value in features.items()}
-        yield _sentence_id(record["id"]), record["text"], checked, total
-
-    def _sockeye(self, record: dict[str, Any]) -> Iterator[tuple[int, Any, dict[str, float], float]]:
-        plural = "translations" in record
-        texts = record["translations"] if plural else [record["translation"]]
-        scores = record.get("scores") if plural else [record.get("score", record.get("scores"))]
-        if not isinstance(texts, list) or not isinstance(scores, list) or len(texts) != len(scores):
+    def _of_sockeye(self, record: dict[str, Any]) -> list[Candidate]:
+        if "translations" in record:
+            texts, costs = record["translations"], record.get("scores")
+        else:  # a list of one, or a blank input line
+            texts, costs = [record["translation"]], [record.get("score", record.get("scores"))]
+        if not isinstance(texts, list) or not isinstance(costs, list) or len(texts) != len(costs):
             raise InputError('"translations" and "scores" must be lists of one length')
-        self._sentences += 1
-        for text, cost in zip(texts, scores, strict=True):
-            while isinstance(cost, list) and cost:  # one per target factor; the first is the whole
-                cost = cost[0]
-            yield self._sentences - 1, text, {}, -_finite(cost, "a score")
+        sentence = next(self._sentences)
+        found = [
+            Candidate(sentence, self._words(text), {}, self._total(cost))
+            for text, cost in zip(texts, costs, strict=True)
+        ]
+        return found or [Candidate(sentence, b"", {}, -math.inf)]
+
+    @staticmethod
+    def _total(cost: object) -> float:
+        while isinstance(cost, list) and cost:  # a cost for each target factor, of which the first is the whole
+            cost = cost[0]
+        # A hypothesis that was ruled out costs Infinity, and a blank input line has the score -Infinity.
+        return -math.inf if cost in (math.inf, -math.inf) else -_number(cost, "a score")
+
+
+# The first that recognises a file reads it. fairseq's log lines may begin like JSON, so it comes earlier.
+FORMATS: tuple[type[Format], ...] = (Bars, Fairseq, JsonLines)
 
 
 def recognise(blocks: Iterator[Block], file: str) -> tuple[Format, Iterator[Block]]:
-    """The format, and the blocks again from the first."""
-    seen, first = list[Block](), None
+    """A reader for the file's format, and the blocks again from the first."""
+    seen: list[Block] = []
+    first_number, first_line = 0, b""
     for block in itertools.islice(blocks, _MOST_LOG_BLOCKS):
         seen.append(block)
-        first = first or next(((number, line.strip()) for number, line in _numbered(block) if line.strip()), None)
-        if first and re.match(rb"-?\d+\s*\|\|\|", first[1]):
-            return Bars(), itertools.chain(seen, blocks)
-        if _FAIRSEQ.search(block.text):  # log lines come first
-            return Fairseq(), itertools.chain(seen, blocks)
-        if first and first[1].startswith(b"{"):
-            return JsonLines(), itertools.chain(seen, blocks)
-    if first is None:
+        if not first_line:
+            filled = ((number, line.strip()) for number, line in block.numbered() if line.strip())
+            first_number, first_line = next(filled, (0, b""))
+        for form in FORMATS:
+            if form.recognises(first_line, block.text):
+                return form(), itertools.chain(seen, blocks)
+    if not first_line:
         raise InputError(f"{file}: holds no candidates")
-    raise bad_line(file, first[0], "no n-best list of cdec, Moses, Marian, fairseq or Sockeye, nor JSON lines")
+    known = ", ".join(form.writers for form in FORMATS)
+    raise bad_line(file, first_number, f"no n-best list in a format that we know ({known})")

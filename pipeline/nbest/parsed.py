@@ -1,6 +1,7 @@
 """Lists that have been parsed into a nameless file, from where they come back by sentence id."""
 
 import hashlib
+import logging
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,75 +13,104 @@ from mixing._native import NameTable
 from mixing.weights import Vector
 from pipeline import _native
 from pipeline.nbest import records
+from pipeline.nbest.census import Census
 from pipeline.nbest.formats import Sink, recognise
 from pipeline.rows import Matrix, Starts, Texts
+from pipeline.rows.kinds import FeatureKinds
 from shards import streams
 from shards.errors import InputError, bad_line
 from shards.lines import blocks
 
+log = logging.getLogger("shardtune")
+
+# A record of the nameless file: word starts, row starts, values, totals, words and feature ids.
 _TYPES = (np.int64, np.int64, np.float64, np.float64, np.int32, np.int32)
 
 
 class List(NamedTuple):
+    """One sentence's candidates, in the order of the file."""
+
     texts: Texts
     features: Matrix
     totals: Vector  # NaN where the list gives none
 
 
 def _joined_starts(parts: Sequence[Starts]) -> Starts:
+    """The row starts of several matrices, once they are stacked."""
     return np.cumsum(np.concatenate([[0], *map(np.diff, parts)]))
 
 
 class ParsedLists:
+    """The lists of one or more files. Tuning turns them into a store; `rerank` and `moses-weights` read them here.
+
+    A sentence's candidates may lie anywhere in a file, so each run of consecutive ones is a record of its own.
+    """
+
     def __init__(self, folder: Path | None) -> None:
-        self.words, self.names = NameTable(), NameTable()
+        self.words = NameTable()
+        self.names = NameTable()
         self.sink = Sink(_native.ListParser(self.words, self.names))
+        self.census = Census(self.names)
         self.file = ""  # the last that was read
-        self.longest, self.uniform = 0, True  # whether all candidates have all features
+        self.longest = 0  # the most candidates of any sentence
         self._spool = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-        self._places: dict[int, list[records.Place]] = {}
-        self._sizes: dict[int, int] = {}
-        self._last, self._last_line = -1, 0  # the highest id, and where its list starts
-        self._cells, self._digest = 0, hashlib.sha256()
+        self._places: dict[int, list[records.Place]] = {}  # by sentence
+        self._sizes: dict[int, int] = {}  # by sentence
+        self._last = -1  # the highest id in the last file
+        self._last_line = 0  # where its list starts
+        self._digest = hashlib.sha256()
 
     def read(self, path: str, encoding: str) -> None:
-        """Lists for an id that is known already are added to its candidates."""
-        self.file, before = streams.label(path), sum(self._sizes.values())
+        """Add a file. Lists for an id that is known already are added to its candidates."""
+        self.file = streams.label(path)
         self._last = -1
+        before = sum(self._sizes.values())
         form, text = recognise(blocks(path, encoding), self.file)
         for block in text:
             self._digest.update(block.text)
             form.read(block, self.sink)
-            self._lay_aside(False)
+            self._lay_aside(all_lists=False)
         form.finish(self.sink)
-        self._lay_aside(True)
+        self._lay_aside(all_lists=True)
         self._spool.flush()
+        skipped, first_line = self.sink.parser.take_skipped()
+        if skipped:
+            message = "%s: skipped %d candidate(s) with an infinite score; the first is in line %d"
+            log.warning(message, self.file, skipped, first_line)
         if sum(self._sizes.values()) == before:
             raise InputError(f"{self.file}: holds no candidates")
-        self.uniform = self._cells == sum(self._sizes.values()) * len(self.names)
 
     def _lay_aside(self, all_lists: bool) -> None:
+        """Move what the parser has collected to the nameless file."""
         for sentence, line, (words, word_starts, ids, values, starts), totals in self.sink.parser.take(all_lists):
-            place = records.append(self._spool, (word_starts, starts, values, totals, words, ids), _TYPES)
-            self._places.setdefault(sentence, []).append(place)
-            self._sizes[sentence] = size = self._sizes.get(sentence, 0) + len(totals)
-            if size > _native.MAX_LIST_SIZE:
-                raise bad_line(self.file, line, "the list is past the limit of 100,000 candidates")
             if sentence > self._last:
                 self._last, self._last_line = sentence, line
-            self.longest, self._cells = max(self.longest, size), self._cells + len(ids)
+            size = self._sizes[sentence] = self._sizes.get(sentence, 0) + len(totals)
+            if size > _native.MAX_LIST_SIZE:
+                raise bad_line(self.file, line, "the list is past the limit of 100,000 candidates")
+            if len(totals):  # else all were skipped
+                place = records.append(self._spool, (word_starts, starts, values, totals, words, ids), _TYPES)
+                self._places.setdefault(sentence, []).append(place)
+                self.longest = max(self.longest, size)
+                self.census.add(Matrix(ids, values, starts), totals)
+
+    def kinds(self) -> FeatureKinds:
+        """What the lists say about their own features. `Added.feature_kinds` has those that we add."""
+        sizes = sorted(self.sink.parser.groups())
+        return self.census.kinds({label: tuple(f"{label}_{i}" for i in range(size)) for label, size in sizes})
 
     def digest(self) -> str:
+        """Equal for files that differ only in form, such as compression or line ends."""
         return self._digest.hexdigest()
 
     def count(self) -> int:
-        """The number of sentences, where nothing else says it."""
-        if self._last > 2 * len(self._places) + 1000:
+        """The number of sentences, for when there are no references or sources to count."""
+        if self._last > 2 * len(self._sizes) + 1000:
             raise bad_line(self.file, self._last_line, f"the id {self._last} leaves most ids without a list")
         return self._last + 1
 
     def check_against(self, other: str, lines: int, last_needed: int) -> None:
-        """`other` has so many lines, and needs lists up to the id `last_needed`."""
+        """Refuse lists that do not fit the file `other`, which has so many lines and needs the id `last_needed`."""
         if self._last >= lines:
             cause = f"the id {self._last} lies beyond {other}, which has {lines} lines; ids count from 0"
             raise bad_line(self.file, self._last_line, cause)
@@ -89,11 +119,13 @@ class ParsedLists:
             raise bad_line(self.file, self._last_line, cause)
 
     def get(self, sentence: int) -> List | None:
+        """A sentence's list, or None if it has no candidates."""
         if sentence not in self._places:
             return None
-        parts = list(zip(*(records.read(self._spool, place, _TYPES) for place in self._places[sentence]), strict=True))
-        word_starts, starts = map(_joined_starts, parts[:2])
-        values, totals, words, ids = map(np.concatenate, parts[2:])
+        found = [records.read(self._spool, place, _TYPES) for place in self._places[sentence]]
+        columns = list(zip(*found, strict=True))
+        word_starts, starts = map(_joined_starts, columns[:2])
+        values, totals, words, ids = map(np.concatenate, columns[2:])
         return List(Texts(words, word_starts, self.words), Matrix(ids, values, starts), totals)
 
     def close(self) -> None:

@@ -8,6 +8,7 @@ PYBIND11_MODULE(_native, module) {
   translate_bad_input();
   module.attr("MAX_LINE") = kMaxLine;
   module.def("check_lines", &check_lines, WithoutGil());
+  module.def("valid_utf8_prefix", &valid_utf8_prefix, WithoutGil());
   module.def("gather", [](int descriptor, Array<int64_t> offsets, Array<int32_t> sizes) {
     return to_bytes(without_gil([&] { return gather(descriptor, view(offsets), view(sizes)); }));
   });
@@ -17,11 +18,16 @@ PYBIND11_MODULE(_native, module) {
       .def_readonly("lines_used", &BitextCleaner::lines_used)
       .def("skipped",
            [](const BitextCleaner& cleaner) {
-             auto pair = [](Skipped skipped) { return py::make_tuple(skipped.count, skipped.first); };
-             return py::make_tuple(pair(cleaner.blank), pair(cleaner.empty_side), pair(cleaner.too_long));
+             return py::make_tuple(to_pair(cleaner.blank), to_pair(cleaner.empty_side), to_pair(cleaner.too_long));
            })
-      .def("clean", [](BitextCleaner& cleaner, Text text, std::string file, int64_t line) {
-        CleanLines out = without_gil([&] { return cleaner.clean({text, file, line}); });
+      .def("tab_columns",
+           [](const BitextCleaner& cleaner) {
+             py::dict by_columns;
+             for (auto [columns, lines] : cleaner.tab_columns) by_columns[py::int_(columns)] = to_pair(lines);
+             return by_columns;
+           })
+      .def("clean", [](BitextCleaner& cleaner, Text text, std::string file, int64_t line, bool joined) {
+        CleanLines out = without_gil([&] { return cleaner.clean({text, file, line}, joined); });
         return py::make_tuple(to_bytes(out.text), to_array(out.ids), to_array(out.sizes), to_array(out.lengths));
       });
 }

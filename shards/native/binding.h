@@ -15,6 +15,7 @@ template <class T>
 using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
 using WithoutGil = py::call_guard<py::gil_scoped_release>;
 
+// Lets other Python threads run during `work`, which must touch no Python object.
 template <class Work>
 auto without_gil(Work work) {
   py::gil_scoped_release released;
@@ -36,20 +37,28 @@ Array<T> to_array(const std::vector<T>& items) {
 // Tables of records cross to Python, and from there to disk, as plain bytes.
 template <class Record>
 Array<uint8_t> to_raw(Span<Record> records) {
+  static_assert(std::is_trivially_copyable_v<Record>, "a stored record must be plain bytes");
   Array<uint8_t> raw(records.size() * sizeof(Record));
   std::copy_n(reinterpret_cast<const uint8_t*>(records.begin()), raw.size(), raw.mutable_data());
   return raw;
 }
 
-// The caller keeps `tables`, a dict of contiguous arrays, alive.
+// One of the tables of a file, as records. The caller keeps `tables`, a dict of contiguous arrays, alive.
 template <class Record>
 Span<Record> records(const py::dict& tables, const char* name) {
+  static_assert(std::is_trivially_copyable_v<Record>, "a stored record must be plain bytes");
+  if (!tables.contains(name)) throw BadInput("the table " + quote(name) + " is missing");
   auto raw = tables[name].cast<py::array>();
+  bool is_aligned = raw.nbytes() == 0 || reinterpret_cast<uintptr_t>(raw.data()) % alignof(Record) == 0;
+  if (!is_aligned || raw.nbytes() % sizeof(Record) != 0) throw BadInput("the table " + quote(name) + " is damaged");
   return {static_cast<const Record*>(raw.data()), raw.nbytes() / sizeof(Record)};
 }
 
+inline py::tuple to_pair(LineCount lines) { return py::make_tuple(lines.count, lines.first); }
+
 inline py::bytes to_bytes(Text text) { return {text.data(), text.size()}; }
 
+// Makes a BadInput arrive in Python as an InputError. Each extension calls this once.
 inline void translate_bad_input() {
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {

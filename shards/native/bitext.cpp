@@ -8,11 +8,6 @@
 namespace shardtune {
 namespace {
 
-void skip(Skipped& skipped, int64_t line, int64_t count = 1) {
-  if (!skipped.count) skipped.first = line;
-  skipped.count += count;
-}
-
 // The end of the opening tag of `<seg ...> words </seg>`, or 0 for a plain source.
 size_t tag_size(Text source) {
   if (!starts_with(source, "<seg") || source.size() < 5 || !(is_space(source[4]) || source[4] == '>')) return 0;
@@ -29,39 +24,64 @@ size_t tag_size(Text source) {
   return 0;
 }
 
+// The words of a source, without its tags.
 size_t source_length(Text source) {
   size_t tag = tag_size(source);
   return count_words(tag ? source.substr(tag, source.rfind("</seg>") - tag) : source);
 }
 
+// Appends each word and a space.
 void append_words(Text text, std::string& out) {
   for (Text word; !(word = take_word(text)).empty();) out.append(word).push_back(' ');
 }
 
+// A word that begins or ends with ||| is most likely a separator that has lost a space, as in `a |||<b> c`.
+void refuse_glued_bars(Text field, const Lines& lines) {
+  if (field.find("|||") == Text::npos) return;
+  for (Text word; !(word = take_word(field)).empty();) {
+    if (word.size() < 4 || word.find_first_not_of('|') == Text::npos) continue;
+    if (starts_with(word, "|||") || word.substr(word.size() - 3) == "|||")
+      lines.fail("the bars in " + quote(word) + " lack a space; write ' ||| ', or escape the bars of a word");
+  }
+}
+
 }  // namespace
 
-// The first line sets the form. A later line in another form is more likely broken than meant.
-void BitextCleaner::cut(Text line, const Lines& lines) {
-  Form form = Form::kSpacedBars;
+std::string BitextCleaner::describe(Form form) {
+  return form == Form::kTabs ? "a tab" : form == Form::kTightBars ? "'|||' without spaces" : "' ||| '";
+}
+
+// Cuts the line into `fields_`, and says which separator it has.
+BitextCleaner::Form BitextCleaner::cut(Text line, const Lines& lines) {
   split_at_bars(line, fields_);
-  bool has_bars = line.find("|||") != Text::npos, has_tab = line.find('\t') != Text::npos;
-  if (form_ == Form::kTightBars && fields_.size() == 2 && (fields_[0].empty() || fields_[1].empty())) {
-    form = form_;
-  } else if (fields_.size() == 1) {
-    if (!has_bars && !has_tab)
-      lines.fail("no separator; write 'source ||| reference', or name a file of references with --reference");
-    form = has_bars && !(has_tab && form_ == Form::kTabs) ? Form::kTightBars : Form::kTabs;
-    split(line, form == Form::kTabs ? "\t" : "|||", fields_);
+  if (fields_.size() > 1) {
+    // With an empty side, `a |||` fits both forms of bars.
+    bool fits_both = fields_.size() == 2 && (fields_[0].empty() || fields_[1].empty());
+    return fits_both && form_ == Form::kTightBars ? Form::kTightBars : Form::kSpacedBars;
   }
-  if (form_ == Form::kUnknown) form_ = form, form_line_ = lines.number();
-  if (form == form_) return;
-  const char* names[] = {"", "' ||| '", "'|||' without spaces", "a tab"};
-  lines.fail(std::string("the separator is ") + names[static_cast<int>(form)] + ", but in line " +
-             std::to_string(form_line_) + " it is " + names[static_cast<int>(form_)] + "; use ' ||| ' in every line");
+  bool has_bars = line.find("|||") != Text::npos;
+  bool has_tab = line.find('\t') != Text::npos;
+  if (!has_bars && !has_tab)
+    lines.fail("no separator; write 'source ||| reference', or name a file of references with --reference");
+  bool by_tabs = has_tab && (!has_bars || form_ == Form::kTabs);
+  split(line, by_tabs ? "\t" : "|||", fields_);
+  return by_tabs ? Form::kTabs : Form::kTightBars;
+}
+
+// The first line sets the form. A later line in another form is more likely broken than meant.
+void BitextCleaner::check_form(Form form, const Lines& lines) {
+  if (form_ == Form::kUnknown) {
+    form_ = form;
+    form_line_ = lines.number();
+  }
+  if (form != form_)
+    lines.fail("the separator is " + describe(form) + ", but in line " + std::to_string(form_line_) + " it is " +
+               describe(form_) + "; use ' ||| ' in every line");
 }
 
 void BitextCleaner::keep(int64_t id, size_t length, CleanLines& out) const {
-  size_t start = out.text.size(), tag = tag_size(fields_[0]);
+  size_t start = out.text.size();
+  size_t tag = tag_size(fields_[0]);
   if (tag) out.text.append(fields_[0].substr(0, tag)).push_back(' ');  // its paths may hold several spaces
   append_words(fields_[0].substr(tag), out.text);
   for (size_t i = 1; i < fields_.size(); ++i)
@@ -72,21 +92,25 @@ void BitextCleaner::keep(int64_t id, size_t length, CleanLines& out) const {
   out.lengths.push_back(length);
 }
 
-CleanLines BitextCleaner::clean(Lines lines) {
+CleanLines BitextCleaner::clean(Lines lines, bool joined) {
   CleanLines out;
   for (Text line; lines.next(line);) {
     lines_read = lines.number();
     if (trim(line).empty()) continue;
-    if (int64_t gap = lines.number() - lines_used - 1) skip(blank, lines_used + 1, gap);
+    if (int64_t gap = lines.number() - lines_used - 1) blank.add(lines_used + 1, gap);
     lines_used = lines.number();
-    cut(line, lines);
+    check_form(cut(line, lines), lines);
+    if (form_ == Form::kSpacedBars && !joined)
+      for (Text field : fields_) refuse_glued_bars(field, lines);
+
     size_t length = source_length(fields_[0]);
-    bool has_reference = std::any_of(fields_.begin() + 1, fields_.end(), [](Text f) { return !f.empty(); });
-    if (!has_reference || (needs_source_ && !length)) {
-      skip(empty_side, lines.number());
+    size_t references = std::count_if(fields_.begin() + 1, fields_.end(), [](Text field) { return !field.empty(); });
+    if (references == 0 || (needs_source_ && length == 0)) {
+      empty_side.add(lines.number());
     } else if (length > max_length_) {
-      skip(too_long, lines.number());
+      too_long.add(lines.number());
     } else {
+      if (form_ == Form::kTabs) tab_columns[1 + references].add(lines.number());
       keep(lines.number() - 1, length, out);
     }
   }
@@ -96,7 +120,8 @@ CleanLines BitextCleaner::clean(Lines lines) {
 std::string gather(int descriptor, Span<int64_t> offsets, Span<int32_t> sizes) {
   std::string out;
   for (size_t i = 0; i < offsets.size();) {
-    int64_t start = offsets[i], end = start;
+    int64_t start = offsets[i];
+    int64_t end = start;
     for (; i < offsets.size() && offsets[i] == end; ++i) end += sizes[i];  // neighbours take one read
     out.resize(out.size() + (end - start));
     while (start < end) {

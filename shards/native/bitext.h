@@ -1,11 +1,14 @@
 // Bitext lines in any accepted form, rewritten as `source ||| reference ...` with single spaces.
 #pragma once
 
+#include <map>
+
 #include "shards/native/span.h"
 #include "shards/native/text.h"
 
 namespace shardtune {
 
+// The usable lines of a block, in the clean form.
 struct CleanLines {
   std::string text;
   std::vector<int64_t> ids;      // the input line of each, from 0
@@ -13,31 +16,33 @@ struct CleanLines {
   std::vector<int32_t> lengths;  // source words
 };
 
-struct Skipped {
-  int64_t count = 0;
-  int64_t first = 0;  // line, from 1
-};
-
+// Reads one bitext block by block, and counts the lines that it skips.
 class BitextCleaner {
  public:
   // With `needs_source` false, as for n-best lists, a line may have an empty source.
   BitextCleaner(size_t max_length, bool needs_source) : max_length_(max_length), needs_source_(needs_source) {}
-  CleanLines clean(Lines lines);
+  // `joined` says that we have put the separators between the sides ourselves, so all other bars belong to words.
+  CleanLines clean(Lines lines, bool joined = false);
 
-  Skipped blank, empty_side, too_long;  // blank lines at the end are not counted
+  LineCount blank;  // those at the end of the file are not counted
+  LineCount empty_side;
+  LineCount too_long;
+  std::map<size_t, LineCount> tab_columns;  // in a file with tabs, the usable lines by their number of columns
   int64_t lines_read = 0;
   int64_t lines_used = 0;  // up to the last line that is not blank
 
  private:
   enum class Form { kUnknown, kSpacedBars, kTightBars, kTabs };
-  void cut(Text line, const Lines& lines);
+  static std::string describe(Form form);
+  Form cut(Text line, const Lines& lines);
+  void check_form(Form form, const Lines& lines);
   void keep(int64_t id, size_t length, CleanLines& out) const;
 
   size_t max_length_;
   bool needs_source_;
   Form form_ = Form::kUnknown;
-  int64_t form_line_ = 0;
-  std::vector<Text> fields_;
+  int64_t form_line_ = 0;     // the line that set the form
+  std::vector<Text> fields_;  // of the current line: its source and references
 };
 
 // The lines at `offsets` of an open file, joined.

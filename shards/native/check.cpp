@@ -5,7 +5,7 @@
 namespace shardtune {
 namespace {
 
-constexpr uint64_t kHighBits = 0x8080808080808080;
+constexpr uint64_t kHighBits = eight_times(0x80);
 
 // The length of the character of several bytes at the start of `text`, or 0 if it is malformed.
 size_t wide_character(Text text) {
@@ -18,7 +18,8 @@ size_t wide_character(Text text) {
     code = code << 6 | (text[i] & 0x3f);
   }
   bool overlong = code < (length == 4 ? 0x10000u : length == 3 ? 0x800u : 0x80u);
-  return overlong || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0 : length;
+  bool is_surrogate = code >= 0xd800 && code < 0xe000;
+  return overlong || is_surrogate || code > 0x10ffff ? 0 : length;
 }
 
 bool is_ascii_32(const char* bytes) {
@@ -26,21 +27,7 @@ bool is_ascii_32(const char* bytes) {
            kHighBits);
 }
 
-size_t valid_prefix(Text text) {
-  size_t at = 0;
-  while (at < text.size()) {
-    while (at + 32 < text.size() && is_ascii_32(text.data() + at)) at += 32;
-    while (at + 8 < text.size() && !(eight_bytes(text.data() + at) & kHighBits)) at += 8;
-    while (at < text.size() && !(text[at] & 0x80)) ++at;
-    if (at == text.size()) break;
-    size_t length = wide_character(text.substr(at));
-    if (!length) break;
-    at += length;
-  }
-  return at;
-}
-
-// In pieces whose counts fit into a byte, so that the compiler can count many bytes at once.
+// Works in pieces whose counts fit into a byte, so that the compiler can count many bytes at once.
 int64_t count_line_ends(Text text) {
   constexpr size_t kPiece = 224;
   int64_t total = 0;
@@ -54,16 +41,29 @@ int64_t count_line_ends(Text text) {
 
 }  // namespace
 
+size_t valid_utf8_prefix(Text text) {
+  size_t at = 0;
+  while (at < text.size()) {
+    while (at + 32 < text.size() && is_ascii_32(text.data() + at)) at += 32;
+    while (at + 8 < text.size() && !(eight_bytes(text.data() + at) & kHighBits)) at += 8;
+    while (at < text.size() && !(text[at] & 0x80)) ++at;
+    if (at == text.size()) break;
+    size_t length = wide_character(text.substr(at));
+    if (!length) break;
+    at += length;
+  }
+  return at;
+}
+
 int64_t check_lines(Text text, const std::string& file, int64_t first) {
-  size_t invalid = valid_prefix(text), nul = text.find('\0');
-  if (invalid == text.size() && nul == Text::npos && !text.empty() && text.size() <= kMaxLine)
-    return count_line_ends(text) + (text.back() != '\n');
+  if (text.empty()) return 0;
+  size_t nul = text.find('\0');
+  if (nul == Text::npos && text.size() <= kMaxLine) return count_line_ends(text) + (text.back() == '\n' ? 0 : 1);
   Lines lines(text, file, first);
   for (Text line; lines.next(line);) {
     size_t end = line.data() + line.size() - text.data();
     if (line.size() > kMaxLine) lines.fail("the line is longer than the limit of 1 MB");
     if (nul < end) lines.fail("a NUL byte: this is no text, or UTF-16 without its mark; name it with --encoding");
-    if (invalid < end) lines.fail("bytes that are not UTF-8; convert the file, or name its encoding with --encoding");
   }
   return lines.number() + 1 - first;
 }

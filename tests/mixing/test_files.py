@@ -1,12 +1,15 @@
 import random
 import struct
 import sys
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 from harness import refused, run, write
 
 import mixing
+from shards import InputError
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -53,11 +56,60 @@ def test_the_value_follows_the_last_separator(caplog):
         ("b 0,1", "decimal point"),
         ("b", "name value"),
         ("TM0= 1 2", "Moses"),
+        ("b 3 4", "name value"),
+        ("b 3 c 4", "name value"),
+        ("b=3 c=4", "name value"),
+        ("b 3# was 1", "name value"),
+        ("b 3 // was 1", "name value"),
+        ("b 1c 2", "name value"),
+        ("b\t3\t4", "name value"),
+        ("  # was 1", "name value"),
     ],
 )
 def test_broken_lines_are_refused(line, message):
     with pytest.raises(ValueError, match=f"weights, line 2: .*{message}"):
         mixing.load(write("weights", f"a 1\n{line}\n"))
+
+
+def test_a_comment_may_follow_a_weight_and_a_column_may_hold_spaces():
+    text = "a 3 # was 1\nb=4 #x\nc= 5\t# d 6\nin 1990\t7\ne#f 8\n"
+    assert mixing.load(write("weights", text)) == {"a": 3, "b": 4, "c": 5, "in 1990": 7, "e#f": 8}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: mixing.load(None),
+        lambda: mixing.save({"a": 1}, 3),
+        lambda: mixing.save({"a": 10**400}, "weights"),
+        lambda: mixing.save({"\ud800": 1}, "weights"),
+        lambda: mixing.Weights(3),
+        lambda: mixing.load_adadelta(None),
+        lambda: mixing.save_adadelta({}, "state"),
+        lambda: mixing.mix_adadelta(None),
+        lambda: mixing.mix_adadelta([{"a": 1}]),
+    ],
+)
+def test_a_wrong_argument_is_an_input_error(call):
+    with pytest.raises(InputError):
+        call()
+
+
+def test_an_archive_that_is_damaged_or_holds_no_arrays_is_refused():
+    np.savez_compressed("whole.npz", w=np.arange(50.0))
+    whole, refusals = Path("whole.npz").read_bytes(), 0
+    for at in range(4, len(whole)):
+        try:
+            loaded = mixing.load(write("damaged.npz", whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :]))
+        except InputError:
+            refusals += 1
+        else:
+            assert loaded["w"].tolist() == list(range(50))
+    assert refusals > len(whole) / 2
+    with zipfile.ZipFile("other.zip", "w") as archive:
+        archive.writestr("data.pkl", "x")
+    with pytest.raises(InputError, match="no array"):
+        mixing.load("other.zip")
 
 
 def test_arrays_read_back_and_mix_by_file_name():
@@ -80,6 +132,8 @@ def test_lplp_takes_standard_input_or_files():
     )
     assert run(f"lplp {write('names', 'a')} feature_names -- 2", given="a 1\nb 4\n").stdout == "a\t0.5\n"
     refused("lplp l2 select_k 5 1", "'a' stands 2 times", given="a 1\na 2\n")
+    refused("lplp l2 select_k 5 one two -o ./two", "also an input")
+    assert Path("two").read_text() == "a 2\n"
     refused("lplp l2 select_k 5 3 one two", "N is 3")
     refused("lplp l2 select_k 5 2", "standard input, line 2", given="a 1\na x\n")
 

@@ -53,6 +53,29 @@ def test_arrays_keep_shape_and_type_and_counters_take_the_maximum():
 
 
 @pytest.mark.parametrize(
+    ("first", "second", "wanted"),
+    [
+        (np.int8(1), np.int64(300), np.int64(300)),
+        (np.int8(1), np.int64(100), np.int8(100)),
+        (np.True_, np.int32(5), np.int32(5)),
+        (np.float16(0), np.float64(1e6), np.float64(5e5)),
+        (np.float32(1), np.float64(2), np.float32(1.5)),
+    ],
+)
+def test_an_array_gets_a_wider_type_only_if_its_own_cannot_hold_the_result(first, second, wanted):
+    (mixed,) = mixing.mix([[np.array([first])], [np.array([second])]])
+    assert (mixed.dtype, mixed.tolist()) == (wanted.dtype, [wanted])
+
+
+def test_l2_orders_values_whose_squares_leave_the_range_of_a_float():
+    values = [1e-300, 1e-200, 1e-142, 1e-139, 1.0, 1e139, 1e150, 1e200, 1e250]
+    model = {f"f{i}": value for i, value in enumerate(values)}
+    assert list(mixing.mix([model] * 2, "l2 select_k 99").values()) == values[::-1]
+    assert list(mixing.mix([model] * 4, "l2 cut 1.9e200").values()) == [1e200, 1e250]
+    assert list(mixing.mix([model] * 4, "l2 cut 2.1e200").values()) == [1e250]
+
+
+@pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ([[]], "no models"),
@@ -71,6 +94,12 @@ def test_arrays_keep_shape_and_type_and_counters_take_the_maximum():
         ([[{}], None, [-1]], "non-negative"),
         ([[{}], None, [1, 1]], "2 shard_weights for 1"),
         ([[{}, {}], None, [1]], "more models"),
+        ([None], "several models"),
+        ([[{}], None, 3], "a number for each model"),
+        ([[{}], None, {0: 5}], "a number for each model"),
+        ([[{}, {}], None, "12"], "a number for each model"),
+        ([[{}], None, [None]], "a number for each model"),
+        ([[{"w": np.array([1e308])}] * 2], "'w'.*not finite"),
     ],
 )
 def test_wrong_use_names_the_cause(arguments, message):

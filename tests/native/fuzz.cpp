@@ -127,6 +127,7 @@ void model(Text text, std::optional<Text> links) {
 bool feed(size_t reader, Text text) {
   try {
     check_lines(text, "", 1);
+    if (valid_utf8_prefix(text) < text.size()) return false;
     void (*const readers[])(Text) = {weights,
                                      grammar,
                                      arpa,

@@ -4,9 +4,10 @@ import pytest
 from harness import write
 
 from shards import InputError
-from shards.bitext import Sentence, add_bitext, parallel_blocks
+from shards.bitext import Sentence, add_bitext, bitext_or_references, parallel_blocks
 from shards.corpus import Corpus
 from shards.lines import blocks
+from shards.sides import sentence_lines, source_lines
 
 
 def sentences(text, max_length=200):
@@ -57,6 +58,8 @@ def test_skipped_lines_are_reported_and_keep_later_ids_in_step(caplog):
         ("a ||| b\nc|||d\n", "line 2: the separator is"),
         ("a|||b\nc ||| d\n", "line 2: the separator is"),
         ("a ||| b\nc\td\n", "line 2: the separator is a tab"),
+        ("a ||| b\nc ||| d |||<b> e\n", "line 2: the bars in '.{3}<b>' lack a space"),
+        ("a ||| b\nc||| d ||| e\n", "line 2: the bars in"),
         ("\n ||| b\n", "no usable line"),
         ("", "no usable line"),
     ],
@@ -72,3 +75,34 @@ def test_parallel_files():
     write("en", "c\n")
     with pytest.raises(InputError, match="de, line 3: en has only"):
         sentences(parallel_blocks(*files, "utf-8"))
+
+
+def test_bars_are_words_where_the_sides_come_in_files_of_their_own():
+    files = write("de", "a\n"), [write("en", "b |||<b>\n")]
+    assert sentences(parallel_blocks(*files, "utf-8")) == [(0, "a", ["b |||<b>"])]
+    with Corpus("references") as corpus:
+        add_bitext(corpus, bitext_or_references(write("en", "a\nb |||<b>\n"), "utf-8"), "en", 200, False)
+        assert [Sentence.of(line).references for line in corpus] == [[b"a"], [b"b |||<b>"]]
+
+
+def test_a_stray_tab_is_reported_with_its_line(caplog):
+    sentences("a\tb\nc\td\te\nf\tg\t\n")
+    assert "1 line(s) do not have the usual 2 columns, as if by a stray tab; the first is line 2" in caplog.text
+
+
+def test_a_bitext_gives_its_sources_where_sources_are_meant_and_is_refused_elsewhere():
+    write("bitext", "\na b ||| c ||| d\n||| e\n")
+    assert list(source_lines("bitext")) == [b"", b"a b", b""]
+    with pytest.raises(InputError, match=r"bitext, line 2: .*like a bitext"):
+        list(sentence_lines("bitext"))
+    assert list(sentence_lines(write("plain", "a\nb ||| c\n"))) == [b"a", b"b ||| c"]
+    for mixed in ("a\nb ||| c\n", "a ||| b\nc\n"):
+        with pytest.raises(InputError, match="mixed, line 2"):
+            list(source_lines(write("mixed", mixed)))
+
+
+def test_one_side_with_a_tab_in_every_line_gets_a_warning(caplog):
+    assert list(source_lines(write("some", "a\tb\nc\n"))) == [b"a\tb", b"c"]
+    assert not caplog.text
+    assert list(source_lines(write("all", "a\tb\n\nc\td\n"))) == [b"a\tb", b"", b"c\td"]
+    assert "all: every line has a tab" in caplog.text

@@ -49,12 +49,17 @@ def test_truncated_or_corrupt_data_is_never_a_shorter_text(suffix):
     streams.write(f"whole.{suffix}", TEXT.encode() * 40)
     packed = Path(f"whole.{suffix}").read_bytes()
     for broken in [
-        *(packed[:end] for end in range(10, len(packed))),
+        *(packed[:end] for end in range(len(packed))),
         packed + b"junk" * 9,
         packed[:30] + b"\7" * 4 + packed[34:],
     ]:
         with pytest.raises(InputError, match=r"file.*(truncated|corrupt|line \d)"):
-            read(broken)
+            list(lines(write(f"file.{suffix}", broken)))
+
+
+def test_a_wrong_suffix_does_not_make_short_text_a_truncated_archive():
+    assert list(lines(write("file.gz", "a 1"))) == [b"a 1"]
+    assert read("") == []
 
 
 @pytest.mark.parametrize(
@@ -121,6 +126,15 @@ def test_an_endless_line_is_refused_in_bounded_memory(suffix):
         read(bomb)
     assert tracemalloc.get_traced_memory()[1] < 80 * MAX_LINE
     tracemalloc.stop()
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o755])
+def test_a_replaced_file_keeps_its_mode_also_while_it_is_written(mode):
+    Path(write("file", "old")).chmod(mode)
+    with streams.writing("file") as put:
+        put(b"new")
+        assert [path.stat().st_mode & 0o777 for path in Path().iterdir()] == [mode, mode]
+    assert (Path("file").read_text(), Path("file").stat().st_mode & 0o777) == ("new", mode)
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else():

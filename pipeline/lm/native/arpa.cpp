@@ -3,8 +3,21 @@
 namespace shardtune {
 namespace {
 
-constexpr float kLogOfZero = -99;  // SRILM's; an infinite feature could not be weighed
-constexpr float kMissingUnknown = -100;
+constexpr float kLogOfZero = -99;        // as SRILM writes it; an infinite feature could not be weighed
+constexpr float kMissingUnknown = -100;  // the log probability of <unk> in a file that lacks it, as in KenLM
+
+// As in KenLM, a vertical tab or a form feed is part of a word.
+bool is_separator(char c) { return c == ' ' || c == '\t' || c == '\r'; }
+
+// Takes the first field off `line`; empty if there is none.
+Text take_field(Text& line) {
+  while (!line.empty() && is_separator(line.front())) line.remove_prefix(1);
+  size_t end = skip_word_bytes(line);
+  while (end < line.size() && !is_separator(line[end])) ++end;
+  Text field = line.substr(0, end);
+  line.remove_prefix(end);
+  return field;
+}
 
 float logarithm(Text text, const Lines& lines) {
   double value;
@@ -23,17 +36,30 @@ ArpaReader::ArpaReader() {
 void ArpaReader::read(Lines lines) {
   for (Text line; lines.next(line);) {
     last_line_ = lines.number();
-    if ((line = trim(line)).empty() || ended_) continue;
-    if (!in_data_) {
-      in_data_ = line == "\\data\\";
-    } else if (line[0] == '\\') {
-      start_section(line, lines);
+    Text trimmed = trim(line);
+    if (trimmed.empty()) continue;
+    if (ended_) {
+      if (trimmed == "\\data\\") lines.fail("a second language model follows \\end\\; give each a file of its own");
+    } else if (!in_data_) {
+      read_preamble(trimmed, lines);
+    } else if (trimmed[0] == '\\') {
+      start_section(trimmed, lines);
     } else if (section_ == 0) {
-      read_count(line, lines);
+      read_count(trimmed, lines);
     } else {
       read_ngram(line, lines);
     }
   }
+}
+
+// Any text may come before \data\. IRSTLM names its own formats there, whose numbers mean something else.
+void ArpaReader::read_preamble(Text line, const Lines& lines) {
+  in_data_ = line == "\\data\\";
+  Text first = take_word(line);
+  if (first == "iARPA" || first == "qARPA" || first == "iqARPA")
+    lines.fail("this is IRSTLM's " + std::string(first) + " format, not ARPA; " +
+               (first == "iARPA" ? "convert it with 'compile-lm --text=yes IN OUT'"
+                                 : "convert the model before quantizing, with 'compile-lm --text=yes IN OUT'"));
 }
 
 void ArpaReader::finish(const std::string& file) {
@@ -61,37 +87,48 @@ void ArpaReader::start_section(Text line, const Lines& lines) {
                "-grams, but the file has " + std::to_string(seen_) + "; estimate or copy it again");
   if (section_ == 0) {
     uint64_t total = std::accumulate(announced_.begin() + 1, announced_.end(), uint64_t{0});
-    tables.ngrams.clear(std::min<uint64_t>(total, 1 << 20));  // the header is not trusted with more
+    tables.ngrams.clear(std::min<uint64_t>(total, 1 << 20));  // a wrong header must not exhaust memory
   }
   ended_ = section_ == order();
-  std::string expected = ended_ ? "\\end\\" : "\\" + std::to_string(++section_) + "-grams:";
+  if (!ended_) ++section_;
+  std::string expected = ended_ ? "\\end\\" : "\\" + std::to_string(section_) + "-grams:";
   if (line != expected) lines.fail("expected " + expected + ", found " + quote(line));
   seen_ = 0;
+}
+
+// Takes a word off the line. Only a 1-gram may bring a new one.
+LmWord ArpaReader::read_word(Text& line, const Lines& lines) {
+  Text word = take_field(line);
+  if (word.empty()) lines.fail("expected a log probability and " + std::to_string(section_) + " word(s)");
+  auto [id, is_new] = tables.words.insert(word_key(word));
+  if (is_new) {
+    if (section_ > 1) lines.fail("the word " + quote(word) + " is not among the 1-grams");
+    id = tables.unigrams.size();
+    tables.unigrams.emplace_back();
+  } else if (section_ == 1 && id != kUnknown) {
+    repeated.add(lines.number());
+  }
+  return id;
 }
 
 void ArpaReader::read_ngram(Text line, const Lines& lines) {
   Stored stored{logarithm(take_word(line), lines), 0};
   if (stored.logp > 0) lines.fail("a positive log probability; estimate the model again");
   LmWord words[kMaxOrder] = {};
-  for (int i = 0; i < section_; ++i) {
-    Text word = take_word(line);
-    if (word.empty()) lines.fail("expected a log probability and " + std::to_string(section_) + " word(s)");
-    auto [id, fresh] = tables.words.insert(word_key(word));
-    if (fresh && section_ > 1) lines.fail("the word " + quote(word) + " is not among the 1-grams");
-    if (fresh) id = tables.unigrams.size(), tables.unigrams.emplace_back();
-    words[i] = id;
-  }
+  for (int i = 0; i < section_; ++i) words[i] = read_word(line, lines);
   if (Text backoff = take_word(line); !backoff.empty()) stored.backoff = logarithm(backoff, lines);
   if (!trim(line).empty()) lines.fail("too many fields for a " + std::to_string(section_) + "-gram");
   ++seen_;
   if (section_ == 1) {
-    has_unknown |= words[0] == kUnknown;
+    if (words[0] == kUnknown) has_unknown = true;
     tables.unigrams[words[0]] = stored;
     return;
   }
-  ensure(words, section_ - 1);
-  ensure(words + 1, section_ - 1);
-  tables.ngrams[ngram_key(words, section_)] = stored;
+  ensure(words, section_ - 1);      // its prefix
+  ensure(words + 1, section_ - 1);  // its suffix
+  auto [slot, is_new] = tables.ngrams.insert(ngram_key(words, section_));
+  if (!is_new) repeated.add(lines.number());
+  slot = stored;
 }
 
 // A pruned model may lack an n-gram's prefix or suffix. It is added with the value that backing off gives.

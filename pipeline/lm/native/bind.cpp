@@ -53,6 +53,7 @@ void bind_language_models(py::module_& module) {
       .def(py::init<>())
       .def_readonly("has_unknown", &ArpaReader::has_unknown)
       .def_property_readonly("order", &ArpaReader::order)
+      .def_property_readonly("repeated", [](const ArpaReader& reader) { return to_pair(reader.repeated); })
       .def(
           "read",
           [](ArpaReader& reader, Text text, std::string file, int64_t line) { reader.read({text, file, line}); },

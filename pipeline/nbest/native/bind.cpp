@@ -15,6 +15,8 @@ void bind_lists(py::module_& module) {
       .def("add", [](ListParser& parser, std::string file, int64_t line, uint32_t id, Text words, Text names,
                      std::vector<double> values,
                      double total) { parser.add({"", file, line + 1}, id, words, names, values, total); })
+      .def("groups", &ListParser::groups)
+      .def("take_skipped", [](ListParser& parser) { return to_pair(parser.take_skipped()); })
       .def("take", [](ListParser& parser, bool all) {
         py::list lists;
         for (const ParsedList& list : parser.take(all))

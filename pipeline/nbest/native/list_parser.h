@@ -1,6 +1,8 @@
 // Collects candidates into lists. Reads the formats of cdec, Joshua, Moses and Marian itself.
 #pragma once
 
+#include <utility>
+
 #include "pipeline/native/candidates.h"
 #include "shards/native/name_table.h"
 
@@ -8,7 +10,7 @@ namespace shardtune {
 
 constexpr size_t kMaxListSize = 100'000;
 
-// Consecutive candidates of one sentence.
+// Consecutive candidates of one sentence. There are none if all were skipped.
 struct ParsedList {
   uint32_t id;
   int64_t line;  // of the first
@@ -16,17 +18,25 @@ struct ParsedList {
   std::vector<double> totals;  // NaN where there is none
 };
 
+// Numbers the words and feature names in the two tables that it is given. Python takes the lists after each block.
 class ListParser {
  public:
   ListParser(NameTable& words, NameTable& names) : words_(words), names_(names) {}
 
+  // Reads lines of the form `id ||| words ||| features ||| total`.
   void read(Lines lines);
-  // For the formats that Python reads. `names` are packed.
+  // Adds a candidate of a format that Python reads. Each of `names` is followed by NUL.
   void add(const Lines& place, uint32_t id, Text words, Text names, Span<double> values, double total);
-  // The lists so far; without `all`, the last stays, as it may go on.
+
+  // The lists so far. Without `all`, the last one stays, as it may go on in the next block.
   std::vector<ParsedList> take(bool all);
+  // The candidates that were left out since the last call, because their total is -inf.
+  LineCount take_skipped() { return std::exchange(skipped_, {}); }
+  // The labels that have several values, as in `TM0= -1 -2`, and how many each has.
+  std::vector<std::pair<std::string, size_t>> groups() const;
 
  private:
+  // A name in the features of a line, before its one or more values.
   struct Label {
     int64_t line;              // where it first stood
     std::vector<int32_t> ids;  // of the features that its values are
@@ -34,16 +44,23 @@ class ListParser {
 
   ParsedList& list_for(uint32_t id, const Lines& lines);
   void read_line(Text line, const Lines& lines);
+  size_t features_field() const;
+  bool has_span_marks(Text words, Text features);
+  void read_words(Text field, bool without_marks, const Lines& lines, Candidates& out);
   void read_features(Text field, const Lines& lines, Candidates& out);
   void end_label(Text label, const Lines& lines, Candidates& out);
 
-  NameTable &words_, &names_, label_names_;
-  std::vector<Label> labels_;
+  NameTable& words_;
+  NameTable& names_;
+  NameTable label_names_;
+  std::vector<Label> labels_;  // by their ids in `label_names_`
   std::vector<ParsedList> lists_;
-  std::vector<Text> fields_;
-  std::vector<double> values_;
+  LineCount skipped_;
+  bool had_totals_ = false;
+  bool had_span_marks_ = false;
   RowBuilder row_;
-  bool has_totals_ = false;
+  std::vector<Text> fields_;    // of the current line, after its id
+  std::vector<double> values_;  // of the current label
 };
 
 }  // namespace shardtune

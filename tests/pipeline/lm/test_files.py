@@ -45,6 +45,19 @@ def test_ordinary_forms_are_read(text):
     assert scores(write("lm", text), ["a z"]) == [-0.5 - 0.25 - 4 - 1]
 
 
+@pytest.mark.parametrize("word", [b"\v", b"a\f", b"\fa", b"caf\xe9"])
+def test_words_are_bytes_as_in_kenlm(word, caplog):
+    text = ARPA.replace("1=4", "1=5").replace("2=1", "2=2").encode()
+    text = text.replace(b"-1\t</s>", b"-3\t%s\t-1\n-1\t</s>" % word).replace(b"<s> a", b"<s> a\n-7\t<s> " + word)
+    assert scores(write("lm", text), ["a z"]) == [-0.5 - 0.25 - 4 - 1]
+    assert ("lm, line 8: a word that is not utf-8" in caplog.text) == (word == b"caf\xe9")
+
+
+def test_of_a_repeated_ngram_the_last_counts_with_a_warning(caplog):
+    assert scores(write("lm", ARPA.replace("2=1", "2=2").replace("<s> a", "<s> a\n-3\t<s> a")), ["a"]) == [-4.25]
+    assert "lm, line 13: repeats an n-gram" in caplog.text
+
+
 def test_without_unk_unknown_words_cost_100(caplog):
     assert scores(write("lm", ARPA.replace("-4\t<unk>\n", "").replace("1=4", "1=3")), ["z"]) == [-101.5]
     assert "no <unk>" in caplog.text
@@ -60,6 +73,9 @@ def test_without_unk_unknown_words_cost_100(caplog):
         ("-0.25", "nan", "line 9"),
         ("\\end\\\n", "", "truncated"),
         ("\\data\\", "", "no ARPA"),
+        ("\\data\\", "iARPA\n\n\\data\\", "line 1: .*compile-lm"),
+        ("\\data\\", "qARPA 2 256 256\n\\data\\", "line 1: .*compile-lm"),
+        ("\\end\\\n", "\\end\\\n" + ARPA, "line 15: a second language model"),
     ],
 )
 def test_broken_models_are_refused(old, new, message):
@@ -74,10 +90,13 @@ def test_a_probing_file_scores_as_its_arpa_and_other_binaries_say_what_to_do(dat
     assert scores(folder / "small.probing.klm", sentences) == pytest.approx(
         scores(folder / "small.arpa", sentences), abs=1e-5
     )
-    with pytest.raises(InputError, match=r"trie.*build_binary probing"):
+    with pytest.raises(InputError, match=r"trie.*'build_binary probing ARPA_FILE NEW_FILE'"):
         open_model(str(folder / "small.trie.klm"))
     with pytest.raises(InputError, match="truncated"):
         open_model(write("cut.klm", (folder / "small.probing.klm").read_bytes()[:70_000]))
+    whole = (folder / "small.probing.klm").read_bytes()
+    with pytest.raises(InputError, match="damaged"):
+        open_model(write("zeroed.klm", whole[:69_632] + bytes(4096) + whole[73_728:]))
 
 
 def test_flat_files_that_are_cut_or_from_the_future_are_refused():

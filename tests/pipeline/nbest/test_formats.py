@@ -8,7 +8,6 @@ from harness import write
 
 from mixing.spaces import SparseSpace
 from pipeline import InputError
-from pipeline.nbest.moses import moses_text
 from pipeline.nbest.parsed import ParsedLists
 
 
@@ -35,6 +34,8 @@ def read(text):
     [
         ("0 ||| a b ||| x=1 R:y=z=-2 ||| -3 ||| 0-0 ||| more", {"x": 1, "R:y=z": -2}),
         ("0 ||| a |0-2| b |3-3| ||| LM0= -4 TM0= -1 -2 wt_der~of= 1 ||| -3", {"LM0": -4, "TM0_0": -1, "TM0_1": -2, "wt_der~of": 1}),
+        ("0 ||| a |0-0,wa=0-0 ,total=-1.5, LM0= -2| b |1-1,wa=,total=0, LM0= -1|  ||| LM0= -3 ||| -3", {"LM0": -3}),
+        ("0 ||| a |1-2| b |0-0| ||| lm_0=-3 ||| -3", {"lm_0": -3}),
         ("0||| a b  ||| d: 0 lm: -4 -5 ||| -3", {"d": 0, "lm_0": -4, "lm_1": -5}),
         ("0 ||| a b ||| 0-0 1-1 ||| WordScores= -1 -2 ||| F0= -2.7 ||| -3", {"F0": -2.7}),
         ("0 ||| a b |||  ||| F0=-2.7 ||| -3", {"F0": -2.7}),
@@ -90,7 +91,11 @@ def test_real_moses_and_marian_lists(data):
             ("0 ||| a ||| x= 1 2 ||| 2", "2 value.*1 in line 1"),
             ("0 ||| a ||| x= ||| 2", "no value"),
             ("0 ||| a ||| x=nan ||| 2", "'x'.*not finite"),
-            ("0 ||| a ||| x=1 ||| -inf", "not finite"),
+            ("0 ||| a ||| x=1 ||| inf", "not finite"),
+            ("0 ||| a ||| x=-inf ||| 2", "'x'.*not finite"),
+            ("0 ||| a |0-0,wa=0-0 ,total=1 ||| x= 1 ||| 2", "no closing bar"),
+            ("0 ||| (ROOT ([X] a hound)) ||| x=1 ||| 2", "derivation tree"),
+            ("0 ||| (ROOT{0-1} ([GOAL]{0-1} a)) ||| x=1 ||| 2", "derivation tree"),
             ("4000000000 ||| a ||| x=1 ||| 2", "most ids"),
         ]),
         *(('{"id": 0, "text": "a"}', second, message) for second, message in [
@@ -111,11 +116,29 @@ def test_broken_lists_are_refused(first, second, message):
         read(f"{first}\n{second}\n")
 
 
+@pytest.mark.parametrize("text", ["a |0-1|", "|0-0| a |0-0|", "(ROOT (S a))"])
+def test_words_that_only_look_like_marks_or_trees_are_kept(text):
+    assert read(f"0 ||| {text} ||| x=1 ||| 2") == {0: [(text, {"x": 1}, 2)]}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0 ||| a |||  ||| -1\n0 ||| b ||| F0= -inf ||| -inf\n1 ||| c |||  ||| -1e999",
+        "H-0\t-1\ta\nH-0\t-inf\tb\nD-0\t-inf\tb\nH-1\t-inf\t",
+        '{"translations": ["a", "b"], "scores": [[1], [Infinity]]}\n{"score": -Infinity, "translation": ""}',
+        '{"id": 0, "text": "a", "total": -1}\n{"id": 0, "text": "b", "total": -Infinity}\n'
+        '{"id": 1, "text": "c", "features": {"am": -Infinity}}',
+    ],
+)
+def test_a_candidate_with_the_score_minus_infinity_is_skipped_and_its_sentence_counts(text, caplog):
+    assert read(text) == {0: [("a", {}, -1)]}
+    assert "lists: skipped 2 candidate(s)" in caplog.text
+    with closing(ParsedLists(None)) as lists:
+        lists.read("lists", "utf-8")
+        assert lists.count() == 2
+
+
 def test_an_endless_list_is_refused():
     with pytest.raises(InputError, match=r"line 100001: .*limit"):
         read("0 ||| a ||| x=1 ||| 2\n" * 100_001)
-
-
-def test_weights_in_the_form_of_moses():
-    text = moses_text({"LM0": 0.5, "TM0_1": -2.0, "wt_a~b_1": 1.0}, ["LM0", "TM0_0", "TM0_1", "TM0_2"])
-    assert text == b"LM0= 0.5\nTM0= 0.0 -2.0 0.0\nwt_a~b_1= 1.0\n"
