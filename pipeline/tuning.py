@@ -28,7 +28,7 @@ def tune(conf: StrPath | None = None, *, callback: Callable[[Epoch], object] | N
     """
     from pipeline.config.request import read_request, read_run
     from pipeline.launch import launch
-    from shards.executors import EXECUTORS
+    from shards.executors import EXECUTORS, ExecutorSettings
 
     given: Mapping[str, Any] = {name: value for name, value in {"conf": conf, **options}.items() if value is not None}
     if callback is not None and not callable(callback):
@@ -41,7 +41,9 @@ def tune(conf: StrPath | None = None, *, callback: Callable[[Epoch], object] | N
 
     from shards.executors.mpi import MpiExecutor
 
-    with closing(MpiExecutor(run.shard_timeout)) as ranks:
+    ranks = MpiExecutor(ExecutorSettings(timeout=run.shard_timeout))
+    ranks.start()
+    with closing(ranks):
         ranks.outcome = launch(read_request(run, given), callback, ranks) if ranks.rank == 0 else ranks.serve()
     if not isinstance(ranks.outcome, Result):
         sys.exit(0)  # rank 0 has failed: it says why, and its status is that of mpirun

@@ -35,7 +35,7 @@ class ExecutorKind:
 
     def _create(self, settings: ExecutorSettings) -> Executor:
         scheduler = [resolve_name(self.scheduler)] if self.scheduler else []
-        executor: Executor = resolve_name(self.executor).from_settings(settings, *scheduler)
+        executor: Executor = resolve_name(self.executor)(settings, *scheduler)
         return executor
 
 

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 
 from shards.errors import InputError, RunError
 from shards.executors.job_folder import SCRIPT, JobFolder
@@ -51,23 +50,16 @@ class _Backoff:
 class BatchExecutor:
     """The executor for every `Scheduler`. Each task is a process of its own, somewhere on the cluster."""
 
-    def __init__(self, scheduler: Scheduler, name: str, folder: Path, limit: int | None, timeout: float | None) -> None:
-        """`name` is that of all jobs of one work folder. Their scripts go into `folder`."""
-        self._scheduler, self._name, self._folder = scheduler, name, folder
-        self._limit, self._timeout = limit, timeout
-        self._has_submitted = False
-        self._unwanted: set[Job] = set()  # those that must be cancelled if the run ends now
-
-    @classmethod
-    def from_settings(
-        cls, settings: ExecutorSettings, scheduler: Callable[[str | None, Sequence[str]], Scheduler]
-    ) -> "BatchExecutor":
+    def __init__(self, settings: ExecutorSettings, scheduler: Callable[[str | None, Sequence[str]], Scheduler]) -> None:
         try:
             arguments = shlex.split(settings.scheduler_args)
         except ValueError as error:
             raise InputError(f"--scheduler-args cannot be split into words: {error}") from None
-        clients = scheduler(settings.resources, arguments)
-        return cls(clients, settings.job_name, settings.folder, settings.processes, settings.timeout)
+        self._scheduler = scheduler(settings.resources, arguments)
+        self._name, self._folder = settings.job_name, settings.folder
+        self._limit, self._timeout = settings.processes, settings.timeout
+        self._has_submitted = False
+        self._unwanted: set[Job] = set()  # those that must be cancelled if the run ends now
 
     def describe(self, tasks: int) -> str:
         script = JobFolder(self._folder / "job").script(self._scheduler.task_variable)

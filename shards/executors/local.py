@@ -114,28 +114,22 @@ def _relay_to_itself(own: bytes) -> list[bytes]:
 class LocalExecutor:
     """The executor for one machine. A worker that has died is replaced when it is next needed."""
 
-    def __init__(self, processes: int, timeout: float | None, module: str) -> None:
-        """Workers import `module` as soon as they start."""
-        self._timeout, self._module = timeout, module
-        self._processes = processes
+    def __init__(self, settings: ExecutorSettings) -> None:
+        self._timeout, self._module = settings.timeout, settings.module
+        self._processes = min(settings.processes or usable_cores(), settings.most_tasks)
         self._workers: list[_Worker] = []
         self._lock = threading.Lock()
         self._closed = False
-
-    @classmethod
-    def from_settings(cls, settings: ExecutorSettings) -> "LocalExecutor":
-        return cls(min(settings.processes or usable_cores(), settings.most_tasks), settings.timeout, settings.module)
 
     def describe(self, tasks: int) -> str:
         return f"{tasks} tasks on this machine, {min(tasks, self._processes)} at a time"
 
     def start(self) -> None:
-        self._workers = self._workers or [_Worker(self._module) for _ in range(self._processes)]
+        self._workers = [_Worker(self._module) for _ in range(self._processes)]
 
     def run(self, tasks: Sequence[Task], watch: Watch, together: bool = False) -> Failures:
         from joblib import Parallel, delayed
 
-        self.start()
         count = min(len(tasks), len(self._workers))
         failures = Failures()
         if together:

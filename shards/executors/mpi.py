@@ -62,16 +62,10 @@ def allgather(group: Any, message: Any) -> list[Any]:
 class MpiExecutor:
     """The executor under `mpirun`. Every rank starts one: rank 0 calls `run`, and the others `serve` meanwhile."""
 
-    def __init__(self, timeout: float | None, start: bool = True) -> None:
-        self._timeout = timeout
+    def __init__(self, settings: ExecutorSettings) -> None:
+        self._timeout = settings.timeout
         self._in_round = False
         self.outcome: Any = None  # rank 0 sets it before it closes, and `serve` returns it on the other ranks
-        if start:
-            self.start()
-
-    @classmethod
-    def from_settings(cls, settings: ExecutorSettings) -> "MpiExecutor":
-        return cls(settings.timeout, start=False)
 
     @property
     def rank(self) -> int:

@@ -59,14 +59,14 @@ Failures = dict[int, Failure]  # by the task's place in its round
 class ExecutorSettings:
     """All that an executor is told about a run. Each executor takes the settings that concern it."""
 
-    processes: int | None  # how many tasks may run at once; None leaves that to the executor
-    most_tasks: int  # in the largest round
-    timeout: float | None  # the seconds after which a running task has failed
-    module: str  # holds the tasks' functions; a worker imports it before its first task arrives
-    job_name: str  # of all batch jobs of one work folder, and of no others
-    folder: Path  # for the scripts and the output of batch jobs; absolute
-    resources: str | None  # what each batch job asks for, such as mem=1G
-    scheduler_args: str  # more arguments for the command that submits a job, not yet split into words
+    processes: int | None = None  # how many tasks may run at once; None leaves that to the executor
+    most_tasks: int = 1  # in the largest round
+    timeout: float | None = None  # the seconds after which a running task has failed
+    module: str = "shards"  # holds the tasks' functions; a worker imports it before its first task arrives
+    job_name: str = "shardtune"  # of all batch jobs of one work folder, and of no others
+    folder: Path = Path()  # for the scripts and the output of batch jobs; absolute
+    resources: str | None = None  # what each batch job asks for, such as mem=1G
+    scheduler_args: str = ""  # more arguments for the command that submits a job, not yet split into words
 
 
 class Executor(Protocol):
