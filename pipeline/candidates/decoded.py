@@ -1,17 +1,22 @@
 """The decoder as a source of candidates."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mixing._native import NameTable
 from mixing.weights import Vector
 from pipeline.config.settings import CandidateOptions
-from pipeline.metrics.base import Metric
+from pipeline.metrics.base import Metric, Table
 from pipeline.rows import Candidates, Matrix, Texts
 from pipeline.translation.decoder.decoder import Decoder
 from pipeline.translation.decoder.markup import parse_segment
 from shards.bitext import Sentence
+
+if TYPE_CHECKING:
+    from pipeline.translation.text.conventions import Conventions
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,7 @@ class DecoderSource:
     metric: Metric
     names: NameTable
     file: str | None  # where the sentences came from; their grammars may lie beside it
+    conventions: "Conventions | None" = None  # set for held-out raw text, whose candidates are joined to be scored
 
     def candidates(self, sentence: Sentence, weights: Vector, seed: int) -> Candidates | None:
         texts, features = self.decoder.decode(
@@ -43,5 +49,15 @@ class DecoderSource:
     def _scored(self, sentence: Sentence, texts: Texts, features: Matrix, weights: Vector) -> Candidates | None:
         if not features.rows:
             return None
-        statistics = self.metric.statistics(texts, sentence.references)
-        return Candidates(texts.text, features, features.scores(weights), np.arange(features.rows), statistics)
+        text, statistics = self._statistics(texts, sentence)
+        return Candidates(text, features, features.scores(weights), np.arange(features.rows), statistics)
+
+    def _statistics(self, texts: Texts, sentence: Sentence) -> tuple[Callable[[int], bytes], Table]:
+        """The metric's row for each candidate, after the function that gives a candidate's text as it was scored."""
+        if self.conventions is None:
+            return texts.text, self.metric.statistics(texts, sentence.references)
+        from pipeline.translation.text.held_out import raw_references, raw_translations
+
+        joined = raw_translations(self.conventions, sentence.source, texts.all())
+        statistics = self.metric.statistics(Texts.of(joined, NameTable()), raw_references(sentence.references))
+        return joined.__getitem__, statistics

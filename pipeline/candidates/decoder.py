@@ -1,7 +1,9 @@
 """Candidates from our decoder, under a cdec.ini that the user names."""
 
+from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import mixing
 from pipeline._native import NgramModel
@@ -18,6 +20,7 @@ from pipeline.rows import CandidateSource
 from pipeline.translation.decoder.ini import Ini, read_ini
 from pipeline.translation.decoder.markup import parse_segment
 from pipeline.translation.opening import open_decoder
+from pipeline.translation.text.codes import parse_languages
 from pipeline.work import digests
 from pipeline.work.figures import Place
 from pipeline.work.folder import WorkFolder
@@ -26,6 +29,9 @@ from shards import flatfile, streams
 from shards.bitext import Sentence
 from shards.corpus import Corpus
 from shards.errors import InputError, bad_line, describe
+
+if TYPE_CHECKING:  # a task that trains sees only tokens, and does not pay for importing this
+    from pipeline.translation.text.conventions import Conventions
 
 
 def _digest_of_grammars(corpus: Corpus) -> str:
@@ -85,15 +91,43 @@ class DecoderProvider(Provider):
         return open_model(str(parsed) if parsed.exists() else path, self._conf.encoding)
 
     def check(self, spool: Spool) -> Checked:
-        corpora = read_sentences(self._request, spool)
-        shard_inis(self._request, len(corpora["train"].part_ends))
         if self._conf.lm or self._conf.alignment:
             raise InputError("lm and alignment are for building a model, but decoder_conf names one")
+        corpora, facts = self._read(spool)
+        shard_inis(self._request, len(corpora["train"].part_ends))
         found = self._digests_of_inis()
         if not self._request.alone and (pipes := [path for path in self._inis if not Path(path).is_file()]):
             raise InputError(f"{pipes[0]}: must be a plain file, as every worker reads it")
         found |= {f"sentence_grammars:{part}": _digest_of_grammars(corpus) for part, corpus in corpora.items()}
-        return Checked(corpora, found, Facts(prepared_model=any(ini.corpus_index for ini in self._inis.values())))
+        return Checked(corpora, found, facts)
+
+    @cached_property
+    def _conventions(self) -> "Conventions | None":
+        """Those of a translation model for raw text."""
+        if (path := self._inis[self._main_ini].raw_text) is None:
+            return None
+        from pipeline.translation.text.conventions import Conventions
+
+        return Conventions.load(path)
+
+    def _read(self, spool: Spool) -> tuple[Corpora, Facts]:
+        """The text is raw if the translation model is for raw text, whether or not `--languages` says so."""
+        facts, given = Facts(prepared_model=any(ini.corpus_index for ini in self._inis.values())), self._conf.languages
+        if len({ini.raw_text and digests.of_file(ini.raw_text) for ini in self._inis.values()}) > 1:
+            raise InputError("the configurations of -o split text in different ways; give all the same raw_text")
+        if self._conventions is None:
+            if given:
+                raise InputError(f"{self._main_ini}: is for tokenised text; prepare the model with --languages {given}")
+            return read_sentences(self._request, spool), facts
+        from pipeline.candidates.raw import read_raw
+
+        languages = "-".join(self._conventions.codes)
+        if given and parse_languages(given) != self._conventions.codes:
+            raise InputError(f"{self._main_ini}: is for {languages}, but --languages is {given}")
+        if self._request.trainer == "outside":
+            raise InputError(f"{self._main_ini}: is for raw text, which the program of -d cannot be tuned on")
+        corpora = read_raw(self._request, spool, self._conventions)[0]
+        return corpora, replace(facts, languages=languages, tokenize=self._conventions.scoring_tokeniser)
 
     def _digests_of_inis(self) -> Digests:
         found, of_file = {}, cache(digests.of_file)
@@ -116,4 +150,5 @@ class DecoderProvider(Provider):
     def open(self, place: Place, replica: Replica, metric: Metric) -> CandidateSource:
         path = self._shard_inis[place.shard] if place.part == "train" and self._shard_inis else self._main_ini
         sources = self._request.parts[place.part].source_file
-        return DecoderSource(self._decoder(self._inis[path]), self._conf, metric, replica.names, sources)
+        conventions = None if place.part == "train" else self._conventions
+        return DecoderSource(self._decoder(self._inis[path]), self._conf, metric, replica.names, sources, conventions)

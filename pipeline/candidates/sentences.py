@@ -16,6 +16,21 @@ from shards.lines import blocks
 
 C = TypeVar("C", bound=Corpus)
 
+NO_INPUT = "no input; name a bitext with -i or bitext=, or files with source= and reference="
+
+
+class ModelText(Corpus):
+    """Training pairs, with what else goes into a translation model that is built from them."""
+
+    def __init__(self, name: str, folder: Path | None = None) -> None:
+        super().__init__(name, folder)
+        self.monolingual: list[Corpus] = []
+        self.conventions: bytes | None = None  # those of raw text, as the model stores them
+
+    def new_monolingual(self, name: str) -> Corpus:
+        self.monolingual.append(self._open.enter_context(Corpus(name, self.folder)))
+        return self.monolingual[-1]
+
 
 class Spool(NamedTuple):
     """Where the text of corpora waits, in files without names, until `stack` closes."""
@@ -42,7 +57,7 @@ def read_sentences(request: Request, spool: Spool) -> dict[str, Corpus]:
     """Each part's sources and references, from bitexts or from parallel files."""
     corpora, encoding, limit = {}, request.conf.encoding, length_limit(request)
     for name, part in request.parts.items():
-        corpus = corpora[name] = spool.corpus(part, Corpus)
+        corpus = corpora[name] = spool.corpus(part, ModelText if name == "train" else Corpus)
         if part.bitext:
             for path in bitexts_of(part, encoding):
                 add_bitext(corpus, blocks(path, encoding), streams.label(path), limit, needs_source=True)
@@ -50,5 +65,5 @@ def read_sentences(request: Request, spool: Spool) -> dict[str, Corpus]:
             text = parallel_blocks(part.source, part.references, encoding)
             add_bitext(corpus, text, part.source, limit, needs_source=True)
         else:
-            raise InputError("no input; name a bitext with -i or bitext=, or files with source= and reference=")
+            raise InputError(NO_INPUT)
     return corpora

@@ -12,6 +12,7 @@ from pipeline.config.options import declared
 from pipeline.config.settings import Conf
 from shards import console
 
+_METRIC = click.Choice(["bleu", "chrf", "ter"])
 _ORDER = click.IntRange(1, 12)
 
 
@@ -60,40 +61,40 @@ def translate(config: str, weights: str | None, k: int | None, processes: int, s
 @click.argument("hypotheses")
 @click.argument("more_references", nargs=-1, metavar="")
 @click.option("-r", "--reference", "references", multiple=True, required=True, metavar="FILE...")
-@click.option("-m", "--metric", type=click.Choice(["bleu", "chrf", "ter"]), default="bleu", show_default=True)
+@click.option(
+    "-m", "--metric", "metrics", type=_METRIC, multiple=True, default=["bleu"], help="By default bleu; may be repeated."
+)
 @click.option("--against", metavar="FILE", help="Other hypotheses, for the p-value of a paired bootstrap.")
 def score(
     hypotheses: str,
     more_references: tuple[str, ...],
     references: tuple[str, ...],
-    metric: str,
+    metrics: tuple[str, ...],
     against: str | None,
     **flags: Any,
 ) -> None:
     """Score HYPOTHESES with sacrebleu. The text is taken as tokenised, unless --tokenize is given."""
     from pipeline.metrics.corpus import score_files
 
-    click.echo(score_files(hypotheses, [*references, *more_references], metric, against, _conf(flags)))
+    click.echo(score_files(hypotheses, [*references, *more_references], metrics, against, _conf(flags)))
 
 
-@shardtune.command(params=_keys("source", "reference", "encoding", "max_length"))
+@shardtune.command(params=_keys("source", "reference", "languages", "monolingual", "encoding", "max_length"))
 @click.argument("bitext", required=False)
 @click.option("-o", "--output", required=True, metavar="DIR", help="The model's folder.")
-@click.option("--languages", metavar="SRC-TGT", help="The text is raw, in these languages. Any codes will do.")
-@click.option("--monolingual", multiple=True, metavar="FILE", help="More target text; may be repeated.")
 @click.option("--alignment", metavar="FILE", help="Your own links, source-target, a line for each pair.")
 @click.option("--lm", metavar="FILE", help="Your own language model.")
 @click.option("--order", type=_ORDER, help="The longest n-gram of the language model.  [default: 4]")
 @click.option("--arpa", metavar="FILE", help="Write the language model here too, as ARPA.")
 @click.option("-p", "--processes", type=click.IntRange(1), help="The most cores to use; by default all.")
-def prepare(output: str, languages: str | None, monolingual: tuple[str, ...], **flags: Any) -> None:
+def prepare(output: str, **flags: Any) -> None:
     """Build a translation model from BITEXT, or from --source and --reference, and write DIR/cdec.ini."""
-    from pipeline.translation.building import build_model
+    from pipeline.candidates.built import build_alone
     from pipeline.translation.model.prepare import Recipe
 
-    parts = given({name: flags.pop(name) for name in ("alignment", "lm", "order", "arpa", "processes")})
+    parts = given({name: flags.pop(name) for name in ("order", "arpa", "processes")})
     conf = _conf(flags)
-    build_model(conf, languages, monolingual, Path(output), Recipe(**parts, encoding=conf.encoding))
+    build_alone(conf, Path(output), Recipe(conf.alignment, conf.lm, encoding=conf.encoding, **parts))
 
 
 @shardtune.command(params=_keys("encoding"))
@@ -102,9 +103,9 @@ def prepare(output: str, languages: str | None, monolingual: tuple[str, ...], **
 @click.option("--order", type=_ORDER, default=4, show_default=True, help="The longest n-gram.")
 def lm(text: str, output: str, order: int, **flags: Any) -> None:
     """Estimate an ARPA language model from TEXT, a tokenised sentence on each line."""
-    from pipeline.translation.building import build_language_model
+    from pipeline.translation.model.language_model import write_language_model_of_file
 
-    build_language_model(text, output, order, _conf(flags).encoding)
+    write_language_model_of_file(text, output, order, _conf(flags).encoding)
 
 
 @shardtune.command(params=_keys("lm", "subwords", "encoding"))

@@ -12,7 +12,13 @@ from shards.executors import EXECUTORS
 
 def refuse_conflicts(request: Request) -> None:
     """Raise `InputError` for the first conflict."""
-    for conflicts in (_of_keys(request.conf), _of_data(request), _of_trainer(request), _of_rounds(request)):
+    for conflicts in (
+        _of_keys(request.conf),
+        _of_data(request),
+        _of_text(request),
+        _of_trainer(request),
+        _of_rounds(request),
+    ):
         for conflict in conflicts:
             raise InputError(conflict)
 
@@ -62,6 +68,20 @@ def _of_data(request: Request) -> Iterator[str]:
             yield f"a trainer of your own takes lines of any kind, so name its held-out file with --{name}"
         elif part.references and not part.source:
             yield f"--{name}-reference needs --{name}-source"
+
+
+def _of_text(request: Request) -> Iterator[str]:
+    conf = request.conf
+    if conf.monolingual and request.provider != "built":
+        yield "--monolingual is for a translation model that is built, and here none is"
+    if conf.monolingual and conf.lm:
+        yield "--monolingual adds to the language model that is estimated, but --lm gives your own"
+    if conf.languages and (request.trainer != "ranking" or request.uses_lists):
+        yield "--languages is for a translation model of ours; to score lists of raw text, set tokenize=13a"
+    if conf.languages and conf.alignment:
+        yield "--alignment links your own tokens, but --languages splits the text anew; keep one of them"
+    if conf.languages and conf.subwords != "none":
+        yield "subwords is for text that you have split, but --languages says that it is raw; keep one of them"
 
 
 def _of_trainer(request: Request) -> Iterator[str]:

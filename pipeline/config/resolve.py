@@ -22,11 +22,15 @@ class Facts:
     prepared_model: bool = False  # whether the decoder takes its rules from a corpus that we prepared
     longest_list: int | None = None  # None unless all lists are known before the run
     list_features: str = "none"  # those that the lists need added, as a value of `features`
+    languages: str | None = None  # of a translation model for raw text
+    tokenize: str = "none"  # what sacrebleu uses for its target
 
 
 def resolve(request: Request, facts: Facts) -> Request:
     """The settings that the workers use."""
     conf = dataclasses.replace(request.conf, max_length=length_limit(request))
+    if facts.languages:
+        conf = conf.with_defaults(languages=facts.languages, tokenize=facts.tokenize)
     if not request.alone:
         conf = conf.with_defaults(iterations=1)
     if request.uses_lists:

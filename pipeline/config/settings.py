@@ -12,7 +12,7 @@ from pipeline.config.options import Option, option
 
 MOST_CANDIDATES = 100_000
 SELECTION = "l2 select_k 100000"
-TOKENIZERS = ("none", "13a", "intl", "zh", "char")
+TOKENIZERS = ("none", "13a", "intl", "zh", "char", "ja-mecab", "ko-mecab")
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class SentenceOptions:
     bitext: str | None = option(None, Option("Lines of `source ||| reference [||| ...]`.", "b", file=True))
     source: str | None = option(None, Option("The source side of parallel files.", file=True))
     reference: tuple[str, ...] = option((), Option("A file of references; may be repeated.", file=True))
+    languages: str | None = option(None, Option("The text is raw, in these languages: `SRC-TGT`. Any codes will do."))
     encoding: str = option("utf-8", Option("The encoding of inputs that have no byte order mark."))
     max_length: int = option(200, Option("Skip sources of more words; lists have no limit.", low=1, high=2000))
     stop_after: int | None = option(None, Option("Use only the first so many sentences of a shard.", low=1))
@@ -51,6 +52,9 @@ class CandidateOptions:
     decoder_command: str | None = option(None, Option("Each epoch, get lists from this shell command."))
     alignment: str | None = option(None, Option("Word alignment for the model that is built.", file=True))
     lm: str | None = option(None, Option("Language model for the model that is built, or for lists.", file=True))
+    monolingual: tuple[str, ...] = option(
+        (), Option("More target text for the language model that is built; may be repeated.", file=True)
+    )
     features: str | None = option(None, Option("Features to add to lists: `none`, or names with commas."))
     k: int = option(
         100, Option("Candidates per sentence; lists are cut only if it is given.", low=1, high=MOST_CANDIDATES)

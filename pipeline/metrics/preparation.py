@@ -4,21 +4,33 @@ import logging
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Self
 
 from pipeline.config.settings import MetricOptions
 from pipeline.rows import Texts
+from shards.errors import InputError
 
 log = logging.getLogger("shardtune")
 
+_UNSEGMENTED = re.compile("[一-鿿ぁ-ゖ]{12}|[一-鿿ぁ-ヺ][、。，]|[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]{25}")
+_PLAIN_SHARE = 0.1  # of raw sentences, about three quarters show a sign of it, and of tokenised ones next to none
+
 
 @cache
-def _tokenizer(name: str) -> Callable[[str], str]:
+def tokenizer(name: str) -> Callable[[str], str]:
+    """One of sacrebleu's."""
     from sacrebleu.metrics.bleu import BLEU
 
-    tokenizer: Callable[[str], str] = BLEU(tokenize=name).tokenizer
-    return tokenizer
+    try:
+        tokenize: Callable[[str], str] = BLEU(tokenize=name).tokenizer
+    except RuntimeError:
+        raise InputError(f"tokenize={name} needs more packages: pip install 'sacrebleu[{name[:2]}]'") from None
+    if name != "13a":
+        return tokenize
+    # No rule of 13a looks past a space, and the candidates of a sentence share most of their words.
+    of_word = lru_cache(maxsize=200_000)(tokenize)
+    return lambda sentence: " ".join(map(of_word, sentence.split()))
 
 
 @dataclass(frozen=True)
@@ -43,7 +55,7 @@ class Preparation:
     def __call__(self, sentence: bytes) -> bytes:
         text = self.join_subwords(sentence).decode()
         text = text.lower() if self.lowercase else text
-        return (text if self.tokenize == "none" else _tokenizer(self.tokenize)(text)).encode()
+        return (text if self.tokenize == "none" else tokenizer(self.tokenize)(text)).encode()
 
     def of_texts(self, texts: Texts) -> Texts:
         return texts if self == _AS_IT_IS else Texts.of(map(self, texts.all()), texts.vocabulary)
@@ -59,6 +71,19 @@ def looks_cased(sentence: str) -> bool:
 def looks_untokenised(sentence: str) -> bool:
     """Moses's tokeniser writes escapes such as `&apos;`, whose semicolon is no punctuation."""
     return re.search(r"[^\W\d]{2}[.!?]$|[^\W\d][,;!?] ", re.sub(r"&\w+;", "&", sentence)) is not None
+
+
+def looks_unsegmented(sentence: str) -> bool:
+    """A long run of Chinese characters and hiragana, or of Thai, Lao, Burmese or Khmer, or a word glued to its stop."""
+    return _UNSEGMENTED.search(sentence) is not None
+
+
+def raw_form(sentences: Sequence[bytes]) -> str | None:
+    """What is plainly wrong with sentences that are taken as tokenised, if anything."""
+    for form, looks in (("unsegmented", looks_unsegmented), ("untokenised", looks_untokenised)):
+        if share(sentences, looks) > _PLAIN_SHARE:
+            return form
+    return None
 
 
 def share(sentences: Sequence[bytes], looks: Callable[[str], bool]) -> float:

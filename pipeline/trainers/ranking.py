@@ -1,5 +1,6 @@
 """The built-in trainer, which learns to rank the candidates of each sentence."""
 
+import dataclasses
 import logging
 
 import mixing
@@ -39,7 +40,9 @@ class RankingTrainer(Trainer):
         return self.provider.prepare(corpora)
 
     def learner(self, place: Place, conf: Conf, replica: Replica, traces: Traces) -> Learner:
-        metric = make_metric(conf)
+        # Raw text is split already where it is trained on. Only held-out candidates are joined and tokenised anew.
+        is_split = conf.languages and place.part == "train"
+        metric = make_metric(dataclasses.replace(conf, tokenize="none") if is_split else conf)
         source = self.provider.open(place, replica, metric)
         return RankingLearner(conf, source, metric, LOSSES[conf.loss](conf), replica, traces, place.epoch)
 

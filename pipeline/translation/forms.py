@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from pipeline.metrics.preparation import looks_untokenised
+from pipeline.metrics.preparation import looks_unsegmented, looks_untokenised
 from pipeline.translation.decoder.markup import Segment, parse_segment
 from pipeline.translation.text.conventions import Conventions
-from pipeline.translation.text.signs import has_capitals, looks_unsegmented
+from pipeline.translation.text.signs import has_capitals
 from shards import flatfile
 from shards.errors import InputError
 

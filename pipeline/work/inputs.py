@@ -20,6 +20,8 @@ _LABELS = {
     "decoder_weights": "the weight file of decoder configuration {}",
     "alignment": "the alignment",
     "language_model": "the language model",
+    "monolingual": "monolingual text {}",
+    "conventions": "the way in which raw text is split and joined",
     "program": "the program of -d",
     "program_conf": "the configuration",
     "trainer": "the trainer",

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 from pipeline import _native
 from pipeline.translation.model.folder import is_same_file
+from pipeline.translation.text.signs import warn_if_raw
 from shards import streams
+from shards.bitext import add_lines
 from shards.corpus import Corpus
 from shards.errors import InputError, bad_line
 
@@ -58,3 +60,12 @@ def write_language_model(text: Corpus, output: str, order: int = DEFAULT_ORDER) 
     check_output(output, [text.name])
     refuse_bitext(text)
     estimate(joined_text(_native.Side(), [text]), order, output)
+
+
+def write_language_model_of_file(path: str, output: str, order: int, encoding: str) -> None:
+    """`shardtune lm`."""
+    check_output(output, [path])
+    with Corpus(streams.label(path)) as text:
+        add_lines(text, path, encoding)
+        warn_if_raw(text, "tokenise it, or give it to 'shardtune prepare --languages SRC-TGT' as --monolingual")
+        write_language_model(text, output, order)

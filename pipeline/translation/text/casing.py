@@ -79,10 +79,11 @@ class Truecaser:
         if line.isupper() and _CAPITALS.fullmatch(line):
             return " ".join(map(self._usual_form, line.split()))
         first = _FIRST_WORD.match(line)
-        # A first word with further capitals, such as US or McCoy, is written so on purpose.
-        if first is None or first[1][1:] != first[1][1:].lower():
+        if first is None:
             return line
-        return line[: first.start(1)] + self._usual_form(first[1]) + line[first.end() :]
+        # Only the first letter is changed: US is not us, and Takano does not become TAKANO.
+        usual = self._usual_form(first[1])
+        return line[: first.start(1)] + usual + line[first.end() :] if usual[1:] == first[1][1:] else line
 
 
 def in_style(line: str, style: Style, language: str) -> str:

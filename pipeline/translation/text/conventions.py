@@ -2,9 +2,11 @@
 
 import dataclasses
 import json
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
@@ -17,9 +19,9 @@ from pipeline.translation.text.tokens import Punctuation
 from shards import streams
 from shards.errors import InputError
 
+log = logging.getLogger("shardtune")
+
 _VERSION = 1
-# The tokenisers that sacrebleu chooses by the target language. Its default for all others is 13a.
-_SCORING_TOKENISERS = {"zh": "zh", "ja": "ja-mecab"}
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,12 @@ class Conventions:
 
     @property
     def scoring_tokeniser(self) -> str:
-        """sacrebleu's default for the target. Where that would not find any words, characters are compared."""
-        return _SCORING_TOKENISERS.get(self.target.code, "char" if self.target.segmenter else "13a")
+        """sacrebleu's default for the target. Where that would find no words, characters are compared."""
+        if self.target.code == "ko" and not find_spec("mecab_ko"):
+            log.warning("scores use 13a, as sacrebleu's default for Korean needs: pip install 'sacrebleu[ko]'")
+            return "13a"
+        by_code = {"zh": "zh", "ja": "ja-mecab", "ko": "ko-mecab"}
+        return by_code.get(self.target.code, "char" if self.target.segmenter else "13a")
 
     @cached_property
     def source_splitter(self) -> Splitter:
