@@ -30,6 +30,8 @@ _DAMAGED_ARCHIVE = (ValueError, EOFError, OSError, RuntimeError, zipfile.BadZipF
 def load(path: StrPath, *, encoding: str = UTF8) -> Any:
     """Read `Weights` from a text file, compressed or not, or arrays from an `.npz` file.
 
+    `encoding` is for the weights of other programs. What `save` and the commands write is always UTF-8.
+
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     save({"Glue": 0.5, "two words": -1e-9}, f"{folder}/weights.zst")
@@ -39,12 +41,7 @@ def load(path: StrPath, *, encoding: str = UTF8) -> Any:
     check_path(path)
     if streams.starts_with(path, *_ARCHIVE_MARKS):
         return _load_arrays(path)
-    if encoding != UTF8 and Path(path).is_file():
-        try:
-            return load_weights(path, UTF8)  # what we write is UTF-8, whatever the corpus is
-        except InputError:
-            pass
-    return load_weights(path, encoding)
+    return load_weights(path, encoding or UTF8)
 
 
 def save(model: Model, path: StrPath) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import mixing
+from mixing.files import load_weights
 from pipeline._native import NgramModel
 from pipeline.candidates.decoded import DecoderSource
 from pipeline.candidates.provider import Checked, Corpora, Provider
@@ -75,7 +76,7 @@ class DecoderProvider(Provider):
     @cached_property
     def _inis(self) -> dict[str, Ini]:
         paths = dict.fromkeys([self._main_ini, *self._shard_inis])
-        return {path: read_ini(path, self._conf.encoding) for path in paths}
+        return {path: read_ini(path) for path in paths}
 
     @cached_property
     def _parsed_models(self) -> dict[str, Path]:
@@ -145,7 +146,7 @@ class DecoderProvider(Provider):
                 if not streams.starts_with(path, flatfile.MAGIC) and not parsed.exists():
                     flatfile.save(parsed, *read_tables(path, self._conf.encoding))
         start = None if self._conf.input_weights else self._inis[self._main_ini].weights
-        return mixing.load(start, encoding=self._conf.encoding) if start else mixing.Weights()
+        return load_weights(start) if start else mixing.Weights()
 
     def open(self, place: Place, replica: Replica, metric: Metric) -> CandidateSource:
         path = self._shard_inis[place.shard] if place.part == "train" and self._shard_inis else self._main_ini

@@ -17,7 +17,7 @@ from shards.lines import UTF8
 @click.command(context_settings=console.CONTEXT)
 @click.argument("words", nargs=-1, required=True, metavar="NORM select_k|cut AMOUNT [N] [FILE]...")
 @click.option("-o", "--output", default="-", metavar="FILE", help="Write here, compressed as the suffix says.")
-@click.option("--encoding", default=UTF8, help="The encoding of the input.")
+@click.option("--encoding", default=UTF8, help="The encoding of the input. What shardtune writes is always UTF-8.")
 def lplp(words: tuple[str, ...], output: str, encoding: str) -> None:
     """Average the weights of N shards, and keep the features with the largest norm.
 

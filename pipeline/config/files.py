@@ -22,7 +22,7 @@ _ALTERNATIVES = (
 
 def read_conf(path: str | None, flags: Mapping[str, Any], *, foreign: bool = False) -> Conf:
     """Flags beat the file. A `foreign` file is for another trainer, and may hold keys that we lack."""
-    entries = keyfile.read(path, flags.get("encoding", Conf.encoding)) if path else []
+    entries = keyfile.read(path) if path else []
     entries += [Entry(key, value) for key, value in flags.items()]
     older = dialect.defaults(entries)
     values = _parse(_without_replaced(dialect.translate(entries)), foreign)

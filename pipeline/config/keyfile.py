@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pipeline.config.options import Option
 from shards.errors import InputError, bad_line
-from shards.lines import UTF8, entries
+from shards.lines import blocks, entries
 
 
 class Entry(NamedTuple):
@@ -44,18 +44,27 @@ def unquoted(text: str) -> str:
     return text[1:-1] if re.fullmatch(r""""[^"]*"|'[^']*'""", text) else text
 
 
-def read(path: str, encoding: str = UTF8) -> list[Entry]:
-    try:
-        lines = entries(path)
-    except InputError:
-        lines = entries(path, encoding)
+def _without_comment(line: bytes) -> bytes:
+    """After a file's name or inside a command, a # that follows no space may be meant as itself."""
+    has_path_or_command = re.match(rb"[^=#]*=\s*[^#]*[/{]", line)
+    return re.split(rb"\s#" if has_path_or_command else b"#", line)[0]
+
+
+def read(path: str) -> list[Entry]:
+    """The file is UTF-8 whatever the corpus is, since we write such files too. Its comments may hold any bytes."""
+    text = b"".join(block.text for block in blocks(path, on_invalid=lambda *_: None))
     found = []
-    for number, line in lines:
-        # After a file's name or inside a command, a # that follows no space may be meant as itself.
-        comment = r"\s#" if re.match(r"[^=]*=\s*[^#]*[/{]", line) else "#"
-        key, equals, value = (part.strip() for part in re.split(comment, line)[0].partition("="))
+    for number, line in enumerate(text.split(b"\n"), 1):
+        try:
+            setting = _without_comment(line).decode().strip()
+        except UnicodeDecodeError:
+            cure = "convert it with iconv, as a configuration is UTF-8 whatever the encoding of the corpus"
+            raise bad_line(path, number, f"bytes that are not UTF-8; {cure}") from None
+        if not setting:
+            continue
+        key, equals, value = (part.strip() for part in setting.partition("="))
         if not key or (not equals and len(key.split()) > 1):
-            raise bad_line(path, number, f"expected 'key=value', found '{line[:60]}'")
+            raise bad_line(path, number, f"expected 'key=value', found '{setting[:60]}'")
         found.append(Entry(key.replace("-", "_"), unquoted(value), path, number))
     return found
 

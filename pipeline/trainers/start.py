@@ -21,7 +21,7 @@ def given_start(conf: Conf, initial: Callable[[], Any] | None = None) -> Any:
     path = conf.input_weights
     if not path:
         return None
-    weights = mixing.load(path, encoding=conf.encoding)
+    weights = mixing.load(path)
     if holds_arrays(weights) and initial is None:
         raise InputError(f"{path}: holds arrays, which only a trainer of your own can use")
     if not len(weights):

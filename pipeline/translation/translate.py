@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import mixing
+from mixing.files import load_weights
 from mixing.spaces import SparseSpace
 from pipeline.config.settings import Conf
 from pipeline.lm.files import open_model
@@ -24,7 +25,7 @@ from pipeline.work.folder import WorkFolder
 from pipeline.work.plan import Plan
 from shards import streams
 from shards.errors import InputError
-from shards.lines import UTF8, lines
+from shards.lines import lines
 
 log = logging.getLogger("shardtune")
 
@@ -69,13 +70,11 @@ def locate(config: str, has_weights: bool) -> tuple[str, str | None]:
     return _of_work_folder(work, plan, has_weights)
 
 
-def _load_weights(path: str | None, encoding: str, config: str) -> mixing.Weights:
+def _load_weights(path: str | None, config: str) -> mixing.Weights:
     if path is None:
         log.warning("no weights are given, with -w or in %s, so all are zero", config)
         return mixing.Weights()
-    weights = mixing.load(path, encoding=encoding)
-    if not isinstance(weights, mixing.Weights):
-        raise InputError(f"{path}: holds arrays, and the decoder needs lines of 'name value'")
+    weights = load_weights(path)
     if not weights:
         log.warning("%s: holds no weights, so all are zero", path)
     return weights
@@ -109,10 +108,8 @@ class Translator:
 
     def __init__(self, config: str, weights: str | None, k: int | None, conf: Conf) -> None:
         ini_path, final_weights = locate(config, weights is not None)
-        self._ini, self._k, self._conf = read_ini(ini_path, conf.encoding), k, conf
-        self._weights = _load_weights(
-            weights or final_weights or self._ini.weights, UTF8 if final_weights else conf.encoding, config
-        )
+        self._ini, self._k, self._conf = read_ini(ini_path), k, conf
+        self._weights = _load_weights(weights or final_weights or self._ini.weights, config)
         _warn_of_empty_grammars(self._ini, conf.encoding)
         self._form = RawForm(self._ini.raw_text) if self._ini.raw_text else TokenisedForm(self._ini.corpus_index)
         self._open_model = cache(lambda path: open_model(path, conf.encoding))

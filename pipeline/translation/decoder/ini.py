@@ -10,7 +10,6 @@ from pipeline.config import keyfile
 from pipeline.config.keyfile import Entry
 from pipeline.config.options import Option, declared, option
 from shards.errors import InputError, nearest
-from shards.lines import UTF8
 
 log = logging.getLogger("shardtune")
 
@@ -136,9 +135,9 @@ def _values(entry: Entry) -> dict[str, Any]:
     return {entry.key: entry.parse(options[entry.key])}
 
 
-def read_ini(path: str, encoding: str = UTF8) -> Ini:
+def read_ini(path: str) -> Ini:
     values, lacking = dict[str, Any](), []
-    for entry in keyfile.read(path, encoding):
+    for entry in keyfile.read(path):
         if entry.key in _IGNORED:
             log.info("note: %s, line %d: '%s' is ignored", path, entry.line, entry.key)
             continue
