@@ -26,8 +26,11 @@ PYBIND11_MODULE(_native, module) {
              for (auto [columns, lines] : cleaner.tab_columns) by_columns[py::int_(columns)] = to_pair(lines);
              return by_columns;
            })
-      .def("clean", [](BitextCleaner& cleaner, Text text, std::string file, int64_t line, bool joined) {
-        CleanLines out = without_gil([&] { return cleaner.clean({text, file, line}, joined); });
-        return py::make_tuple(to_bytes(out.text), to_array(out.ids), to_array(out.sizes), to_array(out.lengths));
-      });
+      .def(
+          "clean",
+          [](BitextCleaner& cleaner, Text text, std::string file, int64_t line, bool joined) {
+            CleanLines out = without_gil([&] { return cleaner.clean({text, file, line}, joined); });
+            return py::make_tuple(to_bytes(out.text), to_array(out.ids), to_array(out.sizes), to_array(out.lengths));
+          },
+          py::arg("text"), py::arg("file"), py::arg("line"), py::arg("joined") = false);
 }
