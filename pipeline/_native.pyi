@@ -51,6 +51,17 @@ class Grammar: ...
 class Workspace: ...
 class RuleSource: ...
 
+class ClassFormat:
+    EMISSIONS: ClassFormat
+    CLUSTERS: ClassFormat
+    WORD_FIRST: ClassFormat
+
+class ClassMap:
+    def is_empty(self) -> bool: ...
+    def read(self, text: bytes, file: str, line: int, /) -> None: ...
+
+def context_families() -> dict[str, tuple[str, list[str]]]: ...
+
 class DecoderOptions:
     def __init__(
         self,
@@ -62,7 +73,6 @@ class DecoderOptions:
         pass_through_lengths: int,
         span_limit: int,
         pop_limit: int,
-        feature_functions: list[str],
     ) -> None: ...
 
 class Decoder(Workspace):
@@ -72,13 +82,20 @@ class Decoder(Workspace):
     words: NameTable
     dropped_cycle: bool
     def __init__(self, options: DecoderOptions, /) -> None: ...
-    def add_language_model(
+    def add_class_map(self, format: ClassFormat, /) -> ClassMap: ...
+    def add_feature_function(
         self,
         name: str,
-        model: NgramModel,
-        classes: Sequence[tuple[bytes, bytes, float]] | None,
-        counted_corpus: bool,
+        families: Sequence[str],
+        arguments: Sequence[str],
+        context_classes: ClassMap | None,
+        source_classes: ClassMap | None,
+        target_classes: ClassMap | None,
         /,
+    ) -> None: ...
+    def forget_names(self) -> None: ...
+    def add_language_model(
+        self, name: str, model: NgramModel, classes: ClassMap | None, counted_corpus: bool, /
     ) -> None: ...
     def read_rules(self, grammar: Grammar, text: bytes, file: str, line: int, /) -> None: ...
     def write_rules(self, grammar: Grammar, /) -> bytes: ...

@@ -2,7 +2,8 @@
 
 from pipeline.config.options import Option, declared
 from pipeline.config.settings import Conf, Run
-from pipeline.translation.decoder.ini import FEATURE_FUNCTIONS, Ini
+from pipeline.translation.decoder.functions import FUNCTIONS
+from pipeline.translation.decoder.ini import Ini
 
 _SECTIONS = (
     (Run, "parallelize", "--", "Long flags may be written with `-` or `_`."),
@@ -43,7 +44,8 @@ def page() -> str:
         lines += ["", f"## {title}", "", note, "", "| Name | Default | Meaning | Values |", "|---|---|---|---|"]
         lines += [_row(option, prefix) for option in declared(settings).values()]
     lines += ["", "| `feature_function`, which may be repeated | Features |", "|---|---|"]
-    return "\n".join([*lines, *(f"| `{usage}` | {features} |" for usage, features in FEATURE_FUNCTIONS.items()), ""])
+    lines += [f"| `{f'{name} {row.arguments}'.strip()}` | {row.features} |" for name, row in FUNCTIONS.items()]
+    return "\n".join([*lines, ""])
 
 
 if __name__ == "__main__":

@@ -36,10 +36,17 @@ void require(bool holds) {
   if (!holds) std::abort();
 }
 
-DecoderOptions options() {
-  return {"S", "X", true, true,
-          3,   15,  8,    {"RuleIdentityFeatures", "RuleTargetBigramFeatures", "RuleShape", "LT", "LI", "LD"}};
-}
+// A decoder with feature functions of each kind.
+struct FeaturedDecoder : Decoder {
+  FeaturedDecoder() : Decoder({"S", "X", true, true, 3, 15, 8}) {
+    ClassMap* classes = &add_class_map(ClassMap::kEmissions);
+    classes->read({"C a -1\nC p 0\n", "", 1});
+    for (const char* name : {"RuleIdentityFeatures", "RuleTargetBigramFeatures", "RuleShape", "LT", "LI", "LD"})
+      add_feature_function({name, {}, {}});
+    for (const char* name : {"N1", "N4", "LSA", "LTB", "DB", "EI", "OO", "SpanFeatures", "CMR2008ReorderingFeatures"})
+      add_feature_function({name, {"f"}, {}, classes});  // as `f` has a weight, the search uses them
+  }
+};
 
 void decode(Decoder& decoder) {
   NameTable names;
@@ -56,7 +63,7 @@ void weights(Text text) {
 }
 
 void grammar(Text text) {
-  Decoder decoder(options());
+  FeaturedDecoder decoder;
   read_rules({text, "", 1}, true, decoder.vocabulary, decoder.global_rules);
   write_rules(decoder.global_rules, decoder.vocabulary);
   decoder.start_sentence("a b a a");
@@ -67,11 +74,11 @@ void arpa(Text text) {
   ArpaReader reader;
   reader.read({text, "", 1});
   reader.finish("");
-  Decoder decoder(options());
+  FeaturedDecoder decoder;
   const BackoffTables& tables = reader.tables;
   auto model =
       std::make_shared<BackoffModel>(reader.order(), tables.words.slots(), tables.unigrams, tables.ngrams.slots());
-  decoder.language_models.add("LanguageModel", model, std::nullopt, false);
+  decoder.language_models.add("LanguageModel", model, nullptr, false);
   decoder.start_sentence("a a b a");
   decode(decoder);
 }
@@ -113,8 +120,8 @@ void model(Text text, std::optional<Text> links) {
   estimator.write_arpa([](Text) {});
   auto counts = std::make_shared<CountModel>(3, estimator.words.slots(), estimator.model.changed.slots(),
                                              estimator.model.histogram);
-  Decoder decoder(options());
-  decoder.language_models.add("LanguageModel", counts, std::nullopt, true);
+  FeaturedDecoder decoder;
+  decoder.language_models.add("LanguageModel", counts, nullptr, true);
   std::vector<Text> fields;
   split_at_bars(Text(clean.text).substr(0, clean.text.find('\n')), fields);
   Extractor extractor(index, decoder, {true, false, true, 0.02});

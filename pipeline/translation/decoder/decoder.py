@@ -1,7 +1,6 @@
 """A cdec.ini, loaded and ready to decode."""
 
 import logging
-import math
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
@@ -10,26 +9,13 @@ from mixing.weights import Vector
 from pipeline import _native
 from pipeline.lm.files import open_model
 from pipeline.rows import Matrix, Texts
+from pipeline.translation.decoder.functions import ClassFile
 from pipeline.translation.decoder.ini import Ini
 from pipeline.translation.decoder.markup import Segment
-from shards.errors import RunError, bad_line
-from shards.lines import UTF8, blocks, lines
+from shards.errors import InputError, RunError
+from shards.lines import UTF8, blocks
 
 log = logging.getLogger("shardtune")
-
-
-def _read_classes(path: str, encoding: str) -> list[tuple[bytes, bytes, float]]:
-    members = []
-    for number, line in enumerate(lines(path, encoding), 1):
-        if fields := line.split():
-            try:
-                name, word, logp = fields
-                members.append((name, word, float(logp)))
-            except ValueError:
-                raise bad_line(path, number, "expected 'CLASS WORD logprob'") from None
-            if not math.isfinite(members[-1][2]):
-                raise bad_line(path, number, "the log probability is not finite")
-    return members
 
 
 class RuleCorpus(Protocol):
@@ -65,17 +51,31 @@ class Decoder:
             pass_through_lengths=ini.add_extra_pass_through_features,
             span_limit=ini.scfg_max_span_limit,
             pop_limit=0 if ini.intersection_strategy == "full" else ini.cubepruning_pop_limit,
-            feature_functions=list(ini.functions),
         )
         self._core = _native.Decoder(options)
+        self._class_maps = dict[ClassFile, _native.ClassMap]()
+        for template in ini.templates:
+            maps = [self._class_map(file) if file else None for file in template.class_files]
+            self._core.add_feature_function(template.name, template.families, template.arguments, *maps)
         self._read(self._core.global_rules, ini.grammar)
         self._read(self._core.extra_glue_rules, [ini.scfg_extra_glue_grammar] if ini.scfg_extra_glue_grammar else [])
         self._rule_source = corpus.rule_source(self._core) if corpus else None
         for name, path, classes in ini.language_models:
             model = open_model(path)
             is_own = bool(corpus and isinstance(model, _native.CountModel) and corpus.is_counted_in(path, classes))
-            self._core.add_language_model(name, model, _read_classes(classes, encoding) if classes else None, is_own)
+            class_map = self._class_map(ClassFile(classes, "EMISSIONS")) if classes else None
+            self._core.add_language_model(name, model, class_map, is_own)
+        self._names: NameTable | None = None  # those of the last call
         self._warned_of_cycle = False
+
+    def _class_map(self, file: ClassFile) -> _native.ClassMap:
+        if file not in self._class_maps:
+            class_map = self._class_maps[file] = self._core.add_class_map(getattr(_native.ClassFormat, file.format))
+            for block in blocks(file.path, self._encoding):
+                class_map.read(*block)
+            if class_map.is_empty():
+                raise InputError(f"{file.path}: holds no classes")
+        return self._class_maps[file]
 
     def _read(self, grammar: _native.Grammar, paths: Sequence[str]) -> None:
         for path in paths:
@@ -104,6 +104,9 @@ class Decoder:
     ) -> tuple[Texts, Matrix]:
         """Up to k candidates, best first; none if there is no parse. New features are added to `names`."""
         self.load_sentence(segment, without)
+        if names is not self._names:
+            self._core.forget_names()
+            self._names = names
         try:
             found = self._core.decode(names, weights, k, unique, sample_seed)
         except OverflowError:

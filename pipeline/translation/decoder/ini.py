@@ -1,14 +1,16 @@
 """cdec.ini, as far as tuning uses it."""
 
 import logging
-import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from pipeline import _native
 from pipeline.config import keyfile
 from pipeline.config.keyfile import Entry
 from pipeline.config.options import Option, declared, option
+from pipeline.translation.decoder.functions import LanguageModel, Template, UnsupportedError, read_function
 from shards.errors import InputError, nearest
 
 log = logging.getLogger("shardtune")
@@ -16,25 +18,6 @@ log = logging.getLogger("shardtune")
 USE_CDEC = "to tune with cdec itself, give its dtrain to 'parallelize -d'"
 
 _IGNORED = ("k_best", "unique_k_best", "quiet", "density_prune", "beam_prune")
-FEATURE_FUNCTIONS = {
-    "KLanguageModel [-n NAME] [-m CLASSES] FILE": "`LanguageModel` in log10, and `LanguageModel_OOV`; with lines of "
-    "`CLASS WORD logprob` the model sees classes, and `LanguageModel_Emit` sums the logprobs",
-    "WordPenalty": "−1 / ln 10 for each target word",
-    "SourceWordPenalty": "−1 / ln 10 for each source word",
-    "ArityPenalty": "`Arity_0`, `Arity_1`, ... for each rule",
-    "NonLatinCount": "the target words with a character outside ASCII",
-    "RuleIdentityFeatures": "`R:X:ein_NX:a_N1`",
-    "RuleSourceBigramFeatures": "`RBS:<r>_ein`, `RBS:ein_X`, `RBS:X_</r>`",
-    "RuleTargetBigramFeatures": "`RBT:<r>_a`, `RBT:a_X1`, `RBT:X1_</r>`",
-    "RuleShape": "`Shape_S11000_T11000`: where each side has words and nonterminals",
-    "LexicalFeatures [T I D]": "`LT:ein:a` for links, `LI:` and `LD:` for unlinked target and source words",
-}
-
-
-class LanguageModel(NamedTuple):
-    name: str
-    path: str
-    classes: str | None
 
 
 @dataclass(frozen=True)
@@ -61,77 +44,66 @@ class Ini:
     weights: str | None = option(None, Option("The starting weights, unless others are given.", file=True))
 
     # From the `feature_function` lines
-    functions: tuple[str, ...] = ()
+    templates: tuple[Template, ...] = ()
     language_models: tuple[LanguageModel, ...] = ()
 
     def files_by_kind(self) -> list[tuple[str, str]]:
         """What decoding reads."""
-        kinds = {
+        kinds: dict[str, Iterable[str | None]] = {
             "grammar": (*self.grammar, self.scfg_extra_glue_grammar),
             "corpus index": (self.corpus_index,),
             "raw text conventions": (self.raw_text,),
             "language model": [model.path for model in self.language_models],
             "class map": [model.classes for model in self.language_models],
+            "class map for features": dict.fromkeys(
+                file.path for template in self.templates for file in template.class_files if file
+            ),
         }
         return [(f"{kind} {n}", path) for kind, paths in kinds.items() for n, path in enumerate(paths, 1) if path]
 
     def files(self) -> list[str]:
         return [path for _, path in self.files_by_kind()]
 
+    def sparse_families(self) -> tuple[str, ...]:
+        """How the names of the sparse features start. All other features of these functions are dense."""
+        return tuple(dict.fromkeys(family for template in self.templates for family in template.families))
+
+    def without_sparse(self) -> "Ini":
+        """The same, without the functions that make sparse features."""
+        return replace(self, templates=tuple(template for template in self.templates if not template.families))
+
     def settings(self) -> str:
-        """All but the paths and the defaults."""
+        """All but the paths and the defaults. Stored runs hold a digest of this text, so its form must stay."""
         changed = [
             (name, getattr(self, name))
             for name, key in declared(Ini).items()
             if not key.file and getattr(self, name) != key.default
         ]
-        return repr([changed, self.functions, [model.name for model in self.language_models]])
+        return repr([changed, tuple(map(_described, self.templates)), [model.name for model in self.language_models]])
 
 
-class _Lacking(Exception):
-    """Something that cdec may have, and we do not."""
-
-
-def _language_model(entry: Entry, text: str) -> LanguageModel:
-    flags = {"-n": "LanguageModel", "-m": ""}
-    while text.startswith("-"):
-        flag, value, text = [*re.split(r"""\s+("[^"]*"|'[^']*'|\S+)\s*""", text, maxsplit=1), "", ""][:3]
-        if flag not in flags:
-            raise _Lacking(f"KLanguageModel {flag}")
-        flags[flag] = keyfile.unquoted(value)
-    if not text:
-        raise entry.error("expected 'KLanguageModel [-n NAME] [-m CLASSES] FILE'")
-    classes = keyfile.locate(flags["-m"], entry.file) if flags["-m"] else None
-    return LanguageModel(flags["-n"], keyfile.locate(keyfile.unquoted(text), entry.file), classes)
-
-
-def _feature_function(entry: Entry) -> dict[str, Any]:
-    name, arguments = [*entry.value.split(None, 1), "", ""][:2]
-    if name == "KLanguageModel":
-        return {"language_models": (_language_model(entry, arguments),)}
-    if name == "LexicalFeatures":
-        switches = arguments.split() or ["1"] * 3
-        if len(switches) != 3 or set(switches) - {"0", "1"}:
-            raise entry.error("LexicalFeatures takes three switches, each 0 or 1")
-        return {"functions": tuple(kind for kind, on in zip(("LT", "LI", "LD"), switches, strict=True) if on == "1")}
-    if name not in FEATURE_FUNCTIONS:
-        known = [usage.split()[0] for usage in FEATURE_FUNCTIONS]
-        raise _Lacking(f"the feature function '{name}' ({nearest(name, known)})")
-    if arguments:
-        raise _Lacking(f"arguments to {name}")
-    return {"functions": (name,)}
+def _described(template: Template) -> object:
+    """The template's name, with the rest only where the name does not imply it."""
+    sees_classes = [file is not None for file in template.class_files]
+    if template.name in _native.context_families() or template.arguments or any(sees_classes):
+        return template.name, template.families, template.arguments, sees_classes
+    return template.name
 
 
 def _values(entry: Entry) -> dict[str, Any]:
     options = declared(Ini)
     if entry.key == "feature_function":
-        return _feature_function(entry)
+        parts = read_function(entry)
+        return {
+            "templates": tuple(part for part in parts if isinstance(part, Template)),
+            "language_models": tuple(part for part in parts if isinstance(part, LanguageModel)),
+        }
     if entry.key not in options:
-        raise _Lacking(f"the key '{entry.key}' ({nearest(entry.key, [*options, 'feature_function'])})")
+        raise UnsupportedError(f"the key '{entry.key}' ({nearest(entry.key, [*options, 'feature_function'])})")
     if choices := options[entry.key].choices:
         entry = entry._replace(value=entry.value.lower())
         if entry.value not in choices:
-            raise _Lacking(f"{entry.key}={entry.value} ({nearest(entry.value, choices)})")
+            raise UnsupportedError(f"{entry.key}={entry.value} ({nearest(entry.value, choices)})")
     return {entry.key: entry.parse(options[entry.key])}
 
 
@@ -143,7 +115,7 @@ def read_ini(path: str) -> Ini:
             continue
         try:
             parsed = _values(entry)
-        except _Lacking as what:
+        except UnsupportedError as what:
             lacking.append(f"{path}, line {entry.line}: not supported: {what}")
             continue
         for file in Ini(**parsed).files():

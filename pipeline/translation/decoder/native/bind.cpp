@@ -5,36 +5,63 @@
 namespace shardtune {
 namespace {
 
-using ClassLines = std::vector<std::tuple<std::string, std::string, double>>;
+// Runs Python's signal handlers, and passes on what they raise.
+void check_signals() {
+  py::gil_scoped_acquire held;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
 
-void add_language_model(Decoder& decoder, std::string name, std::shared_ptr<NgramModel> model,
-                        std::optional<ClassLines> lines, bool counted_corpus) {
-  std::optional<std::vector<WordClass>> classes;
-  if (lines) {
-    classes.emplace();
-    for (auto& [word_class, word, logp] : *lines) classes->push_back({word, word_class, logp});
-  }
-  decoder.language_models.add(name, model, classes, counted_corpus);
+void bind_features(py::module_& module) {
+  py::enum_<ClassMap::Format>(module, "ClassFormat")
+      .value("EMISSIONS", ClassMap::kEmissions)
+      .value("CLUSTERS", ClassMap::kClusters)
+      .value("WORD_FIRST", ClassMap::kWordFirst);
+  py::class_<ClassMap>(module, "ClassMap")
+      .def("is_empty", &ClassMap::empty)
+      .def(
+          "read", [](ClassMap& map, Text text, std::string file, int64_t line) { map.read({text, file, line}); },
+          WithoutGil());
+  module.def("context_families", [] {
+    py::dict families;
+    for (const ContextFamily& family : context_families())
+      families[family.name.c_str()] = py::make_tuple(family.context_side, family.further_sides);
+    return families;
+  });
 }
 
 }  // namespace
 
 void bind_decoder(py::module_& module) {
+  bind_features(module);
   py::class_<Grammar>(module, "Grammar");
   py::class_<DecoderOptions>(module, "DecoderOptions")
-      .def(py::init<std::string, std::string, bool, bool, uint32_t, size_t, size_t, std::vector<std::string>>(),
-           py::kw_only(), py::arg("goal"), py::arg("default_category"), py::arg("glue"), py::arg("pass_through"),
-           py::arg("pass_through_lengths"), py::arg("span_limit"), py::arg("pop_limit"), py::arg("feature_functions"));
+      .def(py::init<std::string, std::string, bool, bool, uint32_t, size_t, size_t>(), py::kw_only(), py::arg("goal"),
+           py::arg("default_category"), py::arg("glue"), py::arg("pass_through"), py::arg("pass_through_lengths"),
+           py::arg("span_limit"), py::arg("pop_limit"));
   py::class_<Workspace>(module, "Workspace");
   py::class_<RuleSource>(module, "RuleSource");
   py::class_<Decoder, Workspace>(module, "Decoder")
-      .def(py::init<DecoderOptions>())
+      .def(py::init([](const DecoderOptions& options) {
+        auto decoder = std::make_unique<Decoder>(options);
+        decoder->interrupts.check = check_signals;
+        return decoder;
+      }))
       .def_readonly("global_rules", &Decoder::global_rules)
       .def_readonly("extra_glue_rules", &Decoder::extra_glue_rules)
       .def_readonly("sentence_rules", &Decoder::sentence_rules)
       .def_property_readonly("words", [](Decoder& decoder) -> NameTable& { return decoder.vocabulary.table(); })
       .def_property_readonly("dropped_cycle", &Decoder::dropped_cycle)
-      .def("add_language_model", &add_language_model, py::keep_alive<1, 3>())
+      .def("add_class_map", &Decoder::add_class_map, py::return_value_policy::reference_internal)
+      .def("add_feature_function",
+           [](Decoder& decoder, std::string name, std::vector<std::string> families, std::vector<std::string> arguments,
+              ClassMap* context, ClassMap* source,
+              ClassMap* target) { decoder.add_feature_function({name, families, arguments, context, source, target}); })
+      .def(
+          "add_language_model",
+          [](Decoder& decoder, std::string name, std::shared_ptr<NgramModel> model, const ClassMap* classes,
+             bool counted_corpus) { decoder.language_models.add(name, model, classes, counted_corpus); },
+          py::keep_alive<1, 3>())
+      .def("forget_names", &Decoder::forget_names)
       .def(
           "read_rules",
           [](Decoder& decoder, Grammar& grammar, Text text, std::string file, int64_t line) {

@@ -45,11 +45,12 @@ void Chart::fill(size_t start, size_t end) {
     for (size_t root = 0; root < grammars_.size(); ++root) advance(root, ~cells[cell].category, cell);
   span_dots_[at(start, end)] = {first_dot, static_cast<int32_t>(dots_.size())};
   span_cells_[at(start, end)] = {first_cell_, last_cell};
+  interrupts_.count(width_ + dots_.size() - first_dot);
 }
 
 void Chart::advance(int32_t dot, Symbol symbol, int32_t cell) {
   const ChartGrammar& source = grammars_[dots_[dot].grammar];
-  if (!covers(source.is_glue)) return;
+  if (!covers(source.grammar->is_glue)) return;
   if (int32_t node = source.grammar->child(dots_[dot].node, symbol); node != kNone)
     dots_.push_back({dots_[dot].grammar, node, dot, cell});
 }
@@ -63,7 +64,11 @@ void Chart::add_cube(RuleRef rules, int32_t last_dot, int32_t only_child) {
 
   int32_t cube = cubes.size(), cell = find_cell(first_cell_, rules.group().category);
   cubes.push_back({rules, first_child, kNone});
-  if (cell == kNone) return cells.push_back({rules.group().category, cube, cube});
+  if (cell == kNone) {
+    const Extent span{static_cast<int32_t>(start_), static_cast<int32_t>(start_ + width_)};
+    cells.push_back({rules.group().category, span, cube, cube});
+    return;
+  }
   cubes[cells[cell].last_cube].next = cube;
   cells[cell].last_cube = cube;
 }
@@ -80,7 +85,7 @@ void Chart::order_unary_rules() {
   std::vector<Word> categories;  // in the order of the rules, as ids must not decide
   for (bool glue : {true, false}) {
     for (const ChartGrammar& source : grammars_) {
-      if (source.is_glue != glue) continue;
+      if (source.grammar->is_glue != glue) continue;
       for (int32_t group : source.grammar->unary_groups()) {
         categories.push_back(source.grammar->groups()[group].category);
         makers[categories.back()].push_back({{source.grammar, group}, glue});

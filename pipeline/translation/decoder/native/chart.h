@@ -2,13 +2,13 @@
 #pragma once
 
 #include "pipeline/translation/decoder/native/grammar.h"
+#include "pipeline/translation/decoder/native/interrupts.h"
 
 namespace shardtune {
 
 struct ChartGrammar {
   const Grammar* grammar;
   Span<Word> words;  // the sentence, as this grammar reads it; all are of one length
-  bool is_glue;      // covers any span that starts at word 0, where others cover any up to the limit
 };
 
 class Chart {
@@ -24,9 +24,11 @@ class Chart {
   // A category over a span.
   struct Cell {
     Word category;
+    Extent span;
     int32_t first_cube, last_cube;
   };
 
+  explicit Chart(Interrupts& interrupts) : interrupts_(interrupts) {}
   // Returns the cell of `goal` over all words, or kNone.
   int32_t parse(const std::vector<ChartGrammar>& grammars, size_t span_limit, Word goal);
 
@@ -58,6 +60,7 @@ class Chart {
   bool covers(bool is_glue) const { return is_glue ? start_ == 0 : width_ <= span_limit_; }
   size_t at(size_t start, size_t end) const { return start * (length_ + 1) + end; }
 
+  Interrupts& interrupts_;
   std::vector<ChartGrammar> grammars_;
   size_t length_ = 0, span_limit_ = 0, start_ = 0, width_ = 0;
   int32_t first_cell_ = 0;  // of the span that is being filled

@@ -1,7 +1,5 @@
 #include "pipeline/translation/decoder/native/decoder.h"
 
-#include "pipeline/translation/decoder/native/feature_functions.h"
-
 namespace shardtune {
 namespace {
 
@@ -11,31 +9,19 @@ void add_joining_rule(Grammar& grammar, Word category, const std::vector<Symbol>
   grammar.end_rule(grammar.add_group(category, source));
 }
 
-// Appends the words of the derivation at `at`, and returns its end.
-const uint32_t* append_words(const Forest& forest, const uint32_t* at, std::vector<Word>& words) {
-  for (Symbol symbol : forest.rules[*at++].symbols) {
-    if (symbol < 0) {
-      at = append_words(forest, at, words);
-    } else {
-      words.push_back(symbol);
-    }
-  }
-  return at;
-}
-
 }  // namespace
 
 Decoder::Decoder(const DecoderOptions& options) : options_(options), goal_(vocabulary.add(options.goal)) {
   default_category = vocabulary.add(options.default_category);
-  options_.feature_functions.push_back("Grammar");
-  for (const std::string& name : options_.feature_functions) {
-    functions_.push_back(owned_functions_.emplace_back(make_feature_function(name)).get());
-    needs_links |= name == "LT" || name == "LI" || name == "LD";
-  }
-  functions_.push_back(&language_models);
+  glue_rules_.is_glue = true;
+  extra_glue_rules.is_glue = true;
   add_joining_rule(goal_rule_, goal_, {~goal_});
   if (options.glue) add_glue_rules();
 }
+
+void Decoder::add_feature_function(const FeatureSpec& spec) { needs_links |= features_.add(spec).needs_links(); }
+
+ClassMap& Decoder::add_class_map(ClassMap::Format format) { return class_maps_.emplace_back(vocabulary, format); }
 
 void Decoder::add_glue_rules() {
   if (goal_ != default_category) add_joining_rule(glue_rules_, goal_, {~default_category});
@@ -86,52 +72,22 @@ void Decoder::start_sentence(Text text, RuleSource* rules, std::optional<Text> w
 
 Candidates Decoder::decode(NameTable& names, Span<double> weights, const ListOptions& list) {
   if (options_.pass_through) make_pass_through_rules();
-  std::vector<ChartGrammar> grammars = {{&global_rules, source.words, false},
-                                        {&sentence_rules, source.words, false},
-                                        {&pass_through_rules_, source.unsplit, false},
-                                        {&glue_rules_, source.words, true},
-                                        {&extra_glue_rules, source.words, true}};
-  int32_t top = chart_.parse(grammars, options_.span_limit, goal_);
+  const std::vector<ChartGrammar> grammars = {{&global_rules, source.words},
+                                              {&sentence_rules, source.words},
+                                              {&pass_through_rules_, source.unsplit},
+                                              {&glue_rules_, source.words},
+                                              {&extra_glue_rules, source.words}};
+  const int32_t top = chart_.parse(grammars, options_.span_limit, goal_);
   if (top == Chart::kNone) return {};
 
-  FeatureSink scores(vocabulary, names, weights, nullptr);
-  language_models.start_sentence(names, weights);
-  rule_scorer_.start_sentence(functions_, scores, forest_.rules);
-  bool exact = options_.pop_limit == 0 || language_models.empty();  // without a model, a cell has one item
-  search_.run(chart_, top, {exact ? SIZE_MAX : options_.pop_limit, {&goal_rule_, 0}, opening_rule()});
-  return spell_out(list.sample_seed ? sample_derivations(forest_, list.k, *list.sample_seed)
-                                    : best_derivations(forest_, list.k, list.unique),
-                   names);
-}
-
-Candidates Decoder::spell_out(const std::vector<Derivation>& derivations, NameTable& names) {
-  Candidates out;
-  std::vector<Feature> features;
-  FeatureSink sink(vocabulary, names, {}, &features);
-  FlatMap<RuleScorer::Range> features_of;
-  auto add_from = [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) row_.add(out, features[i].id, features[i].value);
-  };
-  for (const Derivation& derivation : derivations) {
-    append_words(forest_, derivation.data(), out.words);
-    for (uint32_t rule : Span<uint32_t>(derivation).slice(1, derivation.size())) {  // the first is the goal rule
-      auto [range, fresh] = features_of.insert(rule + 1);
-      if (fresh) {
-        range.begin = features.size();
-        for (FeatureFunction* function : functions_) {
-          function->of_group(forest_.rules[rule], sink);
-          function->of_rule(forest_.rules[rule], sink);
-        }
-        range.end = features.size();
-      }
-      add_from(range.begin, range.end);
-    }
-    size_t begin = features.size();
-    language_models.of_sentence(Span<Word>(out.words).slice(out.word_starts.back(), out.words.size()), sink);
-    add_from(begin, features.size());
-    out.end_row();
-  }
-  return out;
+  const PaddedSource padded{source.words, vocabulary.add("<s>"), vocabulary.add("</s>")};
+  const Functions weighted = features_.weighted(names, weights);
+  search_.start_sentence(weighted, padded, names, weights);
+  search_.run(chart_, top, {options_.pop_limit, {&goal_rule_, 0}, opening_rule()});
+  const std::vector<Derivation> derivations = list.sample_seed
+                                                  ? sample_derivations(forest_, list.k, *list.sample_seed, interrupts)
+                                                  : best_derivations(forest_, list.k, list.unique, interrupts);
+  return speller_.spell_out(derivations, features_.all(), padded, names);
 }
 
 }  // namespace shardtune

@@ -1,8 +1,11 @@
 // Source words and weights in, candidates out.
 #pragma once
 
+#include <deque>
+
 #include "pipeline/translation/decoder/native/rule_source.h"
 #include "pipeline/translation/decoder/native/search.h"
+#include "pipeline/translation/decoder/native/speller.h"
 
 namespace shardtune {
 
@@ -11,7 +14,6 @@ struct DecoderOptions {
   bool glue, pass_through;
   uint32_t pass_through_lengths;  // the largest L of PassThrough_L; 0 for none
   size_t span_limit, pop_limit;   // a pop limit of 0 is none
-  std::vector<std::string> feature_functions;
 };
 
 struct ListOptions {
@@ -25,13 +27,21 @@ class Decoder : public Workspace {
   explicit Decoder(const DecoderOptions& options);
   Decoder(const Decoder&) = delete;
 
+  // All are added before any rules, as they decide whether those need their links.
+  void add_feature_function(const FeatureSpec& spec);
+  // An empty map, which lives as long as the decoder.
+  ClassMap& add_class_map(ClassMap::Format format);
+
   // Sets `source`, and replaces the last sentence's rules by those of `rules`, if given. They and the language
   // models that counted their corpus then leave out the pair of this sentence and the reference `without`.
   void start_sentence(Text text, RuleSource* rules = nullptr, std::optional<Text> without = std::nullopt);
-  // No candidates means no parse. Their new features are added to `names`.
+  // No candidates means no parse. Their new features are added to `names`. Call `forget_names` before giving
+  // another table than last time.
   Candidates decode(NameTable& names, Span<double> weights, const ListOptions& list);
+  void forget_names() { features_.forget_names(); }
   bool dropped_cycle() const { return chart_.dropped_cycle; }
 
+  Interrupts interrupts;
   LanguageModels language_models{vocabulary};
   Grammar global_rules, extra_glue_rules;
 
@@ -39,19 +49,17 @@ class Decoder : public Workspace {
   void add_glue_rules();
   void make_pass_through_rules();
   const Grammar::Group* opening_rule();
-  Candidates spell_out(const std::vector<Derivation>& derivations, NameTable& names);
 
   DecoderOptions options_;
   Word goal_;
   Grammar glue_rules_, pass_through_rules_, goal_rule_;
   std::optional<bool> global_rules_use_goal_;
-  std::vector<std::unique_ptr<FeatureFunction>> owned_functions_;
-  std::vector<FeatureFunction*> functions_;
-  Chart chart_;
+  std::deque<ClassMap> class_maps_;
+  FeatureSet features_;
+  Chart chart_{interrupts};
   Forest forest_;
-  RuleScorer rule_scorer_{language_models};
-  Search search_{language_models, rule_scorer_, forest_};
-  RowBuilder row_;
+  Search search_{vocabulary, language_models, forest_, interrupts};
+  Speller speller_{vocabulary, language_models, forest_, interrupts};
 };
 
 }  // namespace shardtune

@@ -1,14 +1,17 @@
-// Where feature functions put their features. The search needs only their weighted sum, which it gets from
-// hashes; names are spelled out, and enter the table, only for the rules of the derivations that are
-// returned.
+// Where feature functions put their features.
+//
+// The search needs only their weighted sum, and finds each weight by the hash of the feature's name, which follows
+// from the hashes of the name's pieces. A name is spelled out only when a returned candidate is the first to have it.
 #pragma once
+
+#include <utility>
 
 #include "pipeline/translation/decoder/native/grammar.h"
 #include "pipeline/translation/decoder/native/vocabulary.h"
 
 namespace shardtune {
 
-// A fixed piece of a feature's name.
+// A fixed piece of a feature's name. The text must outlive it.
 struct Label {
   constexpr Label(Text text) : text(text), hash(TextHash::of(text)) {}
   Text text;
@@ -20,42 +23,75 @@ struct Feature {
   double value;
 };
 
+// A key for `FeatureSink::remembering`. Each caller has a tag of its own.
+inline uint64_t memo_key(uint64_t tag, uint64_t first, uint64_t second) {
+  return chain_key(chain_key(tag, first), second);
+}
+
 class FeatureSink {
  public:
-  // With `listed`, features are appended to it; otherwise they are summed into `score`.
-  FeatureSink(const Vocabulary& vocabulary, NameTable& names, Span<double> weights, std::vector<Feature>* listed)
-      : vocabulary(vocabulary), names_(names), weights_(weights), listed_(listed) {}
+  explicit FeatureSink(const Vocabulary& vocabulary) : vocabulary(vocabulary) {}
+
+  // From now on, features are weighted and summed into `score`.
+  void start_scoring(NameTable& names, Span<double> weights);
+  // From now on, features are appended to `listed`, and new ones enter `names`.
+  void start_listing(NameTable& names);
 
   // A name is built piece by piece, and ended by `add`.
   FeatureSink& label(const Label& label) { return piece(label.text, label.hash); }
   FeatureSink& word(Word word) {
-    return piece(listed_ ? vocabulary[word] : Text(), vocabulary.traits(word).in_features);
+    return piece(is_listing_ ? vocabulary[word] : Text(), vocabulary.traits(word).in_features);
   }
   FeatureSink& number(uint32_t number) {
     if (number >= 10) this->number(number / 10);
     return piece(Text("0123456789").substr(number % 10, 1), TextHash::of_symbol('0' + number % 10));
   }
   void add(double value = 1) {
-    add_named(name_, hash_, value);
-    if (listed_) name_.clear();
+    if (is_listing_) {
+      list_pieces(value);
+    } else {
+      score += weight(hash_) * value;
+    }
     hash_ = 0;
   }
 
+  // Features whose whole names are at hand.
+  void add_named(const Label& name, double value) { add_named(name.text, name.hash.value, value); }
   void add_named(Text name, uint64_t hash, double value) {
     if (value == 0) return;
-    if (listed_) return list(name, hash, value);
-    score += recent_weight(hash) * value;
+    if (is_listing_) return list(name, hash, value);
+    score += weight(hash) * value;
   }
   void add_all(const NameTable& names, Span<RuleFeature> features) {
+    if (is_listing_) {
+      for (auto [name, value] : features) list(names[name], names.hash(name), value);
+      return;
+    }
     double sum = score;
-    for (auto [name, value] : features)
-      listed_ ? list(names[name], names.hash(name), value) : void(sum += recent_weight(names.hash(name)) * value);
+    for (auto [name, value] : features) sum += weight(names.hash(name)) * value;
     score = sum;
   }
-  void add_named(const Label& name, double value) { add_named(name.text, name.hash.value, value); }
+
+  // Adds what `add_features` adds, but calls it only the first time in a sentence that `key` is given. The key must
+  // cover all that those features depend on. Calls cannot be nested.
+  template <class AddFeatures>
+  void remembering(uint64_t key, AddFeatures add_features) {
+    auto [memo, fresh] = memos_.insert(key | 1);
+    if (fresh) {
+      const double score_before = std::exchange(score, 0);
+      const size_t listed_before = listed.size();
+      add_features();
+      end_memo(memo, score_before, listed_before);
+    } else if (is_listing_) {
+      std::copy_n(remembered_.data() + memo.listed.begin, memo.listed.size, listed.extend(memo.listed.size));
+    } else {
+      score += memo.score;
+    }
+  }
 
   const Vocabulary& vocabulary;
   double score = 0;
+  Stack<Feature> listed;
 
  private:
   static constexpr int kRecentBits = 10;
@@ -63,43 +99,37 @@ class FeatureSink {
     uint64_t hash;
     double weight;
   };
+  union Memo {
+    double score;
+    struct {
+      uint32_t begin, size;  // in `remembered_`
+    } listed;
+  };
 
   FeatureSink& piece(Text text, TextHash hash) {
     hash_ = hash_ * hash.shift + hash.value;
-    if (listed_) spell(text);
+    if (is_listing_) pieces_.push_back(text);
     return *this;
   }
-  double recent_weight(uint64_t hash) {
+  double weight(uint64_t hash) {
     Recent& recent = recent_[hash * TextHash::kBase >> (64 - kRecentBits)];
-    if (recent.hash != hash) recent = {hash, weight_of(hash)};
+    if (recent.hash != hash) recent = {hash, look_up(hash)};
     return recent.weight;
   }
-  // Out of line, so that the paths of the search stay small.
-  [[gnu::noinline]] void spell(Text text) {
-    std::transform(text.begin(), text.end(), std::back_inserter(name_), in_feature_name);
-  }
-  [[gnu::noinline]] void list(Text name, uint64_t hash, double value) {
-    listed_->push_back({names_.add(name, hash), value});
-  }
-  [[gnu::noinline]] double weight_of(uint64_t hash) const {
-    size_t id = names_.find_hash(hash);
-    return id < weights_.size() ? weights_[id] : 0;
-  }
+  void start(NameTable& names, bool is_listing);
+  double look_up(uint64_t hash) const;
+  void list(Text name, uint64_t hash, double value);
+  void list_pieces(double value);
+  void end_memo(Memo& memo, double score_before, size_t listed_before);
 
-  Recent recent_[1 << kRecentBits] = {};
-  NameTable& names_;
+  bool is_listing_ = false;
+  NameTable* names_ = nullptr;
   Span<double> weights_;
-  std::vector<Feature>* listed_;
-  std::string name_;
-  uint64_t hash_ = 0;
-};
-
-// Features that a rule has wherever it is used.
-class FeatureFunction {
- public:
-  virtual ~FeatureFunction() = default;
-  virtual void of_group(RuleRef, FeatureSink&) {}  // those that follow from the source side alone
-  virtual void of_rule(RuleRef, FeatureSink&) {}
+  uint64_t hash_ = 0;   // of the name that is being built
+  Stack<Text> pieces_;  // of that name, when listing
+  Recent recent_[1 << kRecentBits] = {};
+  FlatMap<Memo> memos_;
+  Stack<Feature> remembered_;
 };
 
 }  // namespace shardtune

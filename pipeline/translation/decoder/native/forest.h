@@ -1,9 +1,10 @@
-// What the search leaves behind: hypotheses, merged where the language models cannot tell them apart.
+// What the search leaves behind: hypotheses, merged where no feature can tell them apart.
 #pragma once
 
 #include "pipeline/lm/native/fragment_scorer.h"
 #include "pipeline/native/stack.h"
 #include "pipeline/translation/decoder/native/grammar.h"
+#include "pipeline/translation/decoder/native/interrupts.h"
 
 namespace shardtune {
 
@@ -12,6 +13,8 @@ struct Forest {
 
   struct Item : Fragment {  // with the score of its best derivation
     int32_t first_edge, best_edge;
+    Extent span;
+    uint32_t boundary;  // where the search keeps its state for the features of target words
   };
   struct Rule : RuleRef {  // with what a walk through the forest needs at hand
     explicit Rule(RuleRef rule) : RuleRef(rule), arity(rule.group().arity), symbols(rule.target()) {}
@@ -36,13 +39,13 @@ struct Forest {
   Stack<uint32_t> children;
 };
 
-// A derivation's rules, top down and in the order of the target.
+// A derivation's edges, top down and in the order of the target.
 using Derivation = std::vector<uint32_t>;
 
 // The k best, or with `unique` the best of each of the k best translations (Huang and Chiang 2005).
-std::vector<Derivation> best_derivations(const Forest& forest, size_t k, bool unique);
+std::vector<Derivation> best_derivations(const Forest& forest, size_t k, bool unique, Interrupts& interrupts);
 
 // k draws, each with a probability in proportion to exp(score), sorted by score.
-std::vector<Derivation> sample_derivations(const Forest& forest, size_t k, uint64_t seed);
+std::vector<Derivation> sample_derivations(const Forest& forest, size_t k, uint64_t seed, Interrupts& interrupts);
 
 }  // namespace shardtune

@@ -10,6 +10,14 @@ namespace shardtune {
 // A word, or if negative a nonterminal: ~category on the source side, ~child on the target side.
 using Symbol = int32_t;
 
+inline bool is_nonterminal(Symbol symbol) { return symbol < 0; }
+
+// The source words from `begin` up to, but without, `end`.
+struct Extent {
+  int32_t begin, end;
+  int32_t size() const { return end - begin; }
+};
+
 struct Link {
   uint16_t source, target;
 };
@@ -52,7 +60,7 @@ class Grammar {
     }
     for (int32_t id = first_groups_[node]; id != kNone; id = groups_[id].next)
       if (groups_[id].category == category) return id;
-    uint32_t arity = std::count_if(source.begin(), source.end(), [](Symbol s) { return s < 0; });
+    uint32_t arity = std::count_if(source.begin(), source.end(), is_nonterminal);
     uint32_t start = sources_.size(), length = source.size();
     if (length == 1 && arity == 1) unary_groups_.push_back(groups_.size());
     groups_.push_back({category, start, length, arity, kNone, kNone, first_groups_[node]});
@@ -100,6 +108,7 @@ class Grammar {
   }
 
   NameTable feature_names;
+  bool is_glue = false;  // covers any span that starts at word 0, where others cover any up to the limit
 
  private:
   struct Rule {
@@ -130,6 +139,15 @@ struct RuleRef {
   const Grammar::Group& group() const { return grammar->groups()[group_id]; }
   Span<Symbol> source() const { return grammar->source(group()); }
   Span<Symbol> target() const { return grammar->target(id); }
+  Span<RuleFeature> features() const { return grammar->features(id); }
+  Span<Link> links() const { return grammar->links(id); }  // between words only
+  // Where the source side has this child's nonterminal.
+  size_t place_of_child(int32_t child) const {
+    const Span<Symbol> symbols = source();
+    size_t place = 0;
+    while (!is_nonterminal(symbols[place]) || child-- > 0) ++place;
+    return place;
+  }
 };
 
 }  // namespace shardtune

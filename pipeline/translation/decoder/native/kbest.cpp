@@ -44,8 +44,12 @@ class PathQueue {
 
 class LazyKBest {
  public:
-  LazyKBest(const Forest& forest, bool unique)
-      : forest_(forest), unique_(unique), lists_of_(forest.items.size()), best_yields_(forest.items.size(), {0, 0}) {
+  LazyKBest(const Forest& forest, bool unique, Interrupts& interrupts)
+      : forest_(forest),
+        unique_(unique),
+        interrupts_(interrupts),
+        lists_of_(forest.items.size()),
+        best_yields_(forest.items.size(), {0, 0}) {
     ranks_.assign(64, 0);  // shared by the best path of every edge
     yields_.clear(6000);
   }
@@ -54,6 +58,7 @@ class LazyKBest {
   bool reach(uint32_t item, uint32_t rank) {
     List& list = list_of(item);
     while (list.found.size() <= rank) {
+      interrupts_.count();
       if (list.has_last) push_successors(list);
       list.has_last = !list.queue.empty();
       if (!list.has_last) return false;
@@ -67,7 +72,7 @@ class LazyKBest {
   void write(uint32_t item, uint32_t rank, Derivation& out) {
     Path path = rank ? lists_of_[item]->found[rank].path : best_path(item);
     const Forest::Edge& edge = forest_.edges[path.edge];
-    out.push_back(edge.rule);
+    out.push_back(path.edge);
     for (Symbol symbol : forest_.rules[edge.rule].symbols)
       if (symbol < 0) write(forest_.children[edge.children + ~symbol], ranks_[path.ranks + ~symbol], out);
   }
@@ -132,6 +137,7 @@ class LazyKBest {
 
   const Forest& forest_;
   bool unique_;
+  Interrupts& interrupts_;
   std::deque<List> lists_;
   std::vector<List*> lists_of_;
   std::vector<TextHash> best_yields_;  // most items need no more than this, and so no list
@@ -141,8 +147,8 @@ class LazyKBest {
 
 }  // namespace
 
-std::vector<Derivation> best_derivations(const Forest& forest, size_t k, bool unique) {
-  LazyKBest lists(forest, unique);
+std::vector<Derivation> best_derivations(const Forest& forest, size_t k, bool unique, Interrupts& interrupts) {
+  LazyKBest lists(forest, unique, interrupts);
   std::vector<Derivation> derivations;
   Derivation derivation;
   for (size_t rank = 0; rank < k && lists.reach(forest.goal(), rank); ++rank) {

@@ -1,7 +1,5 @@
 #include "pipeline/translation/decoder/native/language_models.h"
 
-#include "pipeline/lm/native/rare_words.h"
-
 namespace shardtune {
 namespace {
 
@@ -9,18 +7,12 @@ enum FeatureName { kProbability, kUnknownWords, kEmissions };
 
 }  // namespace
 
-void LanguageModels::add(const std::string& name, std::shared_ptr<NgramModel> model,
-                         const std::optional<std::vector<WordClass>>& classes, bool counted_corpus) {
+void LanguageModels::add(const std::string& name, std::shared_ptr<NgramModel> model, const ClassMap* classes,
+                         bool counted_corpus) {
   CountModel* counts = counted_corpus ? dynamic_cast<CountModel*>(model.get()) : nullptr;
-  Part& part = parts_.emplace_back(Part{{}, FragmentScorer(model), counts, classes.has_value(), {}, {}, {}});
+  Part& part = parts_.emplace_back(Part{{}, FragmentScorer(model), counts, classes, {}});
   only_ = parts_.size() == 1 ? &part : nullptr;
   for (const char* suffix : {"", "_OOV", "_Emit"}) part.names.add(name + suffix);
-  if (!classes) return;
-  for (const WordClass& member : *classes) {
-    size_t id = part.class_members.add(member.word);
-    part.member_classes.resize(part.class_members.size());
-    part.member_classes[id] = {model->word(member.name), member.logp};
-  }
 }
 
 void LanguageModels::leave_out(Text sentence, int64_t copies) {
@@ -49,11 +41,11 @@ double LanguageModels::total_weight() const {
   return total;
 }
 
-LanguageModels::Mapped LanguageModels::look_up(const Part& part, Text word) {
-  if (!part.has_classes) return {part.scorer.model().word(word), 0};
-  int32_t member = part.class_members.find(word);
-  if (member == NameTable::kAbsent) member = part.class_members.find(rare_name(word));
-  return member == NameTable::kAbsent ? Mapped{kUnknown, 0} : part.member_classes[member];
+LanguageModels::Mapped LanguageModels::look_up(const Part& part, Text word) const {
+  if (!part.classes) return {part.scorer.model().word(word), 0};
+  const ClassMap::Member* member = part.classes->find(word);
+  if (!member) return {kUnknown, 0};
+  return {part.scorer.model().word(vocabulary_[member->word_class]), member->logp};
 }
 
 const LanguageModels::Mapped& LanguageModels::refresh(Part& part, Word word) {

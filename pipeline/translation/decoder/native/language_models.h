@@ -1,27 +1,19 @@
 // All language models of a configuration as one scorer of fragments, with weighted scores.
 #pragma once
 
-#include <optional>
-
 #include "pipeline/lm/native/count_model.h"
 #include "pipeline/lm/native/fragment_scorer.h"
 #include "pipeline/native/stack.h"
+#include "pipeline/translation/decoder/native/class_map.h"
 #include "pipeline/translation/decoder/native/feature_sink.h"
 
 namespace shardtune {
 
-struct WordClass {
-  std::string word, name;
-  double logp;
-};
-
-// As a feature function it gives what needs no context: unknown words and emissions.
-class LanguageModels : public FeatureFunction {
+class LanguageModels {
  public:
   explicit LanguageModels(const Vocabulary& vocabulary) : vocabulary_(vocabulary) {}
   // A model that `counted_corpus` is a CountModel of the corpus that the rules come from.
-  void add(const std::string& name, std::shared_ptr<NgramModel> model,
-           const std::optional<std::vector<WordClass>>& classes, bool counted_corpus);
+  void add(const std::string& name, std::shared_ptr<NgramModel> model, const ClassMap* classes, bool counted_corpus);
   // Those models forget so many copies of this sentence, and recall the one before.
   void leave_out(Text sentence, int64_t copies);
   bool empty() const { return parts_.empty(); }
@@ -40,7 +32,8 @@ class LanguageModels : public FeatureFunction {
   // Equal for states that no neighbour can tell apart, and never 0.
   uint64_t key_of(State state) const { return only_ ? state + 1 : key_of_tuple(state); }
 
-  void of_rule(RuleRef rule, FeatureSink& sink) override;
+  // The features that need no context: unknown words and emissions.
+  void of_rule(RuleRef rule, FeatureSink& sink);
   // Each model's log probability of a whole translation.
   void of_sentence(Span<Word> words, FeatureSink& sink);
 
@@ -55,14 +48,13 @@ class LanguageModels : public FeatureFunction {
   struct Part {
     NameTable names;  // of the features: the probability, unknown words, emissions
     FragmentScorer scorer;
-    CountModel* counts;  // if it can leave a sentence out
-    bool has_classes;
-    NameTable class_members;
-    std::vector<Mapped> member_classes, words;
+    CountModel* counts;       // if it can leave a sentence out
+    const ClassMap* classes;  // if it sees classes instead of words
+    std::vector<Mapped> words;
     double weight = 0;
   };
 
-  static Mapped look_up(const Part& part, Text word);
+  Mapped look_up(const Part& part, Text word) const;
   const Mapped& mapped(Part& part, Word word) {
     bool is_fresh = static_cast<size_t>(word) < part.words.size() && part.words[word].sentence == sentence_;
     return is_fresh ? part.words[word] : refresh(part, word);

@@ -2,26 +2,32 @@
 
 namespace shardtune {
 
-void RuleScorer::start_sentence(Span<FeatureFunction*> functions, FeatureSink& sink, std::vector<Forest::Rule>& rules) {
-  functions_ = functions, sink_ = &sink, rules_ = &rules;
-  scored.clear(), pieces.clear(), rules.clear(), groups_.clear();
+void RuleScorer::start_sentence(Span<RuleFunction*> functions) {
+  functions_ = functions;
+  scored.clear();
+  pieces.clear();
+  runs.clear();
+  rules_.clear();
+  groups_.clear();
 }
 
 RuleScorer::Range RuleScorer::score(RuleRef rule, int markers, bool has_features) {
   auto [range, fresh] = groups_.insert(reinterpret_cast<uintptr_t>(&rule.group()));
   if (!fresh) return range;
-  Span<FeatureFunction*> functions = has_features ? functions_ : Span<FeatureFunction*>();
-  sink_->score = 0;
-  for (FeatureFunction* function : functions) function->of_group(rule, *sink_);
-  double group_score = sink_->score;
+  Span<RuleFunction*> functions = has_features ? functions_ : Span<RuleFunction*>();
+  sink_.score = 0;
+  for (RuleFunction* function : functions) function->of_group(rule, sink_);
+  double group_score = sink_.score;
 
   unsorted_.clear();
   for (rule.id = rule.group().first_rule; rule.id != Grammar::kNone; rule.id = rule.grammar->next_rule(rule.id)) {
-    sink_->score = group_score;
-    for (FeatureFunction* function : functions) function->of_rule(rule, *sink_);
+    sink_.score = group_score;
+    for (RuleFunction* function : functions) function->of_rule(rule, sink_);
+    sink_.add_all(rule.grammar->feature_names, rule.features());
+    models_.of_rule(rule, sink_);
     Scored entry = cut_into_pieces(rule, markers);
-    entry.score += sink_->score;
-    if (!(std::abs(entry.score) < 1e300)) throw std::overflow_error("a rule's score is not finite");
+    if (!targets_.is_idle()) score_runs(rule, markers);
+    entry.score = checked(entry.score + sink_.score);
     unsorted_.emplace_back(entry, rule.id);
   }
   std::sort(unsorted_.begin(), unsorted_.end(), [](auto& a, auto& b) {
@@ -30,14 +36,14 @@ RuleScorer::Range RuleScorer::score(RuleRef rule, int markers, bool has_features
   range.begin = scored.size();
   for (auto& [entry, id] : unsorted_) {
     scored.push_back(entry);
-    rules_->emplace_back(RuleRef{rule.grammar, rule.group_id, id});
+    rules_.emplace_back(RuleRef{rule.grammar, rule.group_id, id});
   }
   range.end = scored.size();
   return range;
 }
 
 RuleScorer::Scored RuleScorer::cut_into_pieces(RuleRef rule, int markers) {
-  Scored entry{0, kEmptyState, static_cast<uint32_t>(pieces.size())};
+  Scored entry{0, kEmptyState, static_cast<uint32_t>(pieces.size()), static_cast<uint32_t>(runs.size())};
   State* run = &entry.words;
   auto add_words = [&](Fragment words) {
     entry.score += words.score;
@@ -54,6 +60,20 @@ RuleScorer::Scored RuleScorer::cut_into_pieces(RuleRef rule, int markers) {
   }
   if (markers & kEnd) add_words(models_.sentence_end());
   return entry;
+}
+
+void RuleScorer::score_runs(RuleRef rule, int markers) {
+  Boundary run = markers & kStart ? targets_.sentence_start() : Boundary();
+  const Span<Symbol> target = rule.target();
+  for (size_t place = 0; place < target.size(); ++place) {
+    if (is_nonterminal(target[place])) {
+      runs.push_back(std::exchange(run, Boundary()));
+    } else {
+      targets_.append_word(run, rule, place);
+    }
+  }
+  if (markers & kEnd) targets_.append_sentence_end(run);
+  runs.push_back(run);
 }
 
 }  // namespace shardtune

@@ -3,8 +3,15 @@
 
 #include "pipeline/translation/decoder/native/forest.h"
 #include "pipeline/translation/decoder/native/language_models.h"
+#include "pipeline/translation/decoder/native/target_scorer.h"
 
 namespace shardtune {
+
+// Refuses a score so large that a sum of such scores could overflow.
+inline double checked(double score) {
+  if (!(std::abs(score) < 1e300)) throw std::overflow_error("a score is not finite");
+  return score;
+}
 
 class RuleScorer {
  public:
@@ -13,6 +20,7 @@ class RuleScorer {
     double score;
     State words;
     uint32_t first_piece;
+    uint32_t first_run;  // in `runs`, which has one more for it than it has pieces
   };
   struct Piece {
     uint32_t child;
@@ -23,22 +31,26 @@ class RuleScorer {
   };
   enum Markers { kNoMarker = 0, kStart = 1, kEnd = 2 };
 
-  explicit RuleScorer(LanguageModels& models) : models_(models) {}
+  RuleScorer(LanguageModels& models, TargetScorer& targets, FeatureSink& sink, std::vector<Forest::Rule>& rules)
+      : models_(models), targets_(targets), sink_(sink), rules_(rules) {}
 
-  void start_sentence(Span<FeatureFunction*> functions, FeatureSink& sink, std::vector<Forest::Rule>& rules);
+  void start_sentence(Span<RuleFunction*> functions);
   // The rules of a group in `scored`, and at the same places in the `rules` of the sentence.
   Range score(RuleRef group, int markers, bool has_features);
 
   std::vector<Scored> scored;
   std::vector<Piece> pieces;
+  Stack<Boundary> runs;  // the runs of words again, if features of target words have state
 
  private:
   Scored cut_into_pieces(RuleRef rule, int markers);
+  void score_runs(RuleRef rule, int markers);
 
   LanguageModels& models_;
-  Span<FeatureFunction*> functions_;
-  FeatureSink* sink_ = nullptr;
-  std::vector<Forest::Rule>* rules_ = nullptr;
+  TargetScorer& targets_;
+  FeatureSink& sink_;
+  std::vector<Forest::Rule>& rules_;
+  Span<RuleFunction*> functions_;
   FlatMap<Range> groups_;
   std::vector<std::pair<Scored, int32_t>> unsorted_;
 };

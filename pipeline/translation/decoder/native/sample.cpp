@@ -30,7 +30,7 @@ class Sampler {
     while ((rest -= masses_[id]) >= 0 && forest_.edges[id].next != Forest::kNone) id = forest_.edges[id].next;
     const Forest::Edge& edge = forest_.edges[id];
     double score = edge.score;
-    out.push_back(edge.rule);
+    out.push_back(id);
     for (Symbol symbol : forest_.rules[edge.rule].symbols) {
       if (symbol >= 0) continue;
       uint32_t child = forest_.children[edge.children + ~symbol];
@@ -52,10 +52,13 @@ class Sampler {
 
 }  // namespace
 
-std::vector<Derivation> sample_derivations(const Forest& forest, size_t k, uint64_t seed) {
+std::vector<Derivation> sample_derivations(const Forest& forest, size_t k, uint64_t seed, Interrupts& interrupts) {
   Sampler sampler(forest, seed);
   std::vector<std::pair<double, Derivation>> draws(k);
-  for (auto& [score, derivation] : draws) score = sampler.draw(forest.goal(), derivation);
+  for (auto& [score, derivation] : draws) {
+    score = sampler.draw(forest.goal(), derivation);
+    interrupts.count(derivation.size());
+  }
   std::stable_sort(draws.begin(), draws.end(), [](auto& a, auto& b) { return a.first > b.first; });
   std::vector<Derivation> derivations;
   for (auto& draw : draws) derivations.push_back(std::move(draw.second));

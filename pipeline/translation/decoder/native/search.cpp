@@ -17,16 +17,32 @@ void with_arity(size_t arity, Work work) {
 
 }  // namespace
 
+void Search::start_sentence(const Functions& functions, PaddedSource source, NameTable& names, Span<double> weights) {
+  sink_.start_scoring(names, weights);
+  models_.start_sentence(names, weights);
+  rules_.start_sentence(functions.of_rules);
+  spans_.start_sentence(functions.of_spans, source);
+  targets_.start_sentence(functions.of_targets, source.start, source.end);
+}
+
 void Search::run(const Chart& chart, int32_t top, const SearchOptions& options) {
-  chart_ = &chart, options_ = options;
-  forest_.items.clear(), forest_.edges.clear(), forest_.children.clear();
+  chart_ = &chart;
+  options_ = options;
+  const bool has_state = !models_.empty() || targets_.has_state();  // otherwise a cell has just one item
+  if (options.pop_limit == 0 || !has_state) options_.pop_limit = SIZE_MAX;
+  forest_.items.clear();
+  forest_.edges.clear();
+  forest_.children.clear();
+  boundaries_.clear();
+  is_goal_ = false;
   clear_cell();
   hope_ = kHope * models_.total_weight(), ahead_ = kAhead * models_.total_weight();
   items_of_.assign(chart.cells.size(), Range{0, 0});
   fill(top);
   int markers = options.opening_rule ? RuleScorer::kEnd : RuleScorer::kStart | RuleScorer::kEnd;
+  is_goal_ = true;
   start_cube(rules_.score(options.goal_rule, markers, false), {&top, 1});
-  pop_items(SIZE_MAX, true);
+  pop_items(SIZE_MAX);
 }
 
 // Top down, so that cells which no derivation uses stay empty.
@@ -41,12 +57,13 @@ void Search::fill(int32_t cell) {
     for (int32_t child : children)
       if (!items_of_[child].end) fill(child);
   });
+  span_ = chart_->cells[cell].span;
   each_cube([&](RuleRef rules, Span<int32_t> children) {
     bool opens = &rules.group() == options_.opening_rule;
     start_cube(rules_.score(rules, opens ? RuleScorer::kStart : RuleScorer::kNoMarker, true), children);
     if (opens) push_all_children(cubes_.size() - 1);
   });
-  items_of_[cell] = pop_items(options_.pop_limit, false);
+  items_of_[cell] = pop_items(options_.pop_limit);
 }
 
 void Search::start_cube(Range rules, Span<int32_t> children) {
@@ -67,16 +84,27 @@ void Search::open_rule(uint32_t id) {
       uint32_t place = places_.size(), rule = cube.next_rule++, *corner = places_.extend(1 + arity);
       corner[0] = rule;
       for (size_t i = 1; i <= arity; ++i) corner[i] = ranges_[cube.ranges + i].begin;
-      cube.best_rest = std::max(cube.best_rest, push(place, id, arity) - rules_.scored[rule].score);
+      cube.best_rest =
+          std::max(cube.best_rest, push(place, id, score_in_span(rule, cube), arity) - rules_.scored[rule].score);
       if (cube.next_rule == end) return;
-      double hoped = rules_.scored[cube.next_rule].score + cube.best_rest + (arity ? hope_ : 0);
+      double hoped = rules_.scored[cube.next_rule].score + cube.best_rest + (arity || !spans_.is_idle() ? hope_ : 0);
       if (hoped <= front_ - ahead_) return queue_.push(hoped, id | kPending);
     }
   });
 }
 
+// A rule's own score, and that of its features in the cube's span.
+double Search::score_in_span(uint32_t rule, const Cube& cube) {
+  if (spans_.is_idle() || is_goal_) return rules_.scored[rule].score;
+  gaps_.resize(cube.arity);
+  for (size_t i = 0; i < cube.arity; ++i) gaps_[i] = forest_.items[ranges_[cube.ranges + 1 + i].begin].span;
+  sink_.score = rules_.scored[rule].score;
+  spans_.add(forest_.rules[rule], rule, span_, gaps_.data());
+  return checked(sink_.score);
+}
+
 template <class Arity>
-[[gnu::always_inline]] inline double Search::push(uint32_t place, uint32_t cube, Arity arity) {
+[[gnu::always_inline]] inline double Search::push(uint32_t place, uint32_t cube, double of_rule, Arity arity) {
   const RuleScorer::Scored& rule = rules_.scored[places_[place]];
   const uint32_t* children = places_.data() + place + 1;
   const Forest::Item* items = forest_.items.data();
@@ -87,9 +115,9 @@ template <class Arity>
     whole = i == 0 && whole.state == kEmptyState ? child : append(models_, whole, child);
     if (pieces[i].words != kEmptyState) whole = append(models_, whole, {0, pieces[i].words});
   }
-  const double score = rule.score + whole.score;
+  const double score = of_rule + whole.score;
   queue_.push(score, hypotheses_.size());
-  hypotheses_.push_back({score, whole.state, place, cube});
+  hypotheses_.push_back({score, of_rule, whole.state, place, cube});
   best_pushed_ = std::max(best_pushed_, score);
   return score;
 }
@@ -97,9 +125,10 @@ template <class Arity>
 // For a cube of one unary rule. Its child's order says little of what fits after <s>, so all are tried.
 void Search::push_all_children(uint32_t cube) {
   Range rules = ranges_[cubes_[cube].ranges], &items = ranges_[cubes_[cube].ranges + 1];
+  const double of_rule = score_in_span(rules.begin, cubes_[cube]);
   for (uint32_t item = items.begin + 1; item < items.end; ++item) {
     places_.push_back(rules.begin), places_.push_back(item);
-    push(places_.size() - 2, cube, size_t{1});
+    push(places_.size() - 2, cube, of_rule, size_t{1});
   }
   items.end = items.begin;  // no neighbours are left
 }
@@ -119,18 +148,46 @@ void Search::push_neighbours(Hypothesis from, Arity arity) {
       key = key * TextHash::kBase + next[j];
       has_other_way |= (j > 0) & (j != i) & (next[j] != ranges[j].begin);
     }
-    if (!has_other_way || pushed_.insert(scramble(key) | 1).second) push(place, from.cube, arity);
+    if (!has_other_way || pushed_.insert(scramble(key) | 1).second) push(place, from.cube, from.of_rule, arity);
   }
 }
 
+// Joins the boundaries of a hypothesis's words and children into `whole`, and returns the score that this adds.
+double Search::score_seams(uint32_t place, size_t arity, Boundary& whole) {
+  const RuleScorer::Scored& rule = rules_.scored[places_[place]];
+  sink_.score = 0;
+  whole = rules_.runs[rule.first_run];
+  for (size_t i = 0; i < arity; ++i) {
+    const uint32_t child = places_[place + 1 + rules_.pieces[rule.first_piece + i].child];
+    targets_.append(whole, boundaries_[forest_.items[child].boundary]);
+    targets_.append(whole, rules_.runs[rule.first_run + 1 + i]);
+  }
+  return checked(sink_.score);
+}
+
+// Makes the hypothesis an edge into the item with its state.
 template <class Arity>
-void Search::record(const Hypothesis& hypothesis, State state, Arity arity) {
-  auto [id, fresh] = item_of_state_.insert(models_.key_of(state));
-  if (fresh) id = forest_.items.size(), forest_.items.push_back({{hypothesis.score, state}, Forest::kNone, 0});
+void Search::record(const Hypothesis& hypothesis, Arity arity) {
+  double score = hypothesis.score;
+  uint64_t key = models_.key_of(hypothesis.state);
+  Boundary boundary;
+  if (targets_.has_state()) {
+    score += score_seams(hypothesis.place, arity, boundary);
+    key = chain_key(key, boundary.key()) | 1;
+  }
+  auto [id, fresh] = item_of_state_.insert(is_goal_ ? 1 : key);
+  if (fresh) {
+    id = forest_.items.size();
+    forest_.items.push_back({{score, hypothesis.state}, Forest::kNone, 0, span_, uint32_t(boundaries_.size())});
+    if (targets_.has_state()) boundaries_.push_back(boundary);
+  }
   Forest::Item& item = forest_.items[id];
-  if (fresh || hypothesis.score > item.score) item.score = hypothesis.score, item.best_edge = forest_.edges.size();
+  if (fresh || score > item.score) {
+    item.score = score;
+    item.best_edge = forest_.edges.size();
+  }
   const uint32_t children = forest_.children.size();
-  forest_.edges.push_back({hypothesis.score, places_[hypothesis.place], children, item.first_edge});
+  forest_.edges.push_back({score, places_[hypothesis.place], children, item.first_edge});
   item.first_edge = forest_.edges.size() - 1;
   uint32_t* child = forest_.children.extend(arity);
   for (size_t i = 0; i < arity; ++i) child[i] = places_[hypothesis.place + 1 + i];
@@ -138,11 +195,12 @@ void Search::record(const Hypothesis& hypothesis, State state, Arity arity) {
     throw BadInput("the search is past the limit of 20 million hypotheses; use cube_pruning with a lower pop limit");
 }
 
-Search::Range Search::pop_items(size_t limit, bool is_goal) {
+Search::Range Search::pop_items(size_t limit) {
   std::vector<Forest::Item>& items = forest_.items;
   uint32_t first = items.size();
   item_of_state_.clear(std::min<size_t>(limit, 300));
   for (size_t pops = 0; pops < limit && !queue_.empty();) {
+    interrupts_.count();
     uint32_t id = queue_.pop();
     if (id & kPending) {
       if (pops == 0) front_ = best_pushed_;
@@ -151,7 +209,7 @@ Search::Range Search::pop_items(size_t limit, bool is_goal) {
     }
     front_ = hypotheses_[id].score;
     with_arity(cubes_[hypotheses_[id].cube].arity, [&](auto arity) {
-      record(hypotheses_[id], is_goal ? kEmptyState : hypotheses_[id].state, arity);
+      record(hypotheses_[id], arity);
       if (++pops < limit) push_neighbours(hypotheses_[id], arity);
     });
   }

@@ -1,16 +1,21 @@
-// Cube pruning (Chiang 2007): fills each cell of the chart with its best hypotheses under the language
-// models.
+// Cube pruning (Chiang 2007): fills each cell of the chart with its best hypotheses.
+//
+// A hypothesis enters the queue with its whole score, but for the features of target words that reach across the
+// seams between its rule and its children. Most hypotheses never leave the queue, so those features are added only to
+// the ones that do, before these are merged and sorted.
 #pragma once
 
 #include "pipeline/translation/decoder/native/chart.h"
+#include "pipeline/translation/decoder/native/feature_set.h"
 #include "pipeline/translation/decoder/native/forest.h"
 #include "pipeline/translation/decoder/native/rule_scorer.h"
 #include "pipeline/translation/decoder/native/score_queue.h"
+#include "pipeline/translation/decoder/native/span_scorer.h"
 
 namespace shardtune {
 
 struct SearchOptions {
-  size_t pop_limit;   // per cell; SIZE_MAX gives the exact intersection
+  size_t pop_limit;   // per cell; 0 for none, which gives the exact intersection
   RuleRef goal_rule;  // the unary rule, without features, that ends every derivation
   // The glue rule that starts every derivation, if there is one. It takes <s> early, so that hypotheses from
   // word 0 are scored exactly on their left, and more of them merge.
@@ -19,7 +24,11 @@ struct SearchOptions {
 
 class Search {
  public:
-  Search(LanguageModels& models, RuleScorer& rules, Forest& forest) : models_(models), rules_(rules), forest_(forest) {}
+  Search(const Vocabulary& vocabulary, LanguageModels& models, Forest& forest, Interrupts& interrupts)
+      : models_(models), forest_(forest), interrupts_(interrupts), sink_(vocabulary) {}
+  // `functions` must last until `run` is done.
+  void start_sentence(const Functions& functions, PaddedSource source, NameTable& names, Span<double> weights);
+  // Fills the forest with the derivations of the cell `top`.
   void run(const Chart& chart, int32_t top, const SearchOptions& options);
 
  private:
@@ -32,6 +41,7 @@ class Search {
   };
   struct Hypothesis {
     double score;
+    double of_rule;  // the part of it that does not depend on the children
     State state;
     uint32_t place;  // in `places_`: its rule, then an item for each child
     uint32_t cube;
@@ -40,25 +50,35 @@ class Search {
   void fill(int32_t cell);
   void start_cube(Range rules, Span<int32_t> children);
   void open_rule(uint32_t cube);
+  double score_in_span(uint32_t rule, const Cube& cube);
   template <class Arity>
-  double push(uint32_t place, uint32_t cube, Arity arity);
+  double push(uint32_t place, uint32_t cube, double of_rule, Arity arity);
   void push_all_children(uint32_t cube);
   template <class Arity>
   void push_neighbours(Hypothesis from, Arity arity);
+  double score_seams(uint32_t place, size_t arity, Boundary& whole);
   template <class Arity>
-  void record(const Hypothesis& hypothesis, State state, Arity arity);
-  Range pop_items(size_t limit, bool is_goal);
+  void record(const Hypothesis& hypothesis, Arity arity);
+  Range pop_items(size_t limit);
   void sort_items(uint32_t first);
   void clear_cell();
 
   LanguageModels& models_;
-  RuleScorer& rules_;
   Forest& forest_;
+  Interrupts& interrupts_;
+  FeatureSink sink_;
+  SpanScorer spans_{sink_};
+  TargetScorer targets_{sink_};
+  RuleScorer rules_{models_, targets_, sink_, forest_.rules};
   const Chart* chart_ = nullptr;
   SearchOptions options_{};
   std::vector<Range> items_of_;  // by cell
+  Stack<Boundary> boundaries_;   // of the items
   double hope_ = 0, ahead_ = 0;
   // Of the cell that is being filled
+  Extent span_{};
+  bool is_goal_ = false;  // then its one rule has no features, and all hypotheses merge
+  std::vector<Extent> gaps_;
   std::vector<Cube> cubes_;
   Stack<Hypothesis> hypotheses_;
   Stack<uint32_t> places_;

@@ -1,4 +1,5 @@
-#include "pipeline/translation/decoder/native/feature_functions.h"
+// The templates that look at a rule alone.
+#include "pipeline/translation/decoder/native/feature_function.h"
 
 namespace shardtune {
 namespace {
@@ -10,29 +11,22 @@ double words_in(Span<Symbol> side) {
   return std::count_if(side.begin(), side.end(), [](Symbol s) { return s >= 0; });
 }
 
-struct GrammarFeatures : FeatureFunction {
-  void of_rule(RuleRef rule, FeatureSink& sink) override {
-    const NameTable& names = rule.grammar->feature_names;
-    sink.add_all(names, rule.grammar->features(rule.id));
-  }
-};
-
-struct WordPenalty : FeatureFunction {
+struct WordPenalty : RuleFunction {
   static constexpr Label kName{"WordPenalty"};
   void of_rule(RuleRef rule, FeatureSink& sink) override { sink.add_named(kName, kPerWord * words_in(rule.target())); }
 };
 
-struct SourceWordPenalty : FeatureFunction {
+struct SourceWordPenalty : RuleFunction {
   static constexpr Label kName{"SourceWordPenalty"};
   void of_group(RuleRef rule, FeatureSink& sink) override { sink.add_named(kName, kPerWord * words_in(rule.source())); }
 };
 
-struct ArityPenalty : FeatureFunction {
+struct ArityPenalty : RuleFunction {
   static constexpr Label kName{"Arity_"};
   void of_group(RuleRef rule, FeatureSink& sink) override { sink.label(kName).number(rule.group().arity).add(); }
 };
 
-struct NonLatinCount : FeatureFunction {
+struct NonLatinCount : RuleFunction {
   static constexpr Label kName{"NonLatinCount"};
   void of_rule(RuleRef rule, FeatureSink& sink) override {
     auto non_latin = [&](Symbol s) { return s >= 0 && sink.vocabulary.traits(s).non_latin; };
@@ -41,7 +35,7 @@ struct NonLatinCount : FeatureFunction {
 };
 
 // R:X:drei_NX_etwas:three_N1_something
-struct RuleIdentity : FeatureFunction {
+struct RuleIdentity : RuleFunction {
   static constexpr Label kName{"R:"};
   void of_rule(RuleRef rule, FeatureSink& sink) override {
     Span<Symbol> source = rule.source(), target = rule.target();
@@ -70,7 +64,7 @@ void add_bigrams(const Label& name, Span<Symbol> side, FeatureSink& sink, Spell 
 }
 
 // RBS:drei_X
-struct SourceBigrams : FeatureFunction {
+struct SourceBigrams : RuleFunction {
   static constexpr Label kName{"RBS:"};
   void of_group(RuleRef rule, FeatureSink& sink) override {
     add_bigrams(kName, rule.source(), sink, [&](Symbol s) -> FeatureSink& { return sink.word(s < 0 ? ~s : s); });
@@ -78,20 +72,17 @@ struct SourceBigrams : FeatureFunction {
 };
 
 // RBT:three_X1
-struct TargetBigrams : FeatureFunction {
+struct TargetBigrams : RuleFunction {
   static constexpr Label kName{"RBT:"};
-  static Word category_of(RuleRef rule, int child) {
-    return ~*std::find_if(rule.source().begin(), rule.source().end(), [&](Symbol s) { return s < 0 && !child--; });
-  }
   void of_rule(RuleRef rule, FeatureSink& sink) override {
     add_bigrams(kName, rule.target(), sink, [&](Symbol s) -> FeatureSink& {
-      return s < 0 ? sink.word(category_of(rule, ~s)).number(~s + 1) : sink.word(s);
+      return s < 0 ? sink.word(~rule.source()[rule.place_of_child(~s)]).number(~s + 1) : sink.word(s);
     });
   }
 };
 
 // Shape_S11100_T11100: which of words, nonterminal, words, nonterminal, words each side has.
-struct RuleShape : FeatureFunction {
+struct RuleShape : RuleFunction {
   static constexpr Label kSource{"Shape_S"}, kTarget{"_T"};
   static void spell(Span<Symbol> side, FeatureSink& sink) {
     bool words = false;
@@ -110,21 +101,23 @@ struct RuleShape : FeatureFunction {
 };
 
 // LT:drei:three
-struct LinkedWords : FeatureFunction {
+struct LinkedWords : RuleFunction {
   static constexpr Label kName{"LT:"};
+  bool needs_links() const override { return true; }
   void of_rule(RuleRef rule, FeatureSink& sink) override {
-    for (Link link : rule.grammar->links(rule.id))
+    for (Link link : rule.links())
       sink.label(kName).word(rule.source()[link.source]).label(kColon).word(rule.target()[link.target]).add();
   }
 };
 
 // LI:word on the target side, LD:word on the source side
 template <bool kOnTarget>
-struct UnlinkedWords : FeatureFunction {
+struct UnlinkedWords : RuleFunction {
   static constexpr Label kName{kOnTarget ? "LI:" : "LD:"};
+  bool needs_links() const override { return true; }
   void of_rule(RuleRef rule, FeatureSink& sink) override {
     Span<Symbol> side = kOnTarget ? rule.target() : rule.source();
-    Span<Link> links = rule.grammar->links(rule.id);
+    Span<Link> links = rule.links();
     for (size_t i = 0; i < side.size(); ++i) {
       auto touches = [&](Link link) { return (kOnTarget ? link.target : link.source) == i; };
       if (side[i] >= 0 && std::none_of(links.begin(), links.end(), touches)) sink.label(kName).word(side[i]).add();
@@ -132,22 +125,32 @@ struct UnlinkedWords : FeatureFunction {
   }
 };
 
+template <class Function>
+std::unique_ptr<FeatureFunction> make() {
+  return std::make_unique<Function>();
+}
+
+// By their names in cdec.ini, where `LexicalFeatures` stands for the last three.
+const std::pair<Text, std::unique_ptr<FeatureFunction> (*)()> kTemplates[] = {
+    {"WordPenalty", make<WordPenalty>},
+    {"SourceWordPenalty", make<SourceWordPenalty>},
+    {"ArityPenalty", make<ArityPenalty>},
+    {"NonLatinCount", make<NonLatinCount>},
+    {"RuleIdentityFeatures", make<RuleIdentity>},
+    {"RuleSourceBigramFeatures", make<SourceBigrams>},
+    {"RuleTargetBigramFeatures", make<TargetBigrams>},
+    {"RuleShape", make<RuleShape>},
+    {"LT", make<LinkedWords>},
+    {"LI", make<UnlinkedWords<true>>},
+    {"LD", make<UnlinkedWords<false>>},
+};
+
 }  // namespace
 
-std::unique_ptr<FeatureFunction> make_feature_function(const std::string& name) {
-  if (name == "Grammar") return std::make_unique<GrammarFeatures>();
-  if (name == "WordPenalty") return std::make_unique<WordPenalty>();
-  if (name == "SourceWordPenalty") return std::make_unique<SourceWordPenalty>();
-  if (name == "ArityPenalty") return std::make_unique<ArityPenalty>();
-  if (name == "NonLatinCount") return std::make_unique<NonLatinCount>();
-  if (name == "RuleIdentityFeatures") return std::make_unique<RuleIdentity>();
-  if (name == "RuleSourceBigramFeatures") return std::make_unique<SourceBigrams>();
-  if (name == "RuleTargetBigramFeatures") return std::make_unique<TargetBigrams>();
-  if (name == "RuleShape") return std::make_unique<RuleShape>();
-  if (name == "LT") return std::make_unique<LinkedWords>();
-  if (name == "LI") return std::make_unique<UnlinkedWords<true>>();
-  if (name == "LD") return std::make_unique<UnlinkedWords<false>>();
-  throw std::invalid_argument("no feature function " + name);
+std::unique_ptr<FeatureFunction> make_rule_function(const FeatureSpec& spec) {
+  for (const auto& [name, make_function] : kTemplates)
+    if (name == spec.name) return make_function();
+  return nullptr;
 }
 
 }  // namespace shardtune
