@@ -1,7 +1,7 @@
 """A cdec.ini, loaded and ready to decode."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Protocol
 
 from mixing._native import NameTable
@@ -57,8 +57,12 @@ class Decoder:
         for template in ini.templates:
             maps = [self._class_map(file) if file else None for file in template.class_files]
             self._core.add_feature_function(template.name, template.families, template.arguments, *maps)
-        self._read(self._core.global_rules, ini.grammar)
-        self._read(self._core.extra_glue_rules, [ini.scfg_extra_glue_grammar] if ini.scfg_extra_glue_grammar else [])
+        grammars = [(self._core.global_rules, path) for path in ini.grammar]
+        if ini.scfg_extra_glue_grammar:
+            grammars.append((self._core.extra_glue_rules, ini.scfg_extra_glue_grammar))
+        for grammar, path in grammars:
+            if not self._read_rules(grammar, path):
+                log.warning("%s: holds no rules", path)
         self._rule_source = corpus.rule_source(self._core) if corpus else None
         for name, path, classes in ini.language_models:
             model = open_model(path)
@@ -77,15 +81,18 @@ class Decoder:
                 raise InputError(f"{file.path}: holds no classes")
         return self._class_maps[file]
 
-    def _read(self, grammar: _native.Grammar, paths: Sequence[str]) -> None:
-        for path in paths:
-            for block in blocks(path, self._encoding):
-                self._core.read_rules(grammar, *block)
+    def _read_rules(self, grammar: _native.Grammar, path: str) -> int:
+        """Add a file's rules to `grammar`, and return their number."""
+        before = len(grammar)
+        for block in blocks(path, self._encoding):
+            self._core.read_rules(grammar, *block)
+        return len(grammar) - before
 
     def load_sentence(self, segment: Segment, without: bytes | None = None) -> None:
         """Make the sentence's own rules. A prepared model forgets its pair with the reference `without`."""
         self._core.start_sentence(segment.words, self._rule_source, without)
-        self._read(self._core.sentence_rules, segment.grammars)
+        for path in segment.grammars:  # these may well be empty, if no word of the sentence is known
+            self._read_rules(self._core.sentence_rules, path)
 
     def sentence_rules(self) -> bytes:
         """The rules that `load_sentence` made, as a grammar file."""

@@ -18,6 +18,14 @@ log = logging.getLogger("shardtune")
 USE_CDEC = "to tune with cdec itself, give its dtrain to 'parallelize -d'"
 
 _IGNORED = ("k_best", "unique_k_best", "quiet", "density_prune", "beam_prune")
+# Keys that have an effect only together with another
+_NEEDS = {
+    "split_unknown_words": "corpus_index",
+    "pass_through_common_words": "corpus_index",
+    "extra_rule_features": "corpus_index",
+    "min_rule_share": "corpus_index",
+    "add_extra_pass_through_features": "add_pass_through_rules",
+}
 
 
 @dataclass(frozen=True)
@@ -107,8 +115,15 @@ def _values(entry: Entry) -> dict[str, Any]:
     return {entry.key: entry.parse(options[entry.key])}
 
 
+def _warn_of_idle_keys(ini: Ini, entries: dict[str, Entry]) -> None:
+    for key, needed in _NEEDS.items():
+        if getattr(ini, key) != declared(Ini)[key].default and not getattr(ini, needed):
+            log.warning("%s", entries[key].error(f"'{key}' has no effect without '{needed}'"))
+
+
 def read_ini(path: str) -> Ini:
-    values, lacking = dict[str, Any](), []
+    """Read and check a cdec.ini. All that we do not support is reported in one message."""
+    values, entries, lacking = dict[str, Any](), dict[str, Entry](), []
     for entry in keyfile.read(path):
         if entry.key in _IGNORED:
             log.info("note: %s, line %d: '%s' is ignored", path, entry.line, entry.key)
@@ -122,7 +137,15 @@ def read_ini(path: str) -> Ini:
             if not Path(file).exists():
                 raise entry.error(f"{file}: no such file")
         for key, value in parsed.items():
-            values[key] = values.get(key, ()) + value if isinstance(value, tuple) else value
+            if isinstance(value, tuple):  # of a key that may be repeated
+                values[key] = values.get(key, ()) + value
+                continue
+            if values.get(key, value) != value:
+                log.warning("%s", entry.error(f"'{key}' is set again, so line {entries[key].line} has no effect"))
+            values[key] = value
+            entries[key] = entry
     if lacking:
         raise InputError("\n".join([*lacking, f"Correct or remove these lines; or, {USE_CDEC}."]))
-    return Ini(**values)
+    ini = Ini(**values)
+    _warn_of_idle_keys(ini, entries)
+    return ini

@@ -33,7 +33,7 @@ void bind_features(py::module_& module) {
 
 void bind_decoder(py::module_& module) {
   bind_features(module);
-  py::class_<Grammar>(module, "Grammar");
+  py::class_<Grammar>(module, "Grammar").def("__len__", &Grammar::size);
   py::class_<DecoderOptions>(module, "DecoderOptions")
       .def(py::init<std::string, std::string, bool, bool, uint32_t, size_t, size_t>(), py::kw_only(), py::arg("goal"),
            py::arg("default_category"), py::arg("glue"), py::arg("pass_through"), py::arg("pass_through_lengths"),

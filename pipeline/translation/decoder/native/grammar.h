@@ -76,7 +76,13 @@ class Grammar {
   void add_link(Link link) { links_.push_back(link); }
   void add_feature(int32_t name, double value) {
     features_.push_back({name, value});
-    features_.shrink(features_.size() - (value == 0));
+    features_.shrink(features_.size() - (value == 0));  // drops a zero, without a branch that would be mispredicted
+  }
+  void drop_feature(int32_t name) {
+    size_t kept = rules_.back().features;
+    for (size_t i = kept; i < features_.size(); ++i)
+      if (features_[i].name != name) features_[kept++] = features_[i];
+    features_.shrink(kept);
   }
   void end_rule(int32_t group_id) {
     if (std::max({targets_.size(), features_.size(), links_.size()}) > INT32_MAX)
@@ -95,6 +101,7 @@ class Grammar {
   int32_t first_group(int32_t node) const { return first_groups_[node]; }
   const std::vector<Group>& groups() const { return groups_; }
   const std::vector<int32_t>& unary_groups() const { return unary_groups_; }
+  size_t size() const { return rules_.size() - 1; }  // the last is the open one
   int32_t next_rule(int32_t rule) const { return rules_[rule].next; }
 
   Span<Symbol> source(const Group& group) const { return {sources_.data() + group.source, group.length}; }

@@ -1,6 +1,7 @@
 #include "pipeline/translation/decoder/native/grammar_text.h"
 
 #include <deque>
+#include <utility>
 
 #include "pipeline/translation/decoder/native/padded_text.h"
 
@@ -12,17 +13,47 @@ constexpr char kForm[] = "expected '[X] ||| source ||| target ||| features'";
 
 bool is_bracketed(Text word) { return word.size() > 2 && word.front() == '[' && word.back() == ']'; }
 
-// Cuts [X], [X,1] or [1] into its category and its index; 0 stands for no index.
-std::pair<Text, uint32_t> cut_nonterminal(Text word) {
-  Text inner = word.substr(1, word.size() - 2);
-  if (inner.size() == 3 && inner[1] == ',' && is_digit(inner[2])) return {inner.substr(0, 1), inner[2] - '0'};
-  size_t comma = inner.rfind(',');
-  uint32_t index;
-  if (!parse_index(comma == Text::npos ? inner : inner.substr(comma + 1), index)) return {inner, 0};
-  return {inner.substr(0, comma == Text::npos ? 0 : comma), index};
+// A word's reading as a nonterminal. For a plain word, the category is empty and the index 0.
+struct Nonterminal {
+  Text category;
+  uint32_t index = 0;
+};
+
+// As in cdec, an index is 1 to 99 without a leading zero; anything else gives 0.
+uint32_t index_in(Text text) {
+  if (text.empty() || text.size() > 2 || text[0] == '0' || !is_digit(text[0]) || !is_digit(text.back())) return 0;
+  return text.size() == 1 ? text[0] - '0' : 10 * (text[0] - '0') + (text[1] - '0');
 }
 
-// Neighbouring rules mostly share their source side and their features' names, so both are remembered.
+// Reads [X], [X,1] and [1]. Other words in brackets, such as [2010] and [a,b], are plain words.
+Nonterminal as_nonterminal(Text word) {
+  if (!is_bracketed(word)) return {};
+  const Text inner = word.substr(1, word.size() - 2);
+  if (const size_t comma = inner.rfind(','); comma != Text::npos) {
+    const uint32_t index = index_in(inner.substr(comma + 1));
+    return index && comma > 0 ? Nonterminal{inner.substr(0, comma), index} : Nonterminal();
+  }
+  if (std::all_of(inner.begin(), inner.end(), is_digit)) return {Text(), index_in(inner)};
+  return inner.find_first_of("[]") == Text::npos ? Nonterminal{inner} : Nonterminal();
+}
+
+// Takes the first feature off `line`; empty if there is none. As in cdec, a semicolon separates features like a
+// space. One that follows no value is part of a name.
+Text take_feature(Text& line) {
+  while (!line.empty() && (is_space(line.front()) || line.front() == ';')) line.remove_prefix(1);
+  const Text rest = line, word = take_word(line);
+  for (size_t end = word.find(';'); end != Text::npos; end = word.find(';', end + 1)) {
+    const Text feature = word.substr(0, end);
+    if (double value; parse_number(feature.substr(feature.rfind('=') + 1), value)) {
+      line = rest.substr(end);
+      return feature;
+    }
+  }
+  return word;
+}
+
+// Adds the rule of each line to a grammar. Neighbouring rules mostly share their source side and their features'
+// names, so both are remembered.
 class RuleReader {
  public:
   RuleReader(const Lines& lines, bool with_links, Vocabulary& vocabulary, Grammar& grammar)
@@ -46,10 +77,13 @@ class RuleReader {
   void read_head(Text line) {
     Text rest = line, category = take_word(rest), word;
     if (!is_bracketed(category) || take_word(rest) != "|||") lines_.fail(kForm + (", found " + quote(line)));
-    source_.clear(), indices_.clear(), categories_.clear();
+    if (as_nonterminal(category).index) lines_.fail("the left-hand side " + quote(category) + " cannot have an index");
+    source_.clear();
+    indices_.clear();
+    categories_.clear();
     while ((word = take_word(rest)) != "|||") {
       if (word.empty()) lines_.fail(kForm + (", found " + quote(line)));
-      auto [name, index] = is_bracketed(word) ? cut_nonterminal(word) : std::pair<Text, uint32_t>();
+      auto [name, index] = as_nonterminal(word);
       source_.push_back(name.empty() ? vocabulary_.add(word) : ~vocabulary_.add(name));
       if (name.empty()) continue;
       categories_.push_back(name);
@@ -65,7 +99,7 @@ class RuleReader {
     uint64_t used = 0;
     size_t children = 0;
     for (Text word; !(word = take_word(line)).empty() && word != "|||";) {
-      auto [category, index] = is_bracketed(word) ? cut_nonterminal(word) : std::pair<Text, uint32_t>();
+      auto [category, index] = as_nonterminal(word);
       size_t child = 0;
       if (index) {
         child = std::find(indices_.begin(), indices_.end(), index) - indices_.begin();
@@ -83,14 +117,14 @@ class RuleReader {
   void read_features(Text& line) {
     for (size_t column = 0;; ++column) {
       column = read_as_before(line, column);
-      Text word = take_word(line);
+      Text word = take_feature(line);
       if (word.empty() || word == "|||") return;
       size_t equals = word.rfind('=');
       if (equals == 0) lines_.fail("the feature " + quote(word) + " has no name");
       Text label = word.substr(0, equals + 1);  // empty for a bare value
       int32_t name = label.empty() ? grammar_.feature_names.add("PhraseModel_" + std::to_string(column))
                                    : grammar_.feature_names.add(word.substr(0, equals));
-      grammar_.add_feature(name, feature_value(word.substr(label.size()), grammar_.feature_names[name], lines_));
+      set_feature(name, feature_value(word.substr(label.size()), grammar_.feature_names[name], lines_));
       if (column == columns_.size()) columns_.emplace_back();
       columns_[column] = {padded::Prefix(Text(word.data() - 1, label.size() + 1)), name};
     }
@@ -103,11 +137,18 @@ class RuleReader {
       const auto& [label, name] = columns_[column];
       const char* next = label.starts(Text(at, end - at)) ? padded::read_decimal(at + label.size(), value) : nullptr;
       if (!next) break;
-      grammar_.add_feature(name, value);
+      set_feature(name, value);
       at = next;
     }
     line = Text(at, end - at);
     return column;
+  }
+
+  // As in cdec, the last value counts if a rule names a feature twice.
+  void set_feature(int32_t name, double value) {
+    if (static_cast<size_t>(name) >= last_lines_.size()) last_lines_.resize(name + 1, -1);
+    if (std::exchange(last_lines_[name], lines_.number()) == lines_.number()) grammar_.drop_feature(name);
+    grammar_.add_feature(name, value);
   }
 
   void read_links(Text line) {
@@ -131,6 +172,7 @@ class RuleReader {
   std::vector<uint32_t> indices_;
   std::vector<Text> categories_;
   std::vector<Column> columns_;
+  std::vector<int64_t> last_lines_;  // on which each feature was seen
 };
 
 void write_rule(RuleRef rule, const Vocabulary& vocabulary, std::string& out) {

@@ -92,6 +92,8 @@ def test_rules_read_alike_whatever_the_rule_before_them(seed):
     [
         ("X ||| a ||| b", "expected"),
         ("[X] ||| a", "expected"),
+        ("[X,1] ||| a ||| b", "cannot have an index"),
+        ("[X] ||| a ||| b ||| f=1;g=x", "'g' is 'x', not a number"),
         ("[X] ||| ||| b ||| f=1", "source side is empty"),
         ("[X] ||| a [X] ||| b ||| f=1", "missing from the target"),
         ("[X] ||| a [X] ||| [1] [2] ||| f=1", "no nonterminal of its own"),
@@ -103,6 +105,53 @@ def test_rules_read_alike_whatever_the_rule_before_them(seed):
 def test_broken_rules_are_refused(rule, message):
     with pytest.raises(InputError, match=f"grammar, line 2: .*{message}"):
         decoder_of("feature_function=LexicalFeatures", f"[X] ||| a ||| b ||| f=1\n{rule}\n")
+
+
+@pytest.mark.parametrize(
+    ("features", "wanted"),
+    [
+        ("F=1;G=2", {"F": 1, "G": 2}),
+        ("; F=1; G=2 ;H=3;;", {"F": 1, "G": 2, "H": 3}),
+        ("0.5;2 3", {"PhraseModel_0": 0.5, "PhraseModel_1": 2, "PhraseModel_2": 3}),
+        ("&amp;s=1;a=b=2", {"&amp;s": 1, "a=b": 2}),
+        ("F=1 G=2 F=3 G=0", {"F": 3}),
+    ],
+)
+def test_a_rules_features_are_separated_and_repeated_as_in_cdec(features, wanted):
+    grammar = "".join(f"[X] ||| a ||| {word} ||| {features} ||| 0-0\n" for word in "bc")
+    assert [found for _, found, _ in decode(decoder_of("", grammar), "a", k=2)] == [wanted, wanted]
+
+
+@pytest.mark.parametrize(
+    "word", ["[2010]", "[a,b]", "[1,000]", "[0]", "[01]", "[X,0]", "[,1]", "[...,]", "[[a]]", "[]"]
+)
+def test_words_in_brackets_that_are_no_nonterminals(word):
+    grammar = f"[X] ||| {word} [X,1] ||| [1] {word} |||\n[X] ||| a ||| b |||\n"
+    assert decode(decoder_of("", grammar), f"{word} a")[0][0] == f"b {word}"
+
+
+@pytest.mark.parametrize("arguments", ["my lm -n C -m classes", "-m classes 'my lm' -n C", '-n C -m "classes" my lm'])
+def test_a_language_models_flags_stand_on_either_side_of_its_file(arguments):
+    write("my lm", ARPA)
+    write("classes", "NUMBER b -0.5\n")
+    decoder = decoder_of(f"feature_function=KLanguageModel {arguments}", "[X] ||| a ||| b |||\n")
+    assert decode(decoder, "a")[0][1] == {"C": -4, "C_Emit": -0.5}
+
+
+@pytest.mark.parametrize(
+    ("ini", "warning"),
+    [
+        ("grammar=empty", "empty: holds no rules"),
+        ("scfg_extra_glue_grammar=empty", "empty: holds no rules"),
+        ("goal=A\ngoal=B", "line 3: 'goal' is set again"),
+        ("min_rule_share=0.1", "line 2: 'min_rule_share' has no effect without 'corpus_index'"),
+        ("add_extra_pass_through_features=3", "has no effect without 'add_pass_through_rules'"),
+    ],
+)
+def test_a_line_of_cdec_ini_without_effect_gets_a_warning(ini, warning, caplog):
+    write("empty", "# no rules\n")
+    decoder_of(ini)
+    assert warning in caplog.text
 
 
 def test_all_that_we_lack_comes_in_one_message():

@@ -1,11 +1,16 @@
 import math
 import random
+import signal
 from collections import Counter
 
+import numpy as np
 import pytest
 from decoding import decode, decoder_of
 from harness import write
 from oracles import derivations, random_arpa, read_arpa, sentence_logp
+
+from mixing.spaces import SparseSpace
+from pipeline.translation.decoder.markup import Segment
 
 
 def random_rules(pick):
@@ -104,3 +109,23 @@ def test_a_glue_grammar_of_ones_own_may_invert():
     assert decode(decoder_of(ini + "\nadd_pass_through_rules"), "a b c", k=9) == [
         ("c b a", {"Swap": 2, "PassThrough": 3}, 0)
     ]
+
+
+@pytest.mark.parametrize(("source", "k"), [("a " * 300, 1), ("a " * 20, 10**6)], ids=["chart", "list"])
+def test_a_signal_ends_a_long_search_before_it_has_candidates(source, k):
+    grammar = "[X] ||| a ||| p ||| u=1\n[X] ||| [X] [X] ||| [1] [2] |||\n[X] ||| a ||| q ||| v=1\n"
+    decoder = decoder_of("scfg_max_span_limit=300", grammar)
+    space = SparseSpace()
+
+    def stop(*_):
+        raise TimeoutError
+
+    before = signal.signal(signal.SIGVTALRM, stop)
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.01)
+        with pytest.raises(TimeoutError):
+            decoder.decode(Segment(source.encode(), []), space.names, np.zeros(0), k)
+    finally:
+        signal.signal(signal.SIGVTALRM, before)
+    assert len(space) == 0  # a candidate would have named its features
+    assert decode(decoder, "a a", {"v": 1})[0][0] == "q q"
