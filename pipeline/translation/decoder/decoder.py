@@ -7,13 +7,12 @@ from typing import Protocol
 from mixing._native import NameTable
 from mixing.weights import Vector
 from pipeline import _native
-from pipeline.lm.files import open_model
 from pipeline.rows import Matrix, Texts
 from pipeline.translation.decoder.functions import ClassFile
 from pipeline.translation.decoder.ini import Ini
 from pipeline.translation.decoder.markup import Segment
 from shards.errors import InputError, RunError
-from shards.lines import UTF8, blocks
+from shards.lines import blocks
 
 log = logging.getLogger("shardtune")
 
@@ -32,16 +31,8 @@ class Decoder:
     """Translates sentences as a cdec.ini says. `open_decoder` makes one. It serves one thread at a time."""
 
     def __init__(
-        self,
-        ini: Ini,
-        encoding: str = UTF8,
-        open_model: Callable[[str], _native.NgramModel] = open_model,
-        corpus: RuleCorpus | None = None,
+        self, ini: Ini, encoding: str, open_model: Callable[[str], _native.NgramModel], corpus: RuleCorpus | None
     ) -> None:
-        if ini.corpus_index and not corpus:  # for callers that do not yet use open_decoder
-            from pipeline.translation.opening import CorpusIndex
-
-            corpus = CorpusIndex(ini.corpus_index, ini)
         self._encoding = encoding
         options = _native.DecoderOptions(
             goal=ini.goal,

@@ -13,6 +13,8 @@ _ATTRIBUTE = re.compile(rb"""([\w-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'>]+))"
 
 
 class Segment(NamedTuple):
+    """A sentence to translate, with the paths of the grammars that are for it alone."""
+
     words: bytes
     grammars: list[str]
 
