@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -36,7 +36,7 @@ class JoinedBlock(Block):
     """Lines whose separators we have put in ourselves, so that any other bars in them belong to words."""
 
 
-def _warn_of_stray_tabs(by_columns: dict[int, tuple[int, int]], name: str) -> None:
+def warn_of_stray_tabs(by_columns: dict[int, tuple[int, int]], name: str) -> None:
     """The number of references may vary. But if most lines agree, the others more likely have a tab too many or few."""
     if len(by_columns) < 2:
         return
@@ -58,7 +58,7 @@ def add_bitext(corpus: Corpus, text: Iterable[Block], name: str, max_length: int
     for reason, (count, first) in zip(reasons, cleaner.skipped(), strict=True):
         if count:
             log.warning("%s: skipped %d line(s) %s; the first is line %d", name, count, reason, first)
-    _warn_of_stray_tabs(cleaner.tab_columns(), name)
+    warn_of_stray_tabs(cleaner.tab_columns(), name)
     if len(corpus) == before:
         raise InputError(f"{name}: no usable line; expected lines of the form 'source ||| reference'")
 
@@ -78,9 +78,11 @@ def add_lines(corpus: Corpus, path: str, encoding: str) -> None:
         raise InputError(f"{streams.label(path)}: no usable line")
 
 
-def parallel_rows(paths: Sequence[str], encoding: str) -> Iterator[list[bytes]]:
+def parallel_rows(
+    paths: Sequence[str], encoding: str, read: Callable[[str, str], Iterator[bytes]] = sentence_lines
+) -> Iterator[list[bytes]]:
     """Line i of every file, for each i. The files may differ in length only by blank lines at the end."""
-    files = [sentence_lines(path, encoding) for path in paths]
+    files = [read(path, encoding) for path in paths]
     for number, row in enumerate(itertools.zip_longest(*files), 1):
         if None not in row:
             yield list(row)

@@ -50,7 +50,10 @@ class DecoderSource:
         if not features.rows:
             return None
         text, statistics = self._statistics(texts, sentence)
-        return Candidates(text, features, features.scores(weights), np.arange(features.rows), statistics)
+        ids, values = features.row(0)
+        copied = float(values[ids == self.names.find(b"PassThrough")].sum())
+        words = len(parse_segment(sentence.source, self.file).words.split())
+        return Candidates(text, features, features.scores(weights), np.arange(features.rows), statistics, words, copied)
 
     def _statistics(self, texts: Texts, sentence: Sentence) -> tuple[Callable[[int], bytes], Table]:
         """The metric's row for each candidate, after the function that gives a candidate's text as it was scored."""

@@ -15,6 +15,7 @@ from pipeline.learner.replica import NO_DIRECTION, Direction, Replica, total
 from pipeline.learner.traces import Traces
 from pipeline.metrics.base import Metric, as_figures
 from pipeline.rows import Candidates, CandidateSource, Texts
+from pipeline.work import lengths
 from pipeline.work.figures import SAMPLES, Figures
 from shards.bitext import Sentence
 from shards.corpus import Line
@@ -62,6 +63,7 @@ class RankingLearner:
         gold = self.metric.gold(candidates.statistics, candidates.ranking)
         direction = self._direction_of(sentence, candidates, gold, seed)
         self.figures.add({"gold": float(gold[candidates.ranking[0]]), "candidates": len(candidates.ranking)})
+        self.figures.add(self._lengths(candidates, candidates.statistics[candidates.ranking[0]]))
         for _ in range(self.options.repeat - 1):
             if not self.replica.exhausted:
                 self.replica.step(direction, 1)
@@ -86,7 +88,21 @@ class RankingLearner:
                 row = self.metric.statistics(Texts.of([b""], NameTable()), sentence.references)[0]
             else:
                 row = self.metric.of_ranking(candidates.statistics, candidates.ranking)
-            self.figures.add(as_figures(row))
+            counted = as_figures(row) | self._lengths(candidates, row)
+            self.figures.add(counted)
+            if words := counted.get(lengths.SOURCE_WORDS) or len(
+                (sentence.source or b"".join(sentence.references[:1])).split()
+            ):
+                self.figures.add(lengths.in_band(words, counted | {"sentences": 1}))
+
+    def _lengths(self, candidates: Candidates | None, row: Vector) -> dict[str, float]:
+        """What can be counted of the best candidate, whose statistics are `row`."""
+        counted = {}
+        if columns := self.metric.length_columns:
+            counted = {lengths.LENGTH: float(row[columns[0]]), lengths.REFERENCE_LENGTH: float(row[columns[1]])}
+        if candidates and candidates.source_words:
+            counted |= {lengths.SOURCE_WORDS: candidates.source_words, lengths.UNKNOWN_WORDS: candidates.unknown_words}
+        return counted
 
     def _count(self, sentence: Sentence, candidates: Candidates | None) -> None:
         self.figures.add({"skipped" if candidates is None else "sentences": 1})

@@ -23,6 +23,7 @@ class Metric(ABC):
     name: str
     higher_is_better = True  # of the corpus score; a higher gold score is always better
     needs_references = True
+    length_columns: tuple[int, int] | None = None  # where a row has the candidate's and the reference's length
 
     def __init__(self, options: MetricOptions) -> None:
         self._options, self._prepare = options, Preparation.of(options)

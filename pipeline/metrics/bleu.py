@@ -37,6 +37,7 @@ class Bleu(Metric):
     """Corpus BLEU, with one of the `VARIANTS` as the gold score. `chiang` and `match_length` remember past 1-bests."""
 
     name = "BLEU"
+    length_columns = (0, -1)
 
     def __init__(self, options: MetricOptions) -> None:
         super().__init__(options)

@@ -39,6 +39,7 @@ class Chrf(Metric):
     """The same formula gives the gold score of a sentence and the score of a corpus."""
 
     name = "chrF"
+    length_columns = (0, ORDER)
 
     def statistics(self, candidates: Texts, references: list[bytes]) -> Table:
         characters, starts = _characters(map(self._prepare, candidates.all()))

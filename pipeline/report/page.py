@@ -6,102 +6,136 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from importlib import resources
+from pathlib import Path
 
 from pipeline.report.charts import COLOURS, line_chart, share_bar
 from pipeline.report.markup import Markup, table, tag
 from pipeline.report.run import RunView
+from pipeline.rows.kinds import template
+from pipeline.translation.text.tokens import GLUE
 from pipeline.work.folder import START
+from pipeline.work.lengths import BANDS, length_ratio, of_band, unknown_share
 from shards import streams
 
 log = logging.getLogger("shardtune")
 
 _TOP_FEATURES, _MOST_TEMPLATES = 8, 12
+_READ = ("*.json", "*.jsonl", "weights.*")  # in a work folder
+_WITHOUT_GLUE = re.compile(f" ?{GLUE} ?")
 _HEAD = (
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
     """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
 )
 
 
+def _shown(value: float | None, form: str) -> str | None:
+    return None if value is None else format(value, form)
+
+
 def _score(value: float | None) -> str | None:
-    return None if value is None else f"{value:.2f}"
+    return _shown(value, ".2f")
+
+
+def _epoch_name(epoch: int) -> str:
+    """As in the table that a run prints."""
+    return "start" if epoch == START else str(epoch)
+
+
+def _summary_row(run: RunView) -> list[object]:
+    plan, result = run.plan, run.result or {}
+    method = f"{plan.shards} shards, {plan.run.sync}, {plan.conf.optimizer}"
+    progress = f"{len(run.rows)} of {plan.run.epochs}"
+    scores = (run.start.get("dev"), dict(run.curve("dev")).get(run.best_epoch), result.get("test"))
+    state = result.get("stopped", "not finished")
+    return [run.name, method, progress, _epoch_name(run.best_epoch), *map(_score, scores), state]
 
 
 def _summary(runs: Sequence[RunView]) -> Markup:
-    def row(run: RunView) -> list[object]:
-        plan, result = run.plan, run.result or {}
-        scores = (run.start.get("dev"), dict(run.curve("dev")).get(run.best_epoch + 1), result.get("test"))
-        method = f"{plan.shards} shards, {plan.run.sync}, {plan.conf.optimizer}"
-        best = "start" if run.best_epoch == START else run.best_epoch
-        return [
-            run.name,
-            method,
-            f"{len(run.rows)} of {plan.run.epochs}",
-            best,
-            *map(_score, scores),
-            result.get("stopped", "not finished"),
-        ]
-
-    return table(["run", "method", "epochs", "best epoch", "dev at start", "best dev", "test", "state"], map(row, runs))
+    head = ["run", "method", "epochs", "best epoch", "dev at start", "best dev", "test", "state"]
+    return table(head, map(_summary_row, runs))
 
 
 def _curves(runs: Sequence[RunView]) -> Markup:
+    """The charts in which runs are compared."""
     measures = ", ".join(dict.fromkeys(run.measure for run in runs))
-    titles = {"dev": f"{measures} on dev", "train": "Mean gold score of the 1-best in training"}
-    return tag(
-        "div",
-        (
-            line_chart(title, "epochs done", {run.name: run.curve(figure) for run in runs})
-            for figure, title in titles.items()
-        ),
-        class_="row",
-    )
+    charts = {
+        f"{measures} on dev": {run.name: run.curve("dev") for run in runs},
+        "Mean gold score of the 1-best in training": {run.name: run.curve("train") for run in runs},
+        "Length ratio of the 1-best to the references": {run.name: run.length_curve(length_ratio) for run in runs},
+        "Share of unknown source words": {run.name: run.length_curve(unknown_share) for run in runs},
+    }
+    return tag("div", (line_chart(title, "epoch", series) for title, series in charts.items()), class_="row")
+
+
+def _by_length(run: RunView) -> Iterator[Markup]:
+    """Dev in bands of sentence length, and as a whole. Nothing for a run that has not counted them."""
+    before, after = run.dev_statistics(START), run.dev_statistics(run.best_epoch)
+    groups = {band: (of_band(band, before), of_band(band, after)) for band in BANDS if of_band(band, after)}
+    if not groups:
+        return
+    rows = []
+    for name, (start, best) in (groups | {"all": (before, after)}).items():
+        sentences = best.get("sentences", 0) + best.get("skipped", 0)
+        ratio, unknown = length_ratio(best), unknown_share(best)
+        scores = _score(run.score(start)), _score(run.score(best))
+        rows.append([name, f"{sentences:.0f}", *scores, _shown(ratio, ".3f"), _shown(unknown, ".1%")])
+    head = ["words", "sentences", f"{run.measure} at start", f"{run.measure} at best", "length ratio", "unknown words"]
+    yield table(head, rows)
 
 
 def _time(run: RunView) -> Iterator[Markup]:
     recent = {f"epoch {row['epoch']}": list(enumerate(row["shard_seconds"])) for row in run.rows[-4:]}
     yield line_chart("Seconds per shard", "shard", recent, joined=False)
     steps = {"read and prepare": run.start.get("seconds", 0.0)}
-    steps |= {step: sum(row["seconds"][step] for row in run.rows) for step in ("shard", "train", "mix", "validate")}
+    for row in run.rows:
+        for step, seconds in row["seconds"].items():
+            steps[step] = steps.get(step, 0.0) + seconds
     yield share_bar("Where the time went", steps)
 
 
 def _sparse_features(run: RunView) -> Iterator[Markup]:
-    templates, dense = defaultdict[str, list[tuple[str, float]]](list), run.dense_curves()
+    """A table for each of the largest templates."""
+    by_template, dense = defaultdict[str, list[tuple[str, float]]](list), run.dense_curves()
     for name, value in run.best_weights().items():
         if name not in dense:
-            start = re.match(r"[^:]+(?=:)|[^_~]+(?=[_~])", name)
-            templates[start[0] if start else "other"].append((name, value))
-    for template, features in heapq.nlargest(_MOST_TEMPLATES, templates.items(), key=lambda item: len(item[1])):
+            by_template[template(name)].append((name, value))
+    for title, features in heapq.nlargest(_MOST_TEMPLATES, by_template.items(), key=lambda item: len(item[1])):
         top = heapq.nlargest(_TOP_FEATURES, features, key=lambda feature: abs(feature[1]))
         rows = ((name, f"{value:+.4g}") for name, value in top)
-        yield table([f"{template}, {len(features):,} features", "weight"], rows, "features")
+        yield table([f"{title}, {len(features):,} features", "weight"], rows, "features")
 
 
 def _samples(run: RunView) -> Iterator[Markup]:
+    """The first sentences, with their earliest translations and those of the best epoch."""
     first = min(run.samples, key=int, default="")
     before, after = run.samples.get(first, {}), run.samples.get(str(run.best_epoch), {})
+    when = "before" if first == str(START) else f"in epoch {first}"
     for line, text in run.start.get("sentences", {}).items():
         if line in before:
             source, _, references = text.partition("||| ")
-            when = "before" if first == str(START) else f"in epoch {first}"
-            rows = [("source", re.sub(r"^<seg[^>]*>|</seg> $", "", source)), ("reference", references)]
-            rows += [(when, before[line]), ("after", after.get(line))]
+            words = re.sub(r"^<seg[^>]*>|</seg> $", "", source)
+            rows = [("source", words), ("reference", references), (when, before[line]), ("after", after.get(line))]
+            if run.plan.conf.languages:
+                rows = [(label, cell and _WITHOUT_GLUE.sub("", cell)) for label, cell in rows]
             yield table([f"line {int(line) + 1}", ""], (row for row in rows if row[1] != ""), "sample")
 
 
 def _section(run: RunView) -> Markup:
+    if not run.rows:
+        return tag("section", tag("h2", run.name), tag("p", "No epoch has finished yet."))
     dense = dict(list(run.dense_curves().items())[: len(COLOURS)])
-    parts = [
-        tag("h2", run.name),
-        tag("div", line_chart("Dense weights", "epochs done", dense), tag("div", _time(run)), class_="row"),
-    ]
-    for title, items in (("Largest sparse features", list(_sparse_features(run))), ("Samples", list(_samples(run)))):
-        parts += [tag("h3", title), tag("div", items, class_="row")] if items else []
-    return tag("section", parts if run.rows else [parts[0], tag("p", "No epoch has finished yet.")])
+    charts = tag("div", line_chart("Dense weights", "epoch", dense), tag("div", _time(run)), class_="row")
+    parts = [tag("h2", run.name), charts]
+    sections = {"Dev by sentence length": _by_length, "Largest sparse features": _sparse_features, "Samples": _samples}
+    for title, tables_of in sections.items():
+        if tables := list(tables_of(run)):
+            parts += [tag("h3", title), tag("div", tables, class_="row")]
+    return tag("section", parts)
 
 
 def write_report(folders: Sequence[str], output: str) -> None:
     streams.check_writable(output)
+    streams.check_not_input(output, (path for folder in folders for name in _READ for path in Path(folder).glob(name)))
     runs = [RunView.of(folder) for folder in dict.fromkeys(folders)]
     style = Markup(resources.files(__package__).joinpath("style.css").read_text())
     head = tag("head", Markup(_HEAD), tag("title", "shardtune report"), tag("style", style))

@@ -1,21 +1,29 @@
 """What a work folder says about its run so far."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import mixing
+from pipeline.metrics import make_metric
+from pipeline.metrics.base import from_figures
+from pipeline.work import lengths
 from pipeline.work.folder import START, WorkFolder
 from pipeline.work.plan import Plan
 from pipeline.work.schedule import Row, steer
 from shards.errors import InputError
 
+Curve = list[tuple[float, float]]  # (epoch, value); the starting weights stand at START
+
 
 @dataclass(frozen=True)
 class RunView:
+    """The records of one run, finished or not, from which the report takes its figures."""
+
     name: str
     plan: Plan
-    start: dict[str, Any]
+    start: dict[str, Any]  # like a row, for the starting weights
     rows: list[Row]
     result: dict[str, Any] | None  # None until the run has finished
     samples: dict[str, dict[str, str]]  # epoch → input line → translation
@@ -25,7 +33,7 @@ class RunView:
         work = WorkFolder(Path(folder))
         if not work.root.is_dir() or (plan := Plan.load(work)) is None:
             raise InputError(f"{folder}: is no work folder of 'parallelize', as it has no run.json")
-        rows = work.history()  # first: the other files of a row are written before it
+        rows = work.history()  # read first, because a running driver writes a row after the files that belong to it
         return cls(folder, plan, work.read("start") or {}, rows, work.read("result"), work.read("samples") or {})
 
     @property
@@ -34,20 +42,40 @@ class RunView:
 
     @property
     def best_epoch(self) -> int:
-        return steer(self.plan.run, self.start.get("dev"), self.rows).best_epoch
+        higher_is_better = self.start.get("higher_is_better", True)
+        return steer(self.plan.run, self.start.get("dev"), self.rows, higher_is_better).best_epoch
 
-    def curve(self, figure: str) -> list[tuple[float, float]]:
-        """By the number of epochs done."""
-        rows = [self.start | {"epoch": START}, *self.rows]
-        return [(row["epoch"] + 1, row[figure]) for row in rows if row.get(figure) is not None]
+    @property
+    def _rows_by_epoch(self) -> dict[int, Row]:
+        return {START: self.start} | {row["epoch"]: row for row in self.rows}
 
-    def dense_curves(self) -> dict[str, list[tuple[float, float]]]:
-        rows = [self.start, *self.rows]
-        last = rows[-1].get("dense", {})
-        names = sorted(last, key=lambda name: -abs(last[name]))
-        return {name: [(done, row.get("dense", {}).get(name, 0.0)) for done, row in enumerate(rows)] for name in names}
+    def curve(self, figure: str) -> Curve:
+        """One field of the rows, in the epochs that have it."""
+        return [(epoch, row[figure]) for epoch, row in self._rows_by_epoch.items() if row.get(figure) is not None]
+
+    def dev_statistics(self, epoch: int) -> lengths.Statistics:
+        """Empty where dev was not scored, and in the epochs of earlier releases."""
+        return self._rows_by_epoch.get(epoch, {}).get("dev_statistics") or {}
+
+    def length_curve(self, figure: Callable[[lengths.Statistics], float | None]) -> Curve:
+        """A figure of the dev sentences, or in a run without them, of the training sentences."""
+        field = "statistics" if self.start.get("dev") is None else "dev_statistics"
+        values = {epoch: figure(row.get(field) or {}) for epoch, row in self._rows_by_epoch.items()}
+        return [(epoch, value) for epoch, value in values.items() if value is not None]
+
+    def score(self, statistics: lengths.Statistics) -> float | None:
+        """The corpus score of some dev sentences, if there are any."""
+        return make_metric(self.plan.conf).corpus_score(from_figures(statistics)) if statistics else None
+
+    def dense_curves(self) -> dict[str, Curve]:
+        """The weights that the latest epoch shows, the largest first."""
+        dense = {epoch: row.get("dense", {}) for epoch, row in self._rows_by_epoch.items()}
+        latest = dense[max(dense)]
+        names = sorted(latest, key=lambda name: -abs(latest[name]))
+        return {name: [(epoch, weights.get(name, 0.0)) for epoch, weights in dense.items()] for name in names}
 
     def best_weights(self) -> mixing.Weights:
+        """Empty if they are arrays."""
         try:
             weights = mixing.load(self.plan.work.weights(self.best_epoch))
         except InputError:  # not yet written, or pruned a moment ago

@@ -76,6 +76,8 @@ class Candidates(NamedTuple):
     model: Vector  # the model score of each row
     ranking: Ids  # the rows that take part, best model score first
     statistics: NDArray[np.float64]  # from which the metric computes gold scores
+    source_words: int = 0  # 0 unless the source of the candidates knows which words are unknown
+    unknown_words: float = 0  # those that the first in the ranking copies from the source
 
 
 class CandidateSource(Protocol):

@@ -11,12 +11,12 @@ from pipeline.translation.text.conventions import Conventions
 from pipeline.translation.text.signs import has_capitals
 from shards import flatfile
 from shards.errors import InputError
+from shards.lines import lines
+from shards.sides import source_lines
 
 log = logging.getLogger("shardtune")
 
-_SEPARATOR = re.compile(rb"(?<!\|)\|\|\|(?!\|)")
-# What readers of n-best lists take for the end of a field, or for one of Moses's marks of spans.
-_LIST_SYNTAX = re.compile(rb"\|\|\|+|(?<!\S)\|\d+-\d+[|,]")
+_BARS = re.compile(rb"\|\|\|+")
 _RARE = 0.05  # the share of a corpus's sentences below which a form is foreign to it
 _FOR_RAW_TEXT = "alike, or build the model from raw text with --languages"
 # The tokens after which a long line is best cut, and the next best.
@@ -41,25 +41,20 @@ class TokenisedForm:
     def __init__(self, corpus_index: str | None) -> None:
         corpus = flatfile.load(corpus_index)[0] if corpus_index else {}
         self._signs: dict[str, Callable[[str], bool]] = {
-            f"looks unsegmented; segment it and the corpus {_FOR_RAW_TEXT}": looks_unsegmented,
-            "has a tab, which is taken as a space; of a bitext, give only the source": lambda text: "\t" in text,
+            f"looks unsegmented; segment it and the corpus {_FOR_RAW_TEXT}": looks_unsegmented
         }
         if corpus.get("cased", 1.0) < _RARE:
             self._signs[f"looks cased, and the model's corpus does not; lowercase it {_FOR_RAW_TEXT}"] = has_capitals
         if corpus.get("untokenised", 1.0) < _RARE:
             message = f"looks untokenised, and the model's corpus does not; tokenise it {_FOR_RAW_TEXT}"
             self._signs[message] = looks_untokenised
-        self._has_met_bitext = False
+
+    def lines(self, path: str, encoding: str) -> Iterator[bytes]:
+        return source_lines(path, encoding)
 
     def segments(self, line: SourceLine, max_length: int) -> list[Segment]:
-        source, *references = _SEPARATOR.split(line.text, maxsplit=1)
-        if references and not self._has_met_bitext:
-            log.warning(
-                "%s: has '|||', as a bitext does; in such lines, only what is before it is translated", line.place
-            )
-            self._has_met_bitext = True
         try:
-            segment = parse_segment(source, line.file)
+            segment = parse_segment(line.text, line.file)
         except InputError as error:
             raise InputError(f"{line.place}: {error}") from None
         for message, is_shown_by in list(self._signs.items()):
@@ -72,9 +67,6 @@ class TokenisedForm:
         return tokens
 
     def list_text(self, line: SourceLine, tokens: bytes) -> bytes:
-        if found := _LIST_SYNTAX.search(tokens):
-            cause = f"a translation holds '{found[0].decode()}', which has another meaning in a list"
-            raise InputError(f"{line.place}: {cause}; write each bar as &#124;")
         return tokens
 
 
@@ -83,6 +75,9 @@ class RawForm:
 
     def __init__(self, path: str) -> None:
         self._conventions = Conventions.load(path)
+
+    def lines(self, path: str, encoding: str) -> Iterator[bytes]:
+        return lines(path, encoding)
 
     def segments(self, line: SourceLine, max_length: int) -> list[Segment]:
         if line.id == 0 and b" ||| " in line.text:
@@ -95,7 +90,7 @@ class RawForm:
 
     def list_text(self, line: SourceLine, tokens: bytes) -> bytes:
         """Bars that a reader would take for the list's own get a space after each, which changes no BLEU score."""
-        return _LIST_SYNTAX.sub(lambda found: found[0].replace(b"|", b"| ").rstrip(), self.text(line, tokens))
+        return _BARS.sub(lambda found: found[0].replace(b"|", b"| ").rstrip(), self.text(line, tokens))
 
 
 def _pieces(tokens: list[bytes], most: int) -> Iterator[list[bytes]]:

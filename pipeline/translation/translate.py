@@ -2,7 +2,6 @@
 
 import collections
 import logging
-import re
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,7 +16,7 @@ from pipeline.config.settings import Conf
 from pipeline.lm.files import open_model
 from pipeline.rows import features_text
 from pipeline.translation.decoder.decoder import Decoder
-from pipeline.translation.decoder.ini import Ini, read_ini
+from pipeline.translation.decoder.ini import read_ini
 from pipeline.translation.decoder.markup import Segment
 from pipeline.translation.forms import RawForm, SourceLine, TokenisedForm
 from pipeline.translation.opening import open_decoder
@@ -25,7 +24,6 @@ from pipeline.work.folder import WorkFolder
 from pipeline.work.plan import Plan
 from shards import streams
 from shards.errors import InputError
-from shards.lines import lines
 
 log = logging.getLogger("shardtune")
 
@@ -80,12 +78,6 @@ def _load_weights(path: str | None, config: str) -> mixing.Weights:
     return weights
 
 
-def _warn_of_empty_grammars(ini: Ini, encoding: str) -> None:
-    for path in ini.grammar:
-        if Path(path).is_file() and not any(re.match(rb"\s*[^\s#]", line) for line in lines(path, encoding)):
-            log.warning("%s: holds no rules", path)
-
-
 class _ThreadsDecoder:
     """A decoder and the weights in its own numbering of the features, for use by one thread."""
 
@@ -110,7 +102,6 @@ class Translator:
         ini_path, final_weights = locate(config, weights is not None)
         self._ini, self._k, self._conf = read_ini(ini_path), k, conf
         self._weights = _load_weights(weights or final_weights or self._ini.weights, config)
-        _warn_of_empty_grammars(self._ini, conf.encoding)
         self._form = RawForm(self._ini.raw_text) if self._ini.raw_text else TokenisedForm(self._ini.corpus_index)
         self._open_model = cache(lambda path: open_model(path, conf.encoding))
         self._local = threading.local()
@@ -160,7 +151,7 @@ class Translator:
         """The output for each line, in order. Only the calling thread splits and joins text."""
         file, waiting = streams.label(path), collections.deque[tuple[SourceLine, Future[list[Candidate]]]]()
         with ThreadPoolExecutor(threads) as pool:
-            for number, text in enumerate(lines(path, self._conf.encoding)):
+            for number, text in enumerate(self._form.lines(path, self._conf.encoding)):
                 line = SourceLine(file, number, text)
                 segments = self._form.segments(line, self._conf.max_length)
                 if threads == 1:

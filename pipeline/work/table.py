@@ -3,30 +3,38 @@
 import logging
 
 from pipeline.work.folder import START
+from pipeline.work.lengths import Statistics, length_ratio, unknown_share
 from pipeline.work.schedule import Course, Row
 
 log = logging.getLogger("shardtune")
 
-_LINE = "%5s %10s %10s %9s %9s %9s %9s"
+_LINE = "%5s %10s %10s %9s %9s %9s %9s %7s %8s"
 
 
 def _shown(value: float | None, form: str) -> str:
     return "-" if value is None else format(value, form)
 
 
+def _lengths(statistics: Statistics) -> tuple[str, str]:
+    return _shown(length_ratio(statistics), ".3f"), _shown(unknown_share(statistics), ".1%")
+
+
 def show_head(measure: str) -> None:
-    log.info(_LINE, "epoch", "train gold", f"dev {measure}", "features", "pairs", "scale", "seconds")
+    columns = ("epoch", "train gold", f"dev {measure}", "features", "pairs", "scale", "seconds", "length", "unknown")
+    log.info(_LINE, *columns)
 
 
-def show_start(dev: float | None) -> None:
+def show_start(dev: float | None, statistics: Statistics | None = None) -> None:
     if dev is not None:
-        log.info("%5s %10s %10.2f", "start", "-", dev)
+        log.info(_LINE, "start", "-", f"{dev:.2f}", "-", "-", "-", "-", *_lengths(statistics or {}))
 
 
 def show_row(row: Row) -> None:
+    """The length ratio and the unknown words are those of dev, or of the training sentences where dev has no score."""
     scores = _shown(row["train"], ".2f"), _shown(row["dev"], ".2f")
     pairs, seconds = _shown(row["statistics"].get("pairs"), ".0f"), sum(row["seconds"].values())
-    log.info(_LINE, row["epoch"], *scores, row["features"], pairs, f"{row['scale']:.3g}", f"{seconds:.1f}")
+    lengths = _lengths(row.get("dev_statistics") or row["statistics"])
+    log.info(_LINE, row["epoch"], *scores, row["features"], pairs, f"{row['scale']:.3g}", f"{seconds:.1f}", *lengths)
 
 
 def show_end(course: Course, measure: str, start: float | None, test: float | None) -> None:

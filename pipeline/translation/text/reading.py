@@ -13,11 +13,12 @@ import numpy as np
 from pipeline.translation.text.conventions import Conventions
 from pipeline.translation.text.held_out import held_out_line
 from shards import _native, streams
-from shards.bitext import NO_LIMIT, add_bitext, parallel_rows
+from shards.bitext import NO_LIMIT, JoinedBlock, add_bitext, parallel_rows, warn_of_stray_tabs
 from shards.corpus import Corpus
 from shards.errors import InputError
 from shards.lines import Block, blocks, lines, printable
 from shards.progress import progress_bar
+from shards.sides import has_separator
 
 log = logging.getLogger("shardtune")
 
@@ -50,8 +51,18 @@ class RawFile:
         return iter(self._file)
 
 
+def _raw_lines(path: str, encoding: str) -> Iterator[bytes]:
+    """A line may hold anything. But if most of the first ones hold `|||`, a bitext was named in place of one side."""
+    rest = lines(path, encoding)
+    first = list(itertools.islice(rest, 100))
+    if 2 * sum(map(has_separator, first)) > sum(bool(line.strip()) for line in first):
+        raise InputError(f"{streams.label(path)}: is a bitext, with '|||'; give the sentences of one language")
+    yield from first
+    yield from rest
+
+
 def read_parallel(source: str, references: Sequence[str], encoding: str, folder: Path | None = None) -> RawFile:
-    return RawFile(source, parallel_rows([source, *references], encoding), folder)
+    return RawFile(source, parallel_rows([source, *references], encoding, _raw_lines), folder)
 
 
 def read_bitext(path: str, encoding: str, folder: Path | None = None) -> RawFile:
@@ -59,13 +70,11 @@ def read_bitext(path: str, encoding: str, folder: Path | None = None) -> RawFile
 
 
 def read_monolingual(path: str, encoding: str, folder: Path | None = None) -> RawFile:
-    raw = RawFile(path, ([line] for line in lines(path, encoding)), folder)
-    first = list(itertools.islice(filter(bytes.strip, raw.rows()), 100))
-    if first and 2 * sum(b" ||| " in line for line in first) <= len(first):
-        return raw
-    raw.close()
-    cause = "is a bitext; give the sentences of one language" if first else "no usable line"
-    raise InputError(f"{raw.name}: {cause}")
+    raw = RawFile(path, ([line] for line in _raw_lines(path, encoding)), folder)
+    if not any(map(bytes.strip, raw.rows())):
+        raw.close()
+        raise InputError(f"{raw.name}: no usable line")
+    return raw
 
 
 def _bitext_rows(path: str, encoding: str) -> Iterator[Sequence[bytes]]:
@@ -76,6 +85,7 @@ def _bitext_rows(path: str, encoding: str) -> Iterator[Sequence[bytes]]:
         for number, line in enumerate(block.text.split(b"\n")[:-1], block.line - 1):
             # A line with an empty side goes on as a source without a reference, to be reported with the others.
             yield kept[number].split(b" ||| ") if number in kept else [line, b""]
+    warn_of_stray_tabs(cleaner.tab_columns(), streams.label(path))
 
 
 def learn_conventions(codes: tuple[str, str], files: Sequence[RawFile]) -> Conventions:
@@ -130,7 +140,7 @@ def _numbered_blocks(raw: RawFile, conventions: Conventions, use: Use, processes
     done = 0
     with progress_bar(f"splitting {raw.name}", raw.lines, lambda: done) as watch:
         for text in _split_blocks(raw, conventions, use, processes):
-            yield Block(text, raw.name, done + 1)
+            yield JoinedBlock(text, raw.name, done + 1)
             done += text.count(b"\n")
             watch()
 

@@ -116,7 +116,6 @@ def test_translate_takes_the_source_of_a_bitext(toy):
     sources = "".join(line.split(" ||| ")[0] + "\n" for line in lines_of("bitext"))
     done = run("shardtune translate -c cdec.ini -w start.weights bitext")
     assert done.stdout == run("shardtune translate -c cdec.ini -w start.weights", given=sources).stdout
-    assert done.stderr.count("as a bitext does") == 1
 
 
 def test_translate_warns_of_empty_files_and_writes_no_list_that_is_misread():
@@ -124,7 +123,9 @@ def test_translate_warns_of_empty_files_and_writes_no_list_that_is_misread():
     message = run("shardtune translate -c cdec.ini -w empty", given="a\n").stderr
     assert "holds no weights" in message
     assert "holds no rules" in message
-    refused("shardtune translate -c cdec.ini -k 2", "line 2", "'|0-1|'", given="a\nb |0-1|\n")
+    refused("shardtune translate -c cdec.ini -k 2", "line 2", given="a\nb ||| c\n")
+    write("lists", run("shardtune translate -c cdec.ini -k 2", given="a\nb |0-1| c|||d\n").stdout)
+    assert run("shardtune rerank lists -w empty").stdout == "a\nb |0-1| c|||d\n"
 
 
 def test_a_work_folder_stands_for_its_decoder_and_final_weights(toy):
