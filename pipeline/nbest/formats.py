@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import logging
 import math
 import re
 from abc import ABC, abstractmethod
@@ -13,6 +14,8 @@ from mixing.weights import packed
 from pipeline._native import ListParser
 from shards.errors import InputError, bad_line
 from shards.lines import Block
+
+log = logging.getLogger("shardtune")
 
 GOLD = "gold"  # the feature that holds a supplied gold score
 
@@ -74,6 +77,8 @@ def _score(value: object, what: str) -> float:
 
 
 def _sentence_id(value: object) -> int:
+    if isinstance(value, float) and value.is_integer():  # as a table with a missing value writes its ids
+        value = int(value)
     if isinstance(value, bool) or not isinstance(value, int) or not 0 <= value < 2**32:
         raise InputError(f"the id is {value!r:.40}, not a whole number from 0")
     return value
@@ -144,6 +149,7 @@ class JsonLines(Format):
 
     def __init__(self) -> None:
         self._sentences = itertools.count()  # Sockeye's lines come in order
+        self._has_warned = False
 
     @staticmethod
     def recognises(first_line: bytes, text: bytes) -> bool:
@@ -170,6 +176,8 @@ class JsonLines(Format):
         features = record.get("features", {})
         if "id" not in record or "text" not in record or not isinstance(features, dict):
             raise InputError('expected {"id": 0, "text": "...", "features": {...}}, or Sockeye\'s "translations"')
+        if "features" not in record and not self._has_warned:
+            self._warn_of_unused_numbers(record)
         sentence, words = _sentence_id(record["id"]), self._words(record["text"])
         total = next((_score(record[key], f"the {key}") for key in ("total", "score") if key in record), math.nan)
         # Without a total, a candidate's only feature is its score.
@@ -179,6 +187,12 @@ class JsonLines(Format):
             features = features | {GOLD: record[GOLD]}
         checked = {name: _number(value, f"the value of '{name}'") for name, value in features.items()}
         return [Candidate(sentence, words, checked, total)]
+
+    def _warn_of_unused_numbers(self, record: dict[str, Any]) -> None:
+        for key, value in record.items():
+            if key not in ("id", "total", "score", GOLD) and isinstance(value, float | dict):
+                log.warning('the key "%s" of the lists is ignored; features belong in "features": {...}', key)
+                self._has_warned = True
 
     @staticmethod
     def _words(text: object) -> bytes:

@@ -89,6 +89,8 @@ void ListParser::read_line(Text line, const Lines& lines) {
   Text total = at + 1 < fields_.size() ? fields_[at + 1] : Text();
   if (had_totals_ && total.empty()) lines.fail("no total, unlike in the lines before; is the file cut short?");
   had_totals_ = !total.empty();
+  // If a separator has lost a space, the features end up among the words, and the total in their place.
+  if (total.empty() && words.find("|||") != Text::npos) lines.fail("a '|||' lacks a space on one side");
   if (is_derivation_tree(words))
     lines.fail("the candidate is a derivation tree; have Joshua print its words, with %s in output-format");
 

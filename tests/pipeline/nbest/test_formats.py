@@ -107,6 +107,7 @@ def test_real_moses_and_marian_lists(data):
             ("[" * 100_000, "broken JSON"),
         ]),
         ("H-0\t-1\ta", "H-0\ta", "expected"),
+        ("", "0 ||| a |||x=1 ||| 2", "lacks a space"),
         ("", "just some text", "no n-best list"),
     ],
     ids=lambda text: text[:30],
@@ -137,6 +138,11 @@ def test_a_candidate_with_the_score_minus_infinity_is_skipped_and_its_sentence_c
     with closing(ParsedLists(None)) as lists:
         lists.read("lists", "utf-8")
         assert lists.count() == 2
+
+
+def test_a_feature_outside_the_features_of_a_json_line_gets_one_warning(caplog):
+    assert read(2 * '{"id": 0.0, "text": "a", "am": -1.5}\n') == {0: 2 * [("a", {}, None)]}
+    assert caplog.text.count('"am" of the lists is ignored') == 1
 
 
 def test_an_endless_list_is_refused():
