@@ -1,6 +1,7 @@
 """The epoch loop."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from pipeline.steps.train import train
 from pipeline.steps.validate import validate
 from pipeline.work.folder import START, WorkFolder
 from pipeline.work.journal import Journal, Stopwatch
+from pipeline.work.resume import note_output
 from pipeline.work.schedule import Row, is_scored
 from shards import streams
 
@@ -67,9 +69,12 @@ def _finish(driver: Driver, journal: Journal) -> Result:
     best = checkpoint_after(plan, course.best_epoch)
     test = validate(driver, "test", course.best_epoch, best)
     driver.dispatcher.tidy()
+    plan.work.require(best.weights)
     weights = mixing.load(best.weights)
-    streams.copy(best.weights, plan.work.final_weights)
-    if plan.run.output:
+    with plan.work.adding() as staged:
+        streams.copy(best.weights, staged(plan.work.final_weights))
+    if plan.run.output and plan.work.name_of(Path(plan.run.output)) != plan.work.final_weights.name:
+        note_output(plan, weights)
         mixing.save(weights, plan.run.output)
     journal.finish(test.score if test else None)
     return Result(

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Any
 
 import mixing
 from mixing import selection
@@ -14,18 +15,19 @@ from pipeline.candidates.sentences import Spool
 from pipeline.config.conflicts import refuse_conflicts
 from pipeline.config.request import Request
 from pipeline.epochs import record_start, run_epochs
-from pipeline.planning import Planned, make_plan
+from pipeline.planning import Planned, input_files, make_plan
 from pipeline.results import Epoch, Result
 from pipeline.steps.driver import Driver
+from pipeline.steps.mix import checkpoint_after
 from pipeline.steps.validate import piece_positions, write_pieces
 from pipeline.trainers import make_trainer
 from pipeline.trainers.base import Trainer
 from pipeline.work import resume
 from pipeline.work.folder import START, WorkFolder
 from pipeline.work.journal import Journal
-from pipeline.work.outputs import check_outputs
+from pipeline.work.outputs import check_output_of_run
 from pipeline.work.plan import Plan
-from pipeline.workers.dispatch import Dispatcher, executor_settings
+from pipeline.workers.dispatch import Dispatcher, executor_settings, files_of, require_checkpoint
 from shards.errors import InputError, RunError
 from shards.executors import EXECUTORS, Executor
 
@@ -38,22 +40,39 @@ def _planned(request: Request, stack: ExitStack) -> Planned:
     refuse_conflicts(request)
     selection.parse(run.lplp_args, request.conf.encoding)
     WorkFolder(root).refuse_foreign()
-    if run.output and Path(run.output).parent != root:
-        check_outputs(request, run.output)
+    if run.output:
+        check_output_of_run(run.output, WorkFolder(root, run.output.endswith(".npz")), input_files(request))
     nearest = next(folder for folder in (root.absolute(), *root.absolute().parents) if folder.is_dir())
     planned = make_plan(request, Spool(stack, nearest if os.access(nearest, os.W_OK) else None))
     if run.output and planned.plan.arrays != (Path(run.output).suffix == ".npz"):
         raise InputError(f"--output {run.output}: arrays are saved as .npz, and sparse weights under any other suffix")
+    if run.output:
+        check_output_of_run(run.output, planned.plan.work, planned.files)
     return planned
+
+
+def _check_state(plan: Plan) -> None:
+    """Refuse to go on from damaged weights, and clear away other damaged files, which are then made again."""
+    work, finished = plan.work, len(plan.work.history())
+    if finished:
+        require_checkpoint(plan, checkpoint_after(plan, finished - 1))
+    work.audit({finished - 1, finished})
+
+
+def _save_start(plan: Plan, planned: Planned, default: Any) -> None:
+    work, start = plan.work, checkpoint_after(plan, START)
+    if plan.inputs != planned.plan.inputs:  # the run has since replaced the file that its starting weights came from
+        return
+    if not work.holds(work.root / "start.json", *files_of(plan, start)):
+        with work.adding() as staged:
+            save_state(planned.state or {}, staged(work.state(plan.conf.optimizer, START)))
+            mixing.save(default if planned.start is None else planned.start, staged(start.weights))
 
 
 def _prepare(plan: Plan, planned: Planned) -> Trainer:
     """Write all that the first epoch needs."""
-    trainer, work = make_trainer(plan, plan.work), plan.work
-    default_start = trainer.prepare(planned.corpora)
-    if not work.weights(START).exists():
-        save_state(planned.state or {}, work.state(plan.conf.optimizer, START))
-        mixing.save(default_start if planned.start is None else planned.start, work.weights(START))
+    trainer = make_trainer(plan, plan.work)
+    _save_start(plan, planned, trainer.prepare(planned.corpora))
     return trainer
 
 
@@ -69,7 +88,8 @@ def launch(request: Request, callback: Callable[[Epoch], object] | None, executo
         planned = _planned(request, stack)
         stack.enter_context(planned.plan.work.locked())
         try:
-            plan = resume.claim(planned.plan, planned.facts)
+            plan = resume.claim(planned.plan, planned.facts, planned.files)
+            _check_state(plan)
             trainer = _prepare(plan, planned)
             executor = executor or stack.enter_context(closing(_start_executor(plan, planned)))
             driver = Driver(plan, trainer, planned.corpora, Dispatcher(plan, executor))
@@ -90,7 +110,7 @@ def describe_run(request: Request) -> str:
     """What `--dry-run` prints."""
     with ExitStack() as stack:
         planned = _planned(request, stack)
-        continued = resume.continued(planned.plan, planned.facts)
+        continued = resume.continued(planned.plan, planned.facts, planned.files)
         lines = [f"{part}: {len(corpus)} sentences of {corpus.name}" for part, corpus in planned.corpora.items()]
     plan = continued or planned.plan
     run, done = plan.run, len(plan.work.history()) if continued else 0

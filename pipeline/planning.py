@@ -19,6 +19,7 @@ from pipeline.trainers import make_trainer
 from pipeline.work import digests
 from pipeline.work.folder import WorkFolder
 from pipeline.work.inputs import Digests
+from pipeline.work.outputs import Inputs, named_files, state_files
 from pipeline.work.plan import Plan
 from shards import streams
 
@@ -33,6 +34,7 @@ class Planned(NamedTuple):
     corpora: Corpora
     start: Any  # None if the trainer's `prepare` is to give the starting weights
     state: State | None
+    files: Inputs
 
 
 def _without_pipes(request: Request, stack: ExitStack) -> Request:
@@ -56,6 +58,16 @@ def _digests(request: Request, checked: Checked, start: Any, state: State | None
     return {id: digest for id, digest in found.items() if not id.endswith(":test")}
 
 
+def input_files(request: Request, checked: Checked | None = None) -> Inputs:
+    """The files that a call reads. Those that other files name are known only once these are `checked`."""
+    conf = request.conf
+    others = [*named_files(request), *(checked.files if checked else ())]
+    if isinstance(chosen := selection.parse(request.run.lplp_args, conf.encoding), selection.Named):
+        others.append(chosen.path)
+    weights = conf.input_weights or (checked.start_file if checked else None)
+    return Inputs(weights, state_files(conf.adadelta_input, state_parts(conf)), others)
+
+
 def make_plan(request: Request, spool: Spool) -> Planned:
     request = _without_pipes(request, spool.stack)
     conf, trainer = request.conf, make_trainer(request, WorkFolder(Path(request.run.work_dir)))
@@ -68,4 +80,4 @@ def make_plan(request: Request, spool: Spool) -> Planned:
     facts = dataclasses.replace(checked.facts, shards=len(shards), arrays=start is not None and holds_arrays(start))
     inputs = {} if request.alone else _digests(request, checked, start, state)
     plan = Plan(**vars(resolve(request, facts)), shards=facts.shards, arrays=facts.arrays, inputs=inputs)
-    return Planned(plan, facts, checked.corpora, start, state or None)
+    return Planned(plan, facts, checked.corpora, start, state or None, input_files(request, checked))

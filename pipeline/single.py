@@ -15,16 +15,17 @@ from pipeline.candidates.sentences import Spool
 from pipeline.config.conflicts import refuse_conflicts
 from pipeline.config.request import Request
 from pipeline.config.settings import Conf, Run
+from pipeline.learner.optimizers import state_parts
 from pipeline.learner.passes import run_passes
 from pipeline.learner.protocol import Learner
 from pipeline.learner.replica import Replica
 from pipeline.learner.traces import Traces
-from pipeline.planning import Planned, make_plan
+from pipeline.planning import Planned, input_files, make_plan
 from pipeline.trainers import make_trainer
 from pipeline.trainers.base import Trainer
 from pipeline.work.figures import Place
 from pipeline.work.folder import WorkFolder
-from pipeline.work.outputs import check_outputs
+from pipeline.work.outputs import check_outputs, state_files
 from shards.corpus import Corpus, Line
 from shards.progress import progress_bar
 
@@ -39,6 +40,10 @@ def _learner(trainer: Trainer, planned: Planned, stack: ExitStack) -> Learner:
     return trainer.learner(Place("train", 0, 0), conf, replica, traces)
 
 
+def _kept(iteration: int) -> str:
+    return f"weights.{iteration}.gz"
+
+
 def _train(learner: Learner, conf: Conf, corpus: Corpus) -> Any:
     seen, size = 0, conf.used(len(corpus))
 
@@ -50,15 +55,26 @@ def _train(learner: Learner, conf: Conf, corpus: Corpus) -> Any:
             watch()
 
     with progress_bar("training", size * conf.iterations, lambda: seen) as watch:
-        return run_passes(learner, conf, lines, lambda iteration: f"weights.{iteration}.gz")
+        return run_passes(learner, conf, lines, _kept)
+
+
+def _outputs(conf: Conf) -> list[tuple[str, str]]:
+    """Each key that has a file written, and that file."""
+    named = [(key, getattr(conf, key)) for key in ("output", "output_raw", "output_updates")]
+    state = [path for path in state_files(conf.adadelta_output, state_parts(conf)) if path.endswith(".gz")]
+    kept = [_kept(iteration) for iteration in range(conf.iterations)] if conf.keep else []
+    named += [("adadelta_output", path) for path in state]
+    named += [("keep", path) for path in kept if path != conf.output]
+    return [(key, path) for key, path in named if path]
 
 
 def train_alone(conf: Conf) -> None:
     request = Request(conf, Run(), alone=True)
     refuse_conflicts(request)
-    check_outputs(request, conf.output, conf.adadelta_output, conf.output_raw, conf.output_updates)
+    check_outputs(_outputs(conf), input_files(request))
     with ExitStack() as stack:
         planned = make_plan(request, Spool(stack, None))
+        check_outputs(_outputs(conf), planned.files)
         # Only a translation model that is built outlives the process.
         work = WorkFolder(planned.plan.work.root, scratch=Path(stack.enter_context(tempfile.TemporaryDirectory())))
         trainer = make_trainer(planned.plan, work)

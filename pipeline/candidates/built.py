@@ -14,7 +14,7 @@ from pipeline.config.conflicts import refuse_conflicts
 from pipeline.config.request import Request
 from pipeline.config.resolve import Facts
 from pipeline.config.settings import Conf, Run
-from pipeline.work import digests
+from pipeline.work import digests, inputs
 from shards import streams
 from shards.bitext import add_lines
 from shards.errors import InputError
@@ -97,4 +97,21 @@ class BuiltProvider(DecoderProvider):
             log.info("note: leave-one-out cannot apply to %s; it should not be trained on this bitext", conf.lm)
         recipe = Recipe(conf.alignment, conf.lm, encoding=conf.encoding, processes=self._request.run.processes_at_once)
         _build(corpora, self._work.model, recipe)
+        if not self._request.alone:
+            self._refuse_changed_model()
         return super().prepare(corpora)
+
+    def _refuse_changed_model(self) -> None:
+        """A user may edit the translation model between runs, but not within one."""
+        found, before = self._digests_of_inis(), self._work.read("run.model")
+        if before is None:
+            self._work.write("run.model", found)
+        elif changes := inputs.differences(before, found):
+            ini = self._inis[self._main_ini]
+            paths = {f"decoder_file:{kind.replace(' ', '_')}:1": path for kind, path in ini.files_by_kind()}
+            paths |= {"decoder_conf:1": self._main_ini, "decoder_weights:1": ini.weights or self._main_ini}
+            first = next(id for id in found | before if found.get(id) != before.get(id))
+            raise InputError(
+                f"{paths.get(first, self._main_ini)}: is damaged, or was edited after the run began ({changes[0]}); "
+                "restore it, remove it to have it made again, or start again with --overwrite"
+            )

@@ -45,8 +45,10 @@ class CommandProvider(StoreProvider, EpochProvider):
         return Checked(corpora, self._digests(), Facts())
 
     def prepare(self, corpora: Corpora) -> mixing.Weights:
-        for part, corpus in corpora.items():
-            self._sentences(part).write(corpus, np.arange(len(corpus)))
+        with self._work.adding() as staged:
+            for part, corpus in corpora.items():
+                file = self._sentences(part)
+                ShardFile(staged(file.text), staged(file.ids)).write(corpus, np.arange(len(corpus)))
         return mixing.Weights()
 
     def longest_list(self, place: Place) -> int:

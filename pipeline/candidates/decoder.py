@@ -20,6 +20,7 @@ from pipeline.metrics.base import Metric
 from pipeline.rows import CandidateSource
 from pipeline.translation.decoder.ini import Ini, read_ini
 from pipeline.translation.decoder.markup import parse_segment
+from pipeline.translation.model.verification import verified_digest
 from pipeline.translation.opening import open_decoder
 from pipeline.translation.text.codes import parse_languages
 from pipeline.work import digests
@@ -35,17 +36,18 @@ if TYPE_CHECKING:  # a task that trains sees only tokens, and does not pay for i
     from pipeline.translation.text.conventions import Conventions
 
 
-def _digest_of_grammars(corpus: Corpus) -> str:
-    """The digest of the grammars that the sentences name. This also finds broken markup and missing grammars."""
-    found = list[str]()
+def _grammars(corpus: Corpus) -> list[tuple[str, str]]:
+    """The grammars that the sentences name, with their digests. This also finds broken markup and missing grammars."""
+    found = list[tuple[str, str]]()
     if any(b"<seg" in block or b"((('" in block for block in corpus.text()):
         for sentence in map(Sentence.of, corpus):
             try:
-                found += map(digests.of_sentence_grammar, parse_segment(sentence.source, corpus.name).grammars)
+                paths = parse_segment(sentence.source, corpus.name).grammars
+                found += [(path, digests.of_sentence_grammar(path)) for path in paths]
             except (InputError, OSError) as error:
                 cause = f"its grammar cannot be read: {describe(error)}" if isinstance(error, OSError) else str(error)
                 raise bad_line(corpus.name, sentence.id + 1, cause) from None
-    return digests.of_parts(found)
+    return found
 
 
 def shard_inis(request: Request, shards: int | None = None) -> list[str]:
@@ -99,8 +101,13 @@ class DecoderProvider(Provider):
         found = self._digests_of_inis()
         if not self._request.alone and (pipes := [path for path in self._inis if not Path(path).is_file()]):
             raise InputError(f"{pipes[0]}: must be a plain file, as every worker reads it")
-        found |= {f"sentence_grammars:{part}": _digest_of_grammars(corpus) for part, corpus in corpora.items()}
-        return Checked(corpora, found, facts)
+        start_file = self._inis[self._main_ini].weights
+        files = [file for path, ini in self._inis.items() for file in (path, *ini.files())]
+        for part, corpus in corpora.items():
+            grammars = _grammars(corpus)
+            found[f"sentence_grammars:{part}"] = digests.of_parts(digest for _, digest in grammars)
+            files += [path for path, _ in grammars]
+        return Checked(corpora, found, facts, tuple(files), start_file)
 
     @cached_property
     def _conventions(self) -> "Conventions | None":
@@ -131,7 +138,7 @@ class DecoderProvider(Provider):
         return corpora, replace(facts, languages=languages, tokenize=self._conventions.scoring_tokeniser)
 
     def _digests_of_inis(self) -> Digests:
-        found, of_file = {}, cache(digests.of_file)
+        found, of_file = {}, cache(verified_digest)
         for number, ini in enumerate(self._inis.values(), 1):
             found[f"decoder_conf:{number}"] = digests.of_parts([ini.settings()])
             for kind, file in ini.files_by_kind():
@@ -143,8 +150,9 @@ class DecoderProvider(Provider):
     def prepare(self, corpora: Corpora) -> mixing.Weights:
         if not self._request.alone:  # each language model is parsed once, and workers map the result
             for path, parsed in self._parsed_models.items():
-                if not streams.starts_with(path, flatfile.MAGIC) and not parsed.exists():
-                    flatfile.save(parsed, *read_tables(path, self._conf.encoding))
+                if not streams.starts_with(path, flatfile.MAGIC) and not self._work.holds(parsed):
+                    with self._work.adding() as staged:
+                        flatfile.save(staged(parsed), *read_tables(path, self._conf.encoding))
         start = None if self._conf.input_weights else self._inis[self._main_ini].weights
         return load_weights(start) if start else mixing.Weights()
 

@@ -13,7 +13,7 @@ from pipeline.config.resolve import Facts, length_limit
 from pipeline.metrics import METRICS
 from pipeline.nbest.features import TOTAL, chosen_kinds
 from pipeline.nbest.parsed import ParsedLists
-from pipeline.nbest.store import index_path
+from pipeline.nbest.store import files_of_store
 from pipeline.work.figures import Place
 from shards import streams
 from shards.bitext import Sentence, add_bitext, parallel_blocks
@@ -81,7 +81,8 @@ class ListProvider(StoreProvider):
         for part, corpus in corpora.items():
             assert isinstance(corpus, _ListedCorpus)
             stem = self._stem(Place(part, 0, 0))
-            if part == "test" or not index_path(stem).exists():  # a resumed run may have another test set
-                self._write_store(stem, corpus.lists, map(Sentence.of, corpus), bool(corpus.lengths.any()))
+            if part == "test" or not self._work.holds(*files_of_store(stem)):  # a resumed run may have another test set
+                with self._work.adding() as staged:
+                    self._write_store(staged(stem), corpus.lists, map(Sentence.of, corpus), bool(corpus.lengths.any()))
             corpus.lists.close()
         return mixing.Weights({TOTAL: 1.0} if "total" in chosen_kinds(self._conf, None) else {})

@@ -25,6 +25,8 @@ class Checked(NamedTuple):
     corpora: Corpora
     digests: Digests  # of the files beside the corpora that can change the weights
     facts: Facts
+    files: tuple[str, ...] = ()  # inputs that no option names, such as the grammars of a cdec.ini
+    start_file: str | None = None  # starting weights that no option names
 
 
 class Provider(ABC):

@@ -35,6 +35,10 @@ def index_path(stem: Path) -> Path:
     return Path(f"{stem}.index")
 
 
+def files_of_store(stem: Path) -> tuple[Path, Path]:
+    return Path(f"{stem}.lists"), index_path(stem)
+
+
 class _Spreads:
     """Each feature's size: its standard deviation within a list, or for a rare one its typical value."""
 

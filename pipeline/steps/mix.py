@@ -33,9 +33,10 @@ def mix(plan: Plan, epoch: int, results: Sequence[Checkpoint]) -> Mixed:
     chosen = selection.parse(plan.run.lplp_args, conf.encoding)
     weights = mix_selected((mixing.load(result.weights) for result in results), chosen)
     states = [result.state for result in results if result.state]
-    if out.state and states and (parts := state_parts(conf)):
-        save_state(mix_state((load_state(state, parts) for state in states), keep=weights), out.state)
+    with plan.work.adding(epoch) as staged:
+        if out.state and states and (parts := state_parts(conf)):
+            save_state(mix_state((load_state(state, parts) for state in states), keep=weights), staged(out.state))
+        mixing.save(weights, staged(out.weights))
     if not len(weights) and not conf.disable_learning:
         log.warning("no feature is left after mixing with '%s'", plan.run.lplp_args)
-    mixing.save(weights, out.weights)
     return Mixed(out, weights)

@@ -33,8 +33,8 @@ def shard(driver: Driver, epoch: int) -> list[ShardFile]:
     plan, corpus = driver.plan, driver.corpora["train"]
     epoch = epoch if plan.run.shards_each_epoch else 0
     files = [plan.work.shard(epoch, number) for number in range(plan.shards)]
-    if not all(file.exists() for file in files):
-        for file, positions in zip(files, shard_positions(plan, corpus, epoch), strict=True):
-            if not file.exists():
-                file.write(corpus, positions)
+    if not all(plan.work.holds(file.text, file.ids) for file in files):
+        with plan.work.adding(epoch if plan.run.shards_each_epoch else None) as staged:
+            for file, positions in zip(files, shard_positions(plan, corpus, epoch), strict=True):
+                ShardFile(staged(file.text), staged(file.ids)).write(corpus, positions)
     return files

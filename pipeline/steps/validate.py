@@ -9,6 +9,7 @@ from pipeline.steps.driver import Driver, summed
 from pipeline.work.figures import Place, Scored
 from pipeline.work.folder import START, Checkpoint
 from shards.corpus import Corpus, Positions
+from shards.sharding import ShardFile
 
 log = logging.getLogger("shardtune")
 
@@ -21,9 +22,11 @@ def piece_positions(corpus: Corpus) -> list[Positions]:
 
 
 def write_pieces(driver: Driver) -> None:
-    for part in driver.corpora.keys() - {"train"}:
-        for piece, positions in enumerate(piece_positions(driver.corpora[part])):
-            driver.plan.work.held_out(part, piece).write(driver.corpora[part], positions)
+    with driver.plan.work.adding() as staged:
+        for part in driver.corpora.keys() - {"train"}:
+            for piece, positions in enumerate(piece_positions(driver.corpora[part])):
+                file = driver.plan.work.held_out(part, piece)
+                ShardFile(staged(file.text), staged(file.ids)).write(driver.corpora[part], positions)
 
 
 def validate(driver: Driver, part: str, epoch: int, checkpoint: Checkpoint) -> Scored | None:

@@ -1,9 +1,11 @@
 """An outside program that takes the arguments of the original dtrain."""
 
 import logging
+import os
 import shlex
 import shutil
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from mixing.state import load_state
 from pipeline.candidates.decoder import shard_inis
 from pipeline.candidates.provider import Checked, Corpora
 from pipeline.candidates.sentences import Spool, read_sentences
+from pipeline.config import keyfile
 from pipeline.config.options import declared
 from pipeline.config.resolve import Facts
 from pipeline.config.settings import Conf
@@ -38,6 +41,13 @@ def _as_flags(key: str, value: Any) -> list[str]:
     return [f"--{key}"] if value else []  # the original's switches take no value
 
 
+def _files_named_in(inis: Iterable[str]) -> list[str]:
+    """We may not understand these configurations, so every word of a value that names a file counts."""
+    entries = [entry for ini in inis for entry in keyfile.read(ini) if entry.key != "weights"]
+    paths = [keyfile.locate(word, entry.file) for entry in entries for word in (entry.value, *entry.value.split())]
+    return [path for path in paths if os.access(path, os.F_OK)]
+
+
 class OutsideTrainer(RankingTrainer):
     """Has the program of `-d` train each shard, from file to file. Our own decoder translates dev and test."""
 
@@ -58,12 +68,12 @@ class OutsideTrainer(RankingTrainer):
             if not inis[0]:
                 raise InputError("with -d, --dev and --test need a decoder_conf that our decoder can load")
             checked = self.provider.check(spool)
-            return checked._replace(digests=found | checked.digests)
+            return checked._replace(digests=found | checked.digests, files=(*checked.files, self._program))
         # Only the program reads the decoder's configuration, which may hold what ours lacks.
         corpora = read_sentences(request, spool)
         shard_inis(request, len(corpora["train"].part_ends))
         found["decoder_conf:1"] = digests.of_parts(digests.of_file(i) for i in (self._conf.decoder_conf, *inis) if i)
-        return Checked(corpora, found, Facts())
+        return Checked(corpora, found, Facts(), (self._program, *_files_named_in(filter(None, inis))))
 
     def prepare(self, corpora: Corpora) -> mixing.Weights:
         weights = self.provider.prepare(corpora) if len(corpora) > 1 else mixing.Weights()

@@ -50,7 +50,7 @@ class OwnTrainer(Trainer):
         self._check_methods(has_held_out=len(corpora) > 1)
         attribute, file = self._name.rpartition(":")[2], trainer_module(self._name).__file__
         digest = digests.of_parts([attribute, digests.of_file(file) if file else ""])
-        return Checked(corpora, {"trainer": digest}, Facts())
+        return Checked(corpora, {"trainer": digest}, Facts(), (file,) if file else ())
 
     def _check_methods(self, has_held_out: bool) -> None:
         needed = {"direction": "all-reduce"} if self._request.run.sync == "all-reduce" else {"train": "training"}

@@ -19,6 +19,7 @@ from pipeline.translation.decoder.decoder import Decoder
 from pipeline.translation.decoder.ini import read_ini
 from pipeline.translation.decoder.markup import Segment
 from pipeline.translation.forms import RawForm, SourceLine, TokenisedForm
+from pipeline.translation.model.verification import verify
 from pipeline.translation.opening import open_decoder
 from pipeline.work.folder import WorkFolder
 from pipeline.work.plan import Plan
@@ -49,6 +50,8 @@ def _of_work_folder(work: WorkFolder, plan: Plan, has_weights: bool) -> tuple[st
     if not has_weights and not work.final_weights.exists():
         cure = "run its command again to finish it, or name an epoch's weights with -w"
         raise InputError(f"{work.root}: has no {work.final_weights.name}; {cure}")
+    if not has_weights:
+        work.require(work.final_weights)
     if not has_weights and work.read("result") is None:
         log.warning("%s: the run is being extended; these are the final weights of its earlier end", work.root)
     return conf.decoder_conf or str(built), None if has_weights else str(work.final_weights)
@@ -102,6 +105,8 @@ class Translator:
         ini_path, final_weights = locate(config, weights is not None)
         self._ini, self._k, self._conf = read_ini(ini_path), k, conf
         self._weights = _load_weights(weights or final_weights or self._ini.weights, config)
+        for path in self._ini.files():
+            verify(path)
         self._form = RawForm(self._ini.raw_text) if self._ini.raw_text else TokenisedForm(self._ini.corpus_index)
         self._open_model = cache(lambda path: open_model(path, conf.encoding))
         self._local = threading.local()

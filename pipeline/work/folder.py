@@ -1,4 +1,7 @@
-"""Every path of a run. Shards and epochs count from 0; START stands for the time before the first epoch."""
+"""Every path of a run. Shards and epochs count from 0; START stands for the time before the first epoch.
+
+A file enters the folder through `WorkFolder.adding`, or as part of a task's result. Either way the ledger lists it.
+"""
 
 import errno
 import fcntl
@@ -8,13 +11,16 @@ import os
 import re
 import shutil
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from shards import streams
+from pipeline.work import ledger
+from pipeline.work.ledger import Entry, Ledger
+from pipeline.work.recognition import looks_like_a_runs, recognised
+from shards import checksums, streams
 from shards.errors import InputError, bad_line
 from shards.sharding import ShardFile
 
@@ -22,17 +28,12 @@ log = logging.getLogger("shardtune")
 
 START = -1
 
-_NUMBERS = r"(\.\d+)+"
-_WEIGHTS = re.compile(rf"weights({_NUMBERS}|\.start|\.final)\.(gz|npz)")
-_OWNED = re.compile(
-    rf"{_WEIGHTS.pattern}|(shard|raw|updates|kept|centre|dev|test){_NUMBERS}\.(gz|npz)|(dev\.|test\.)?lines{_NUMBERS}\.npy"
-    rf"|(adadelta|adagrad|adam)({_NUMBERS}|\.start)\.\w+\.(gz|npz)|out(\.\w+)?(\.\d+|\.start)+"
-    r"|metrics\.jsonl|(start|samples|result)\.json|tasks|prepared"
-)
-_OF_EPOCH = re.compile(
-    r"(?:(?:weights|adadelta|adagrad|adam|centre|raw|updates|out(?:\.\w+)?)(?:\.\d+)??\.(?P<own>\d+)(?:\.[a-z.]+)?"
-    r"|kept\.\d+\.(?P<kept>\d+)\.\d+\.\w+|(?:shard|lines)\.\d+\.(?P<input>\d+)\.\w+)"
-)
+_PARTIAL = re.compile(r"\.[0-9a-f]{12}\.partial")
+_RUN_ID = re.compile(r"[0-9a-f]{12}")
+_HISTORY = "metrics.jsonl"
+_CURE = "restore it from a copy, start again with --overwrite, or use another --work-dir"
+
+_locked: dict[Path, Ledger] = {}  # the ledgers of the folders whose locks this process holds
 
 
 def _when(epoch: int) -> str:
@@ -107,24 +108,25 @@ class WorkFolder:
         return self.root / "tasks" / run_id
 
     def read(self, name: str) -> Any:
-        """One of run, start, samples and result; None if it is not there."""
+        """A small record, such as run, start, samples or result; None if it is not there."""
         path = self.root / f"{name}.json"
         try:
             return json.loads(path.read_bytes())
         except FileNotFoundError:
             return None
         except ValueError as error:
-            raise InputError(f"{path}: is damaged ({error}); use another --work-dir") from None
+            raise InputError(f"{path}: is damaged ({error}); {_CURE}") from None
 
     def write(self, name: str, content: Any) -> None:
-        streams.write(self.root / f"{name}.json", json.dumps(content, indent=1).encode() + b"\n")
+        with self.adding() as staged:
+            streams.write(staged(self.root / f"{name}.json"), json.dumps(content, indent=1).encode() + b"\n")
 
     def forget(self, name: str) -> None:
-        (self.root / f"{name}.json").unlink(missing_ok=True)
+        self.remove([self.root / f"{name}.json"])
 
     def history(self) -> list[dict[str, Any]]:
         """A row per finished epoch."""
-        path, rows = self.root / "metrics.jsonl", []
+        path, rows = self.root / _HISTORY, []
         for number, line in enumerate(path.read_bytes().splitlines() if path.exists() else [], 1):
             try:
                 rows.append(json.loads(line))
@@ -133,39 +135,121 @@ class WorkFolder:
         return rows
 
     def write_history(self, rows: list[dict[str, Any]]) -> None:
-        streams.write(self.root / "metrics.jsonl", "".join(f"{json.dumps(row)}\n" for row in rows).encode())
+        """The file stays sound if a user cuts it after any row, to go on from there."""
+        lines = [f"{json.dumps(row)}\n".encode() for row in rows]
+        with self._staging() as folder:
+            streams.write(folder / _HISTORY, b"".join(lines))
+            self.ledger.add({_HISTORY: (folder / _HISTORY, Entry(checksums.of_beginnings(lines)[::-1]))})
 
-    def _names(self) -> list[str]:
+    @property
+    def ledger(self) -> Ledger:
+        """The files of the folder's run. Without the lock they are looked up afresh each time."""
+        return _locked.get(self.root) or Ledger.load(self.root) or Ledger(self.root, recognised(self.root))
+
+    def name_of(self, path: Path) -> str | None:
+        """The name within the folder of a path that a user gave; None if it lies elsewhere."""
+        path, root = path.resolve(), self.root.resolve()
+        return str(path.relative_to(root)) if root in path.parents else None
+
+    def _name(self, path: Path) -> str:
+        return str(path.absolute().relative_to(self.root.absolute()))
+
+    @contextmanager
+    def _staging(self) -> Iterator[Path]:
+        assert self.root in _locked, "only the holder of the lock writes to a work folder"
+        folder = self.root / f".{os.urandom(6).hex()}.partial"
+        folder.mkdir()
+        try:
+            yield folder
+        finally:
+            remove(folder)
+
+    @contextmanager
+    def adding(self, epoch: int | None = None) -> Iterator[Callable[[Path], Path]]:
+        """Yields a function that says where to write in place of a path, a prefix or a stem within the folder.
+
+        At the end of the block, all that was written there takes its place as the run's own. `--prune-epochs`
+        removes it with `epoch`, if one is given.
+        """
+        if self.scratch:
+            yield lambda path: path
+            return
+        with self._staging() as folder:
+
+            def staged(path: Path) -> Path:
+                (folder / self._name(path)).parent.mkdir(exist_ok=True)
+                return folder / self._name(path)
+
+            yield staged
+            if written := checksums_within(folder):
+                self.ledger.add({name: (folder / name, Entry([sum_], epoch)) for name, sum_ in written.items()})
+
+    def holds(self, *paths: Path) -> bool:
+        """Whether the run has written these files, and they are unchanged. If not, the caller makes them again."""
+        if self.scratch:
+            return all(path.exists() for path in paths)
+        files = self.ledger
+        return all(files.is_sound(self._name(path)) for path in paths)
+
+    def require(self, *paths: Path) -> None:
+        """Refuse to go on unless it `holds` these files, which cannot be made again."""
+        for path in paths:
+            if not self.holds(path):
+                fault = "is damaged, or was changed after the run wrote it" if path.exists() else "is missing"
+                raise InputError(f"{path}: {fault}; {_CURE}")
+
+    def require_if_written(self, *names: str) -> None:
+        """Like `require`, for the names of files that a run may not have come to yet."""
+        files = self.ledger
+        self.require(*(self.root / name for name in names if name in files.entries))
+
+    def remove(self, paths: Iterable[Path]) -> None:
+        """Remove those of the files that the run wrote."""
+        self.ledger.remove(map(self._name, paths))
+
+    def audit(self, epochs: Collection[int]) -> None:
+        """Clear away damaged files among those of `epochs` and those of no epoch, so that none of them is used."""
+        files = self.ledger
+        for name, entry in files.entries.items():
+            if entry.epoch in (None, START, *epochs) and name not in files.spared:
+                files.discard_if_unsound(name)
+
+    def names(self) -> list[str]:
         return [path.name for path in self.root.iterdir()] if self.root.is_dir() else []
 
     def refuse_foreign(self) -> None:
         """A folder that we did not make must not lose a file to us."""
         if self.root.exists() and not self.root.is_dir():
             raise InputError(f"{self.root}: is no folder; use another --work-dir")
-        names = self._names()
-        if "run.json" not in names and (taken := sorted(filter(_OWNED.fullmatch, names), reverse=True)):
+        names, lock = self.names(), self.root / "lock"
+        if "run.json" in names or Ledger.load(self.root):
+            return
+        taken = [name for name in names if looks_like_a_runs(name) or name == ledger.NAME]
+        if lock.exists() and lock.stat().st_size and not streams.starts_with(lock, b"process "):
+            taken.append(lock.name)
+        if taken:
             raise InputError(
-                f"{self.root}: holds {taken[0]} but no run.json, so it is another program's, such as the original "
+                f"{self.root}: holds {max(taken)} but no run.json, so it is another program's, such as the original "
                 "parallelize.rb; move it, or use another --work-dir"
             )
 
     def clear(self) -> None:
-        """Remove the files of a run, apart from run.json and the model."""
-        for name in filter(_OWNED.fullmatch, self._names()):
-            remove(self.root / name)
+        """Remove the files of a run, apart from run.json and the translation model."""
+        self.ledger.remove([name for name in self.ledger.entries if name != "run.json"])
+        for path in self.root.glob("tasks/*"):
+            if _RUN_ID.fullmatch(path.name):
+                remove(path)
 
     def sweep(self) -> None:
         """Remove what was being written when a driver died."""
         for path in [*self.root.glob(".*.partial"), *self.prepared.glob(".*.partial")]:
-            remove(path)
+            if _PARTIAL.fullmatch(path.name):
+                remove(path)
 
-    def prune(self, keep: set[int], inputs_too: bool) -> None:
+    def prune(self, keep: set[int]) -> None:
         """Remove the files of epochs before the last of `keep` that are not in it."""
-        for name in self._names():
-            if (found := _OF_EPOCH.fullmatch(name)) and _OWNED.fullmatch(name):
-                epoch = int(found[found.lastgroup or 0])
-                if epoch < max(keep) and epoch not in keep and (inputs_too or found.lastgroup != "input"):
-                    remove(self.root / name)
+        stale = set(range(max(keep))) - keep
+        self.ledger.remove([name for name, entry in self.ledger.entries.items() if entry.epoch in stale])
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -185,7 +269,16 @@ class WorkFolder:
                 log.warning("%s: this file system has no locks; start no second run here", self.root)
             file.truncate(0)
             file.write(f"process {os.getpid()} on {socket.gethostname()}".encode())
-            yield
+            _locked[self.root] = self.ledger
+            try:
+                yield
+            finally:
+                del _locked[self.root]
+
+
+def checksums_within(folder: Path) -> dict[str, str]:
+    """The checksum of each file in a folder and its subfolders, by its name within the folder."""
+    return {str(path.relative_to(folder)): checksums.of_file(path) for path in folder.rglob("*") if path.is_file()}
 
 
 def remove(path: Path) -> None:

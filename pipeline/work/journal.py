@@ -113,7 +113,7 @@ class Journal:
             # If the run is extended, an extra score of its last epoch no longer counts, and another epoch may be best.
             longer = dataclasses.replace(run, epochs=len(self.rows) + 1)
             extended = steer(longer, self._start["dev"], self.rows, self._measure.higher_is_better)
-            self._work.prune({len(self.rows) - 1, self.course().best_epoch, extended.best_epoch}, run.shards_each_epoch)
+            self._work.prune({len(self.rows) - 1, self.course().best_epoch, extended.best_epoch})
 
     def _record_samples(self, epoch: int, figures: Figures) -> None:
         if figures.samples:

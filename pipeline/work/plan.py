@@ -58,7 +58,8 @@ class Plan(Request):
         try:
             return cls._from_json(saved, work)
         except (KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"{work.root}: its run.json is damaged, or from a later shardtune ({error})") from None
+            cure = "start again with --overwrite, or use another --work-dir"
+            raise InputError(f"{work.root}: its run.json is damaged or a later shardtune's ({error}); {cure}") from None
 
     @classmethod
     def _from_json(cls, saved: dict[str, Any], work: WorkFolder) -> Self:

@@ -8,11 +8,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from mixing.state import part_path
+from pipeline.learner.optimizers import state_parts
 from pipeline.work import digests
 from pipeline.work.figures import Place
 from pipeline.work.folder import START, Checkpoint, remove
+from pipeline.work.ledger import Entry
 from pipeline.work.plan import Plan
 from pipeline.workers import tasks
+from shards import checksums
+from shards.errors import RunError
 from shards.executors import EXECUTORS, Executor, ExecutorSettings
 from shards.executors.protocol import Task
 from shards.executors.retry import complete
@@ -31,6 +36,30 @@ def executor_settings(plan: Plan, most_tasks: int) -> ExecutorSettings:
         resources=run.qsub_args,
         scheduler_args=run.scheduler_args,
     )
+
+
+def files_of(plan: Plan, checkpoint: Checkpoint) -> list[Path]:
+    """The file of its weights, and those of its optimizer state. An elastic centre has no state."""
+    has_state = checkpoint.state and (plan.run.sync != "elastic" or checkpoint.weights == plan.work.weights(START))
+    parts = state_parts(plan.conf) if has_state else ()
+    return [checkpoint.weights, *(part_path(checkpoint.state or "", part, plan.arrays) for part in parts)]
+
+
+def require_checkpoint(plan: Plan, checkpoint: Checkpoint) -> None:
+    """Refuse to go on from weights or state that are not as the run wrote them."""
+    plan.work.require(*files_of(plan, checkpoint))
+
+
+def _report(task: Task) -> Any:
+    """The report in a task's result; None if it is missing or damaged."""
+    path = Path(task.result, tasks.REPORT)
+    content = checksums.unsealed(path.read_bytes()) if path.is_file() else None
+    return json.loads(content) if content else None
+
+
+def _discard(path: Path) -> None:
+    """It is renamed first, since half a result would pass for a whole one."""
+    remove(path.rename(path.with_name(f"trash-{os.urandom(4).hex()}")))
 
 
 def _title(function: str, place: Place) -> str:
@@ -54,6 +83,7 @@ class Dispatcher:
 
     def task(self, function: str, place: Place, start: Checkpoint, **arguments: Any) -> Task:
         """A call of a function of `pipeline.workers.tasks`, which works at `place` from the weights in `start`."""
+        require_checkpoint(self.plan, start)
         run, files = [self.plan.run.work_dir, self.plan.id, self._driver], [path and str(path) for path in start]
         version = [self._driver] if place.part == "test" else []  # the test set may change from driver to driver
         kind = "decode" if function == "make_lists" else place.part
@@ -78,19 +108,41 @@ class Dispatcher:
                         done += int(tasks.progress_file(task).read_text())
             return done
 
+        for task in round_:
+            if task.done and not self._is_sound(task):
+                _discard(Path(task.result))
+        self.plan.work.ledger.reserve({Path(task.log).name: Place(*task.arguments["place"]).epoch for task in round_})
         retries = self.plan.run.retries if EXECUTORS[self.plan.run.executor].can_retry else 0
         with progress_bar(title, sum(sizes), lines_done) as watch:
             complete(self.executor, round_, retries, watch, together)
-        return [self._collect(Path(task.result)) for task in round_]
+        return self._collect(round_)
 
-    def _collect(self, result: Path) -> Any:
-        for path in list(result.rglob("*")):
-            if path.is_file() and path.name != tasks.REPORT:
-                path.replace(self.plan.work.root / path.relative_to(result))
-        return json.loads((result / tasks.REPORT).read_bytes())
+    def _is_sound(self, task: Task) -> bool:
+        """Whether a result that an earlier driver left is whole. It may have taken some of the files already."""
+        if (report := _report(task)) is None:
+            return False
+        for name, checksum in report["files"].items():
+            waiting = Path(task.result, name)
+            if checksum != (checksums.of_file(waiting) if waiting.exists() else self.plan.work.ledger.checksum(name)):
+                return False
+        return True
+
+    def _collect(self, round_: Sequence[Task]) -> list[Any]:
+        """Move the results' files into the work folder. `--prune-epochs` removes those outside `prepared`."""
+        reports, files = [_report(task) for task in round_], {}
+        for task, report in zip(round_, reports, strict=True):
+            if report is None:
+                raise RunError(f"{task.title}: its result, {task.result}, is damaged")
+            for name, checksum in report["files"].items():
+                epoch = None if "/" in name else Place(*task.arguments["place"]).epoch
+                if Path(task.result, name).exists():
+                    files[name] = Path(task.result, name), Entry([checksum], epoch)
+        if files:
+            self.plan.work.ledger.add(files)
+        return reports
 
     def tidy(self) -> None:
         """Forget the tasks of what has been recorded."""
         for path in list(self.folder.iterdir()):
-            with suppress(OSError):  # renamed first, since half a result would pass for a whole one
-                remove(path.rename(path.with_name(f"trash-{os.urandom(4).hex()}")))
+            with suppress(OSError):
+                _discard(path)

@@ -27,18 +27,18 @@ from pipeline.learner.traces import Traces
 from pipeline.trainers import make_trainer
 from pipeline.trainers.base import Trainer
 from pipeline.work.figures import Figures, Place
-from pipeline.work.folder import Checkpoint, WorkFolder
+from pipeline.work.folder import Checkpoint, WorkFolder, checksums_within
 from pipeline.work.plan import Plan
 from pipeline.workers.member import Member
 from pipeline.workers.schemes import Mix, scheme_of
-from shards import streams
+from shards import checksums, streams
 from shards.errors import RunError
 from shards.executors.protocol import Exchange, Task
 from shards.sharding import ShardFile
 
 log = logging.getLogger("shardtune")
 
-REPORT = "report.json"  # in every result
+REPORT = "report.json"  # in every result: a line of JSON, which has the checksums of the other files, and its own
 
 _PROGRESS_EVERY = 0.5  # seconds
 
@@ -91,7 +91,8 @@ class _Attempt:
 
     def finish(self, figures: Figures, steps: int = 0) -> None:
         report = {**vars(figures), "steps": steps, "seconds": time.monotonic() - self._began}
-        streams.write(self.out.root / REPORT, json.dumps(report).encode())
+        report["files"] = checksums_within(self.out.root)
+        streams.write(self.out.root / REPORT, checksums.sealed(json.dumps(report).encode() + b"\n"))
         try:
             self.out.root.rename(self.task.result)
         except OSError:

@@ -17,6 +17,7 @@ from pipeline.metrics.preparation import looks_cased, looks_untokenised, share
 from pipeline.translation.model import language_model
 from pipeline.translation.model.align import estimate_alignment, read_alignment
 from pipeline.translation.model.folder import ModelFolder, belongs_to_model, refuse_unusable
+from pipeline.translation.model.verification import verify
 from pipeline.work import digests
 from shards import flatfile, streams
 from shards.bitext import Sentence, add_bitext
@@ -51,8 +52,11 @@ class Recipe:
 
 def _is_whole(path: Path) -> bool:
     try:
+        verify(path)
         return bool(flatfile.load(path))
     except InputError:
+        if path.exists():
+            log.warning("%s: is damaged, so it is made again", path)
         return False
 
 
