@@ -29,7 +29,10 @@ class Census:
     def add(self, features: Matrix, totals: Vector) -> None:
         self._candidates += features.rows
         self._counts = grown(self._counts, len(self._names))
-        np.add.at(self._counts, features.ids, 1)
+        if len(self._names) <= len(features.ids):  # this way is faster, but its cost grows with the names
+            self._counts[: len(self._names)] += np.bincount(features.ids, minlength=len(self._names))
+        else:
+            np.add.at(self._counts, features.ids, 1)
         if len(self._names) > 2:
             return
         values = features.values[features.ids != self._names.find(GOLD.encode())]

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
-from mixing.weights import packed
 from pipeline._native import ListParser
 from shards.errors import InputError, bad_line
 from shards.lines import Block
@@ -40,11 +39,15 @@ class Sink:
     references: dict[int, bytes] = field(default_factory=dict)
 
     def add(self, file: str, line: int, candidate: Candidate) -> None:
+        """The values must be finite floats."""
+        sentence, words, features, total = candidate
+        names = "\0".join([*features, ""])
+        if "" in features or names.count("\0") != len(features):
+            raise bad_line(file, line, "a feature's name is empty, or holds NUL")
         try:
-            names, values = packed(candidate.features)
-        except InputError as error:
-            raise bad_line(file, line, str(error)) from None
-        self.parser.add(file, line, candidate.sentence, candidate.words, names, values.tolist(), candidate.total)
+            self.parser.add(file, line, sentence, words, names.encode(), list(features.values()), total)
+        except UnicodeEncodeError:  # JSON can spell half of a surrogate pair
+            raise bad_line(file, line, "a feature's name is not valid Unicode") from None
 
 
 class Format(ABC):
@@ -179,7 +182,8 @@ class JsonLines(Format):
         if "features" not in record and not self._has_warned:
             self._warn_of_unused_numbers(record)
         sentence, words = _sentence_id(record["id"]), self._words(record["text"])
-        total = next((_score(record[key], f"the {key}") for key in ("total", "score") if key in record), math.nan)
+        key = "total" if "total" in record else "score"
+        total = _score(record[key], f"the {key}") if key in record else math.nan
         # Without a total, a candidate's only feature is its score.
         if total == -math.inf or (math.isnan(total) and list(features.values()) == [-math.inf]):
             return [Candidate(sentence, words, {}, -math.inf)]

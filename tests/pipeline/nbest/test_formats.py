@@ -103,6 +103,8 @@ def test_real_moses_and_marian_lists(data):
             ('{"id": "0", "text": "a"}', "the id"),
             ('{"id": 0, "text": 5}', "the text"),
             ('{"id": 0, "text": "a", "features": {"x": NaN}}', "'x'"),
+            ('{"id": 0, "text": "a", "features": {"a\\u0000b": 1}}', "NUL"),
+            ('{"id": 0, "text": "a", "features": {"\\ud800": 1}}', "Unicode"),
             ('{"translations": ["a"], "scores": []}', "one length"),
             ("[" * 100_000, "broken JSON"),
         ]),
