@@ -9,13 +9,17 @@ import numpy as np
 import mixing
 from pipeline.learner.dense import shown_weights
 from pipeline.results import Epoch, Result
+from pipeline.steps.compare import compare_on_test
 from pipeline.steps.driver import Driver
 from pipeline.steps.mix import checkpoint_after, mix
+from pipeline.steps.search import search_mixed, search_start
 from pipeline.steps.shard import shard
-from pipeline.steps.train import train
+from pipeline.steps.train import Trained, train
 from pipeline.steps.validate import validate
+from pipeline.work.figures import Scored
 from pipeline.work.folder import START, WorkFolder
 from pipeline.work.journal import Journal, Stopwatch
+from pipeline.work.plan import Plan
 from pipeline.work.resume import note_output
 from pipeline.work.schedule import Row, is_scored
 from shards import streams
@@ -25,31 +29,38 @@ def run_epochs(driver: Driver, journal: Journal, callback: Callable[[Epoch], obj
     """Go on after the last recorded epoch, until the schedule stops."""
     plan = driver.plan
     for epoch in journal.remaining():
-        start, clock = checkpoint_after(plan, epoch - 1), Stopwatch()
+        clock = Stopwatch()
+        with clock("search"):
+            start = checkpoint_after(plan, epoch - 1) if epoch else search_start(driver)
         with clock("shard"):
-            shards = shard(driver, epoch)
+            shards = [] if plan.run.dense_only else shard(driver, epoch)
         with clock("train"):
             trained = train(driver, epoch, shards, start, journal.course().scale, journal.steps())
         with clock("mix"):
-            mixed = mix(plan, epoch, trained.results)
+            mixed = mix(driver, epoch, start, trained.results)
+        with clock("search"):
+            mixed, dev = search_mixed(driver, epoch, mixed)
         with clock("validate"):
-            dev = (
-                validate(driver, "dev", epoch, mixed.checkpoint) if is_scored(plan.run, epoch, trained.steps) else None
-            )
-        row = journal.record(
-            trained.figures,
-            dev,
-            features=_features(mixed.weights),
-            steps=trained.steps,
-            seconds=clock.seconds,
-            shard_seconds=trained.seconds,
-            dense=shown_weights(mixed.weights, plan.conf.print_weights),
-            **trained.settings,
-        )
+            is_due = is_scored(plan.run, epoch, trained.steps)
+            dev = (dev or validate(driver, "dev", epoch, mixed.checkpoint)) if is_due else None
+        row = _record(plan, journal, trained, mixed.weights, dev, clock)
         driver.dispatcher.tidy()
         if callback:
             callback(_epoch(row, plan.work))
     return _finish(driver, journal)
+
+
+def _record(plan: Plan, journal: Journal, trained: Trained, weights: Any, dev: Scored | None, clock: Stopwatch) -> Row:
+    return journal.record(
+        trained.figures,
+        dev,
+        features=_features(weights),
+        steps=trained.steps,
+        seconds=clock.seconds,
+        shard_seconds=trained.seconds,
+        dense=shown_weights(weights, plan.conf.print_weights),
+        **trained.settings,
+    )
 
 
 def record_start(driver: Driver, journal: Journal, setup_seconds: float) -> None:
@@ -67,7 +78,7 @@ def _finish(driver: Driver, journal: Journal) -> Result:
     plan, course = driver.plan, journal.course()
     assert course.stop
     best = checkpoint_after(plan, course.best_epoch)
-    test = validate(driver, "test", course.best_epoch, best)
+    test = compare_on_test(driver, course.best_epoch)
     driver.dispatcher.tidy()
     plan.work.require(best.weights)
     weights = mixing.load(best.weights)
@@ -76,7 +87,7 @@ def _finish(driver: Driver, journal: Journal) -> Result:
     if plan.run.output and plan.work.name_of(Path(plan.run.output)) != plan.work.final_weights.name:
         note_output(plan, weights)
         mixing.save(weights, plan.run.output)
-    journal.finish(test.score if test else None)
+    journal.finish(test)
     return Result(
         weights=weights,
         path=plan.work.final_weights,

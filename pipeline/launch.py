@@ -59,20 +59,24 @@ def _check_state(plan: Plan) -> None:
     work.audit({finished - 1, finished})
 
 
-def _save_start(plan: Plan, planned: Planned, default: Any) -> None:
+def _save_start(plan: Plan, planned: Planned, weights: Any) -> None:
     work, start = plan.work, checkpoint_after(plan, START)
     if plan.inputs != planned.plan.inputs:  # the run has since replaced the file that its starting weights came from
         return
     if not work.holds(work.root / "start.json", *files_of(plan, start)):
         with work.adding() as staged:
             save_state(planned.state or {}, staged(work.state(plan.conf.optimizer, START)))
-            mixing.save(default if planned.start is None else planned.start, staged(start.weights))
+            mixing.save(weights, staged(start.weights))
 
 
 def _prepare(plan: Plan, planned: Planned) -> Trainer:
     """Write all that the first epoch needs."""
     trainer = make_trainer(plan, plan.work)
-    _save_start(plan, planned, trainer.prepare(planned.corpora))
+    default = trainer.prepare(planned.corpora)
+    weights = default if planned.start is None else planned.start
+    if plan.run.dense_only and (provider := trainer.provider):
+        weights = mixing.Weights({name: value for name, value in weights.items() if provider.family_of(name) is None})
+    _save_start(plan, planned, weights)
     return trainer
 
 

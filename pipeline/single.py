@@ -36,6 +36,8 @@ def _learner(trainer: Trainer, planned: Planned, stack: ExitStack) -> Learner:
     conf, default_start = planned.plan.conf, trainer.prepare(planned.corpora)
     replica = Replica(SparseSpace(), conf)
     replica.load(default_start if planned.start is None else planned.start, planned.state)
+    if conf.pull_to_start:
+        replica.pull_towards(replica.model())
     traces = Traces.opened(replica.names, conf.output_raw, conf.output_updates, stack)
     return trainer.learner(Place("train", 0, 0), conf, replica, traces)
 

@@ -42,8 +42,9 @@ class DecoderSource:
         )
         return self._scored(sentence, texts, features, weights)
 
-    def held_out(self, sentence: Sentence, weights: Vector) -> Candidates | None:
-        texts, features = self.decoder.decode(parse_segment(sentence.source, self.file), self.names, weights)
+    def held_out(self, sentence: Sentence, weights: Vector, whole_list: bool = False) -> Candidates | None:
+        segment, k = parse_segment(sentence.source, self.file), self.options.k if whole_list else 1
+        texts, features = self.decoder.decode(segment, self.names, weights, k)
         return self._scored(sentence, texts, features, weights)
 
     def _scored(self, sentence: Sentence, texts: Texts, features: Matrix, weights: Vector) -> Candidates | None:

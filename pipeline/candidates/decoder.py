@@ -1,5 +1,6 @@
 """Candidates from our decoder, under a cdec.ini that the user names."""
 
+import re
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -160,4 +161,15 @@ class DecoderProvider(Provider):
         path = self._shard_inis[place.shard] if place.part == "train" and self._shard_inis else self._main_ini
         sources = self._request.parts[place.part].source_file
         conventions = None if place.part == "train" else self._conventions
-        return DecoderSource(self._decoder(self._inis[path]), self._conf, metric, replica.names, sources, conventions)
+        ini = self._inis[path].without_sparse() if self._request.run.dense_only else self._inis[path]
+        return DecoderSource(self._decoder(ini), self._conf, metric, replica.names, sources, conventions)
+
+    @cached_property
+    def _families(self) -> re.Pattern[str]:
+        """Matches the start of each name that a template of sparse features makes."""
+        starts = {start for ini in self._inis.values() for start in ini.sparse_families()}
+        return re.compile("|".join(map(re.escape, sorted(starts, reverse=True))) or "(?!)")
+
+    def family_of(self, feature: str) -> str | None:
+        match = self._families.match(feature)
+        return match[0] if match else None

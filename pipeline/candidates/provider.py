@@ -47,6 +47,10 @@ class Provider(ABC):
     def open(self, place: Place, replica: Replica, metric: Metric) -> CandidateSource:
         """The candidates of a shard or a held-out piece, with features numbered as in `replica`."""
 
+    @abstractmethod
+    def family_of(self, feature: str) -> str | None:
+        """The family of a sparse feature, such as its template; None for a dense one. Known once it has prepared."""
+
 
 class EpochProvider(Provider):
     """A provider whose lists are made for all sentences at once, by a task of its own before each pass."""

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from pipeline.candidates.provider import Provider
@@ -14,6 +14,7 @@ from pipeline.nbest.features import Added, chosen_kinds
 from pipeline.nbest.parsed import ParsedLists
 from pipeline.nbest.store import Store, StoreSource, write_store
 from pipeline.rows import CandidateSource
+from pipeline.rows.kinds import FeatureKinds
 from pipeline.work import digests
 from pipeline.work.figures import Place
 from pipeline.work.folder import WorkFolder
@@ -38,6 +39,15 @@ class StoreProvider(Provider):
         conf = self._conf
         added = Added.of(chosen_kinds(conf, None), Preparation.of(conf), conf, has_source)
         write_store(stem, lists, sentences, added, conf)
+
+    @cached_property
+    def _kinds(self) -> tuple[frozenset[str], FeatureKinds]:
+        kinds = self._store(self._stem(Place("train", 0, 0))).kinds
+        return frozenset(kinds.dense), kinds
+
+    def family_of(self, feature: str) -> str | None:
+        dense, kinds = self._kinds
+        return None if feature in dense else kinds.family(feature)
 
     def open(self, place: Place, replica: Replica, metric: Metric) -> CandidateSource:
         source = StoreSource(self._store(self._stem(place)), replica.names, self._conf.k, self._conf.unique_kbest)

@@ -18,6 +18,7 @@ def refuse_conflicts(request: Request) -> None:
         _of_text(request),
         _of_trainer(request),
         _of_rounds(request),
+        _of_line_search(request),
     ):
         for conflict in conflicts:
             raise InputError(conflict)
@@ -107,6 +108,20 @@ def _of_trainer(request: Request) -> Iterator[str]:
             yield "decoder_command runs once per epoch, so it needs 'parallelize'"
         if "weights}" not in (conf.decoder_command or ""):
             yield "decoder_command must hold {weights}, or the decoder could not follow the tuning"
+
+
+def _of_line_search(request: Request) -> Iterator[str]:
+    conf, run = request.conf, request.run
+    if run.dense_only and "line_search" in conf.given and not conf.line_search:
+        yield "--dense-only is the line search alone, so line_search cannot be switched off"
+    if conf.line_search or run.dense_only:
+        name = "--dense-only" if run.dense_only else "line_search"
+        if request.alone:
+            yield f"{name} works between epochs, so it needs 'parallelize'"
+        if request.provider in (None, "command"):
+            yield f"{name} needs our decoder or --nbest, not --trainer or decoder_command"
+        if "dev" not in request.parts and request.provider != "lists":
+            yield f"{name} needs --dev"
 
 
 def _of_rounds(request: Request) -> Iterator[str]:

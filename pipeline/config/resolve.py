@@ -33,6 +33,8 @@ def resolve(request: Request, facts: Facts) -> Request:
         conf = conf.with_defaults(languages=facts.languages, tokenize=facts.tokenize)
     if not request.alone:
         conf = conf.with_defaults(iterations=1)
+    if request.run.dense_only:
+        conf = conf.with_defaults(line_search=True)
     if request.uses_lists:
         conf = conf.with_defaults(k=MOST_CANDIDATES, features=facts.list_features)
         # With a learning rate of the user's, lists train exactly as the decoder's candidates do.

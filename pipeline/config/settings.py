@@ -112,6 +112,7 @@ class StepOptions:
     rescale: bool = option(False, Option("Scale the weights to unit length after each step."))
     repeat: int = option(1, Option("Steps on each sentence's candidates.", low=1))
     average_steps: bool = option(False, Option("Write the mean of the weights after each step; overrides `average`."))
+    pull_to_start: bool = option(False, Option("Have `l1_reg` and `gamma` pull towards the starting weights."))
     disable_learning: bool = option(False, Option("Only decode and score.", "X"))
     seed: int = option(1, Option("The source of all randomness.", low=0, high=2**32 - 1))
 
@@ -130,6 +131,13 @@ class PassOptions:
 
 
 @dataclass(frozen=True)
+class SearchOptions:
+    """What is done to the weights of an epoch once they are mixed."""
+
+    line_search: bool = option(False, Option("Set the dense weights, and scale the sparse, for the best corpus score."))
+
+
+@dataclass(frozen=True)
 class FileOptions:
     """The files with which training starts, and those that it writes."""
 
@@ -144,7 +152,15 @@ class FileOptions:
 
 @dataclass(frozen=True)
 class Conf(
-    FileOptions, PassOptions, StepOptions, LossOptions, MetricOptions, CandidateOptions, SentenceOptions, Settings
+    FileOptions,
+    SearchOptions,
+    PassOptions,
+    StepOptions,
+    LossOptions,
+    MetricOptions,
+    CandidateOptions,
+    SentenceOptions,
+    Settings,
 ):
     """The keys of a configuration file. A dataclass lists the fields of its last base first."""
 
@@ -188,6 +204,7 @@ class Run(Settings):
     test_reference: tuple[str, ...] = option((), Option("Its references; may be repeated.", file=True, free=True))
     dev_nbest: str | None = option(None, Option("The lists for `--dev`.", file=True))
     test_nbest: str | None = option(None, Option("The lists for `--test`.", file=True, free=True))
+    dense_only: bool = option(False, Option("The control: no sparse features, and only the line search."))
     valid_every: int = option(1, Option("Score `--dev` every so many epochs, and after the last.", low=1))
     patience: int | None = option(None, Option("Stop after so many scores without a new best.", low=1))
     schedule: str | None = option(None, Option("How `--dev` shrinks the step.", choices=("halve", "plateau")))

@@ -78,4 +78,20 @@ class Expected(Loss):
         return Factors(grains * self.GRAIN, 1, rankable=bool(gold[0] != gold[-1]))
 
 
-LOSSES: dict[str, type[Loss]] = {"pairwise": Pairwise, "expected": Expected}
+class HopeFear(Loss):
+    """The ramp loss: the best candidate by model score plus gold, against the best by model score minus gold.
+
+    Gold scores count in points, from 0 to 100, against `sharpness` times the model scores.
+    """
+
+    terms_name = "pairs"
+
+    def factors(self, gold: Vector, model: Vector, seed: int) -> Factors:
+        scores, points, values = self._options.sharpness * model, 100 * gold, np.zeros(len(gold))
+        hope, fear = (scores + points).argmax(), (scores - points).argmax()
+        if gold[hope] > gold[fear]:
+            values[[hope, fear]] = 1, -1
+        return Factors(values, int(values.any()), rankable=bool(gold[0] != gold[-1]))
+
+
+LOSSES: dict[str, type[Loss]] = {"pairwise": Pairwise, "expected": Expected, "hope_fear": HopeFear}

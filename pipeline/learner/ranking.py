@@ -13,8 +13,8 @@ from pipeline.learner.losses import Loss
 from pipeline.learner.protocol import line_seed
 from pipeline.learner.replica import NO_DIRECTION, Direction, Replica, total
 from pipeline.learner.traces import Traces
-from pipeline.metrics.base import Metric, as_figures
-from pipeline.rows import Candidates, CandidateSource, Texts
+from pipeline.metrics.base import Metric, Table, as_figures
+from pipeline.rows import Candidates, CandidateSource, Matrix, Texts
 from pipeline.work import lengths
 from pipeline.work.figures import SAMPLES, Figures
 from shards.bitext import Sentence
@@ -82,18 +82,34 @@ class RankingLearner:
 
     def evaluate(self, lines: Iterable[Line]) -> None:
         for sentence in map(Sentence.of, lines):
-            candidates = self.source.held_out(sentence, self.replica.weights)
-            self._count(sentence, candidates)
-            if candidates is None:  # it counts as an empty translation
-                row = self.metric.statistics(Texts.of([b""], NameTable()), sentence.references)[0]
+            self._score(sentence, self.source.held_out(sentence, self.replica.weights))
+
+    def lists(self, lines: Iterable[Line]) -> list[tuple[Matrix, Table]]:
+        """Like `evaluate`, and returns the features and the statistics of each sentence's candidates, as ranked."""
+        found = []
+        for sentence in map(Sentence.of, lines):
+            candidates = self.source.held_out(sentence, self.replica.weights, whole_list=True)
+            row = self._score(sentence, candidates)
+            if candidates is None:
+                found.append((Matrix(np.zeros(0, np.int32), np.zeros(0), np.zeros(2, np.int64)), row[None]))
             else:
-                row = self.metric.of_ranking(candidates.statistics, candidates.ranking)
-            counted = as_figures(row) | self._lengths(candidates, row)
-            self.figures.add(counted)
-            if words := counted.get(lengths.SOURCE_WORDS) or len(
-                (sentence.source or b"".join(sentence.references[:1])).split()
-            ):
-                self.figures.add(lengths.in_band(words, counted | {"sentences": 1}))
+                found.append((candidates.features.take(candidates.ranking), candidates.statistics[candidates.ranking]))
+        return found
+
+    def _score(self, sentence: Sentence, candidates: Candidates | None) -> Vector:
+        """Add a held-out sentence to the figures, and return its statistics."""
+        self._count(sentence, candidates)
+        if candidates is None:  # it counts as an empty translation
+            row: Vector = self.metric.statistics(Texts.of([b""], NameTable()), sentence.references)[0]
+        else:
+            row = self.metric.of_ranking(candidates.statistics, candidates.ranking)
+        counted = as_figures(row) | self._lengths(candidates, row)
+        self.figures.add(counted)
+        self.figures.by_sentence.append(row.tolist())
+        text = sentence.source or b"".join(sentence.references[:1])
+        if words := counted.get(lengths.SOURCE_WORDS) or len(text.split()):
+            self.figures.add(lengths.in_band(words, counted | {"sentences": 1}))
+        return row
 
     def _lengths(self, candidates: Candidates | None, row: Vector) -> dict[str, float]:
         """What can be counted of the best candidate, whose statistics are `row`."""

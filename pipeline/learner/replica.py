@@ -12,6 +12,7 @@ from mixing.state import State
 from mixing.weights import Vector, grown
 from pipeline.config.settings import StepOptions
 from pipeline.learner.optimizers import OPTIMIZERS
+from pipeline.learner.penalties import Penalties
 from shards.errors import RunError
 
 
@@ -59,7 +60,7 @@ class Replica:
         self._options, self._limit = options, limit
         self._optimizer = OPTIMIZERS[options.optimizer](options)
         self._spreads: Callable[[Ids], Vector] | None = None
-        self._owed, self._paid = 0.0, np.zeros(0)  # the cumulative l1 penalty
+        self._penalties = Penalties(options)
         self._first_step, self._missed = steps, np.zeros(0)  # each change, times the steps that came before it
 
     @property
@@ -116,6 +117,10 @@ class Replica:
         """Step as if each feature had been divided by its spread, where that is not zero."""
         self._spreads = spreads
 
+    def pull_towards(self, centre: Model) -> None:
+        """Have the penalties pull towards these weights, and not towards zero."""
+        self._penalties.centre = self.vector(centre)
+
     def step(self, direction: Direction, count: int) -> None:
         """Step on the mean of a direction that is a sum of `count` terms."""
         if self._options.disable_learning:
@@ -128,13 +133,13 @@ class Replica:
                 values = values * (most / length)
             ids, change = self._optimizer.change(direction.ids, values, self.steps)
             if self._options.gamma and direction.terms:
-                weights *= 1 - 2 * self._options.gamma * self._options.learning_rate * self.scale
+                self._penalties.shrink(weights, self.scale)
             before = weights[ids]
             after = before + self._per_spread(ids, change) * self.scale
         self.check(ids, after)
         weights[ids] = after
         if self._options.l1_reg:
-            self._penalize(ids[after != before])
+            self._penalties.clip(weights, ids[after != before])
         if self._options.average_steps:
             self._missed = grown(self._missed, len(weights))
             self._missed[ids] += (self.steps - self._first_step - 1) * (weights[ids] - before)
@@ -158,14 +163,3 @@ class Replica:
             return values
         spreads = self._spreads(ids)
         return values / np.where(spreads > 0, spreads, 1.0)
-
-    def _penalize(self, ids: Ids) -> None:
-        """Clipping at zero, or the cumulative penalty of Tsuruoka, Tsujii and Ananiadou (2009)."""
-        weights, penalty = self.weights[ids], np.full(len(ids), self._options.l1_reg)
-        if self._options.l1_cumulative:
-            self._owed += self._options.l1_reg
-            self._paid = grown(self._paid, len(self.weights))
-            penalty = self._owed + np.sign(weights) * self._paid[ids]
-        self.weights[ids] = np.sign(weights) * np.maximum(np.abs(weights) - penalty, 0.0)
-        if self._options.l1_cumulative:
-            self._paid[ids] += self.weights[ids] - weights

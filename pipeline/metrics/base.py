@@ -42,8 +42,11 @@ class Metric(ABC):
         return first
 
     @abstractmethod
+    def corpus_scores(self, summed: Table) -> Vector:
+        """A corpus score for each row, which is a sum of `of_ranking` over sentences. The line search asks for many."""
+
     def corpus_score(self, summed: Vector) -> float:
-        """The score of a corpus, from the sum of `of_ranking` over its sentences."""
+        return float(self.corpus_scores(summed[None])[0])
 
 
 def as_figures(row: Vector) -> dict[str, float]:

@@ -5,8 +5,6 @@ matching n-grams, then for each order all n-grams, and last r again: among equal
 scores take the first, as dtrain does, and corpus scores the shortest, as sacrebleu does.
 """
 
-import math
-
 import numpy as np
 
 from mixing.spaces import Ids
@@ -82,10 +80,11 @@ class Bleu(Metric):
         scores: Vector = _brevity_penalty(length, reference_length + fix) * precision
         return scores
 
-    def corpus_score(self, summed: Vector) -> float:
+    def corpus_scores(self, summed: Table) -> Vector:
         """As sacrebleu's default: each order without a match counts half as much as the one before."""
-        matches, totals = summed[2:][:CORPUS_ORDER], summed[2 + self._order :][:CORPUS_ORDER]
-        if not matches.any() or not totals.all():
-            return 0.0
-        precisions = np.where(matches > 0, matches, 0.5 ** np.cumsum(matches == 0)) / totals
-        return 100 * math.exp(min(0, 1 - summed[-1] / summed[0]) + math.fsum(map(math.log, precisions)) / CORPUS_ORDER)
+        matches, totals = summed[:, 2:][:, :CORPUS_ORDER], summed[:, 2 + self._order :][:, :CORPUS_ORDER]
+        is_defined = (matches[:, 0] > 0) & (totals[:, -1] > 0)
+        if not matches.all():
+            matches = np.where(matches > 0, matches, 0.5 ** np.cumsum(matches == 0, axis=1))
+        precision = np.sqrt(np.sqrt((matches / np.maximum(totals, 1)).prod(axis=1)))  # the mean of the four orders
+        return np.where(is_defined, 100 * _brevity_penalty(summed[:, 0], summed[:, -1]) * precision, 0.0)

@@ -56,5 +56,5 @@ class Chrf(Metric):
     def gold(self, statistics: Table, ranking: Ids) -> Vector:
         return _f_scores(statistics)
 
-    def corpus_score(self, summed: Vector) -> float:
-        return 100 * float(_f_scores(summed[None])[0])
+    def corpus_scores(self, summed: Table) -> Vector:
+        return 100 * _f_scores(summed)

@@ -21,5 +21,5 @@ class Supplied(Metric):
     def gold(self, statistics: Table, ranking: Ids) -> Vector:
         return statistics[:, 0]
 
-    def corpus_score(self, summed: Vector) -> float:
-        return float(summed[0] / max(summed[1], 1))
+    def corpus_scores(self, summed: Table) -> Vector:
+        return summed[:, 0] / np.maximum(summed[:, 1], 1)

@@ -23,6 +23,7 @@ from pipeline.nbest.features import Added
 from pipeline.nbest.formats import GOLD
 from pipeline.nbest.parsed import List, ParsedLists
 from pipeline.rows import Candidates, Matrix
+from pipeline.rows.kinds import FeatureKinds
 from shards import flatfile, streams
 from shards.bitext import Sentence
 from shards.errors import InputError
@@ -105,7 +106,8 @@ def write_store(
         "words": np.frombuffer(lists.words.packed(), np.uint8),
         "spreads": spreads.result(len(lists.names)),
     }
-    flatfile.save(index_path(stem), {"kind": "lists", "longest": lists.longest}, tables)
+    kinds = lists.kinds() | added.feature_kinds()
+    flatfile.save(index_path(stem), {"kind": "lists", "longest": lists.longest, "kinds": kinds.to_json()}, tables)
 
 
 class _PackedNames:
@@ -133,6 +135,7 @@ class Store:
     def __init__(self, stem: Path) -> None:
         about, tables = flatfile.load(index_path(stem))
         self.longest: int = about["longest"]
+        self.kinds = FeatureKinds.from_json(about["kinds"])
         self.names, self.words = _PackedNames(tables["names"]), _PackedNames(tables["words"])
         self.spreads: Vector = tables["spreads"]
         self._places = tables["places"]
@@ -189,7 +192,7 @@ class StoreSource:
             ours = self._ours_by_theirs[ids]
         return np.where(ours > 0, self._store.spreads[np.maximum(ours - 1, 0)], 0.0)
 
-    def candidates(self, sentence: Sentence, weights: Vector, seed: int = 0) -> Candidates | None:
+    def candidates(self, sentence: Sentence, weights: Vector, seed: int) -> Candidates | None:
         if (arrays := self._store.read(sentence.id)) is None:
             return None
         word_starts, starts, values, statistics, words, ids, twins = arrays
@@ -204,4 +207,5 @@ class StoreSource:
 
         return Candidates(text, features, model, ranking[: self._most], statistics.reshape(len(model), -1))
 
-    held_out = candidates
+    def held_out(self, sentence: Sentence, weights: Vector, whole_list: bool = False) -> Candidates | None:
+        return self.candidates(sentence, weights, 0)

@@ -57,6 +57,15 @@ class Matrix(NamedTuple):
         of_all_rows[rows] = factors
         return _native.combine_rows(*self, of_all_rows)
 
+    def take(self, rows: Ids) -> "Matrix":
+        """These rows, in this order."""
+        if len(rows) == self.rows and (np.diff(rows) == 1).all():
+            return self
+        sizes = np.diff(self.starts)[rows]
+        starts = np.concatenate([[0], np.cumsum(sizes)])
+        entries = np.arange(starts[-1]) + np.repeat(self.starts[rows] - starts[:-1], sizes)
+        return Matrix(self.ids[entries], self.values[entries], starts)
+
     def row(self, row: int) -> tuple[Ids, Vector]:
         span = slice(self.starts[row], self.starts[row + 1])
         return self.ids[span], self.values[span]
@@ -86,5 +95,5 @@ class CandidateSource(Protocol):
     def candidates(self, sentence: Sentence, weights: Vector, seed: int) -> Candidates | None:
         """Those of a training sentence."""
 
-    def held_out(self, sentence: Sentence, weights: Vector) -> Candidates | None:
-        """Those of a sentence of dev or test: as many as its corpus score needs."""
+    def held_out(self, sentence: Sentence, weights: Vector, whole_list: bool = False) -> Candidates | None:
+        """Those of a sentence of dev or test: as many as its corpus score needs, or as many as training has."""

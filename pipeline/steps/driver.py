@@ -36,4 +36,5 @@ def summed(reports: Iterable[dict[str, Any]]) -> Figures:
     for report in reports:
         figures.add(report["statistics"])
         figures.samples |= report["samples"]
+        figures.by_sentence += report.get("by_sentence", [])
     return figures

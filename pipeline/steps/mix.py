@@ -9,6 +9,7 @@ from mixing import selection
 from mixing.mean import mix_selected
 from mixing.state import load_state, mix_state, save_state
 from pipeline.learner.optimizers import state_parts
+from pipeline.steps.driver import Driver
 from pipeline.work.folder import START, Checkpoint
 from pipeline.work.plan import Plan
 
@@ -25,10 +26,12 @@ class Mixed(NamedTuple):
 def checkpoint_after(plan: Plan, epoch: int) -> Checkpoint:
     """Where the weights and the state lie once `epoch` is mixed."""
     checkpoint = plan.work.checkpoint(plan.conf.optimizer, epoch)
-    return checkpoint._replace(state=None) if epoch == START and not plan.conf.adadelta_input else checkpoint
+    has_state = bool(plan.conf.adadelta_input) if epoch == START else not plan.run.dense_only
+    return checkpoint if has_state else checkpoint._replace(state=None)
 
 
-def mix(plan: Plan, epoch: int, results: Sequence[Checkpoint]) -> Mixed:
+def mix(driver: Driver, epoch: int, start: Checkpoint, results: Sequence[Checkpoint]) -> Mixed:
+    plan = driver.plan
     conf, out = plan.conf, checkpoint_after(plan, epoch)
     chosen = selection.parse(plan.run.lplp_args, conf.encoding)
     weights = mix_selected((mixing.load(result.weights) for result in results), chosen)
@@ -37,6 +40,6 @@ def mix(plan: Plan, epoch: int, results: Sequence[Checkpoint]) -> Mixed:
         if out.state and states and (parts := state_parts(conf)):
             save_state(mix_state((load_state(state, parts) for state in states), keep=weights), staged(out.state))
         mixing.save(weights, staged(out.weights))
-    if not len(weights) and not conf.disable_learning:
+    if not len(weights) and not (conf.disable_learning or plan.run.dense_only):
         log.warning("no feature is left after mixing with '%s'", plan.run.lplp_args)
     return Mixed(out, weights)

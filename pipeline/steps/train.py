@@ -26,6 +26,8 @@ def train(
 ) -> Trained:
     """`scale` is the schedule's factor on the steps, and `steps` says how many each shard has made so far."""
     plan, conf, dispatcher = driver.plan, driver.plan.conf, driver.dispatcher
+    if not shards:  # the control trains nothing
+        return Trained([start._replace(state=None)], Figures(), list(steps), [], {})
     if (longest := driver.make_lists(Place("train", epoch, 0), start)) is not None:
         conf = fit_to_lists(conf, longest)
     settings = {key: getattr(conf, key) for key in plan.set_each_epoch}

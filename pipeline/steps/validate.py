@@ -22,14 +22,16 @@ def piece_positions(corpus: Corpus) -> list[Positions]:
 
 
 def write_pieces(driver: Driver) -> None:
+    """Write dev and test in pieces. Without dev, the line search takes the training sentences in the same form."""
+    searches_train = driver.plan.conf.line_search and "dev" not in driver.corpora
     with driver.plan.work.adding() as staged:
-        for part in driver.corpora.keys() - {"train"}:
+        for part in driver.corpora.keys() - (set() if searches_train else {"train"}):
             for piece, positions in enumerate(piece_positions(driver.corpora[part])):
                 file = driver.plan.work.held_out(part, piece)
                 ShardFile(staged(file.text), staged(file.ids)).write(driver.corpora[part], positions)
 
 
-def validate(driver: Driver, part: str, epoch: int, checkpoint: Checkpoint) -> Scored | None:
+def validate(driver: Driver, part: str, epoch: int, checkpoint: Checkpoint, warn: bool = True) -> Scored | None:
     """The corpus score of an epoch's weights on `part`; None if the run has no such part."""
     if (corpus := driver.corpora.get(part)) is None:
         return None
@@ -39,7 +41,7 @@ def validate(driver: Driver, part: str, epoch: int, checkpoint: Checkpoint) -> S
     figures = summed(driver.dispatcher.run(part, tasks, sizes))
     score = driver.trainer.score(figures, corpus.name)
     skipped = figures.statistics.get("skipped") if driver.trainer.provider else 0
-    if skipped and (part == "test" or epoch == START):
+    if warn and skipped and (part == "test" or epoch == START):
         message = "%s: %d sentence(s) have no parse or no list, and count as empty translations"
         log.warning(message, corpus.name, skipped)
     return Scored(score, figures)

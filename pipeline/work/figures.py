@@ -21,6 +21,7 @@ class Figures:
 
     statistics: dict[str, float] = field(default_factory=dict)
     samples: dict[str, str] = field(default_factory=dict)  # input line → best candidate
+    by_sentence: list[list[float]] = field(default_factory=list)  # the metric's statistics of held-out sentences
 
     def add(self, statistics: Mapping[str, float]) -> None:
         for name, value in statistics.items():
@@ -43,3 +44,11 @@ class Scored(NamedTuple):
 
     score: float
     figures: Figures
+
+
+class Tested(NamedTuple):
+    """The test score of the final weights. The other two are None where weights cannot be compared."""
+
+    score: float
+    before: float | None  # that of the starting weights
+    p_value: float | None  # of the paired bootstrap between them

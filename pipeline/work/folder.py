@@ -72,6 +72,17 @@ class WorkFolder:
     def centre(self, epoch: int) -> Path:
         return self._model(f"centre.{epoch}")
 
+    @property
+    def searched_weights(self) -> Path:
+        """The starting weights after the line search."""
+        return self._model("weights.searched")
+
+    def trial_weights(self, epoch: int, round_: int) -> Path:
+        return self._model(f"search.{_when(epoch)}.{round_}")
+
+    def trial_lists(self, epoch: int, round_: int, piece: int) -> Path:
+        return self.root / f"search.{_when(epoch)}.{round_}.{piece}.npz"
+
     def kept(self, epoch: int, shard: int, iteration: int) -> Path:
         return self._model(f"kept.{shard}.{epoch}.{iteration}")
 

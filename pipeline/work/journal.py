@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from pipeline.work import table
-from pipeline.work.figures import SAMPLES, Figures, Measure, Scored
+from pipeline.work.figures import SAMPLES, Figures, Measure, Scored, Tested
 from pipeline.work.folder import START
 from pipeline.work.plan import Plan
 from pipeline.work.schedule import Course, Row, steer
@@ -28,7 +28,7 @@ class Stopwatch:
     def __call__(self, step: str) -> Iterator[None]:
         start = time.monotonic()
         yield
-        self.seconds[step] = round(time.monotonic() - start, 3)
+        self.seconds[step] = round(self.seconds.get(step, 0) + time.monotonic() - start, 3)
 
 
 class Journal:
@@ -97,12 +97,12 @@ class Journal:
         self._prune()
         return row
 
-    def finish(self, test: float | None) -> None:
+    def finish(self, test: Tested | None) -> None:
         """Record that the final weights are written."""
         course = self.course()
-        self._work.write(
-            "result", {"best_epoch": course.best_epoch, "dev": course.best_score, "test": test, "stopped": course.stop}
-        )
+        result = {"best_epoch": course.best_epoch, "dev": course.best_score, "stopped": course.stop}
+        on_test = zip(("test", "test_before", "test_p_value"), test or (None, None, None), strict=True)
+        self._work.write("result", result | dict(on_test))
         self._prune()
         table.show_end(course, self._measure.name, self._start["dev"], test)
         log.info("final weights: %s", self._work.final_weights)

@@ -32,6 +32,8 @@ def is_scored(run: Run, epoch: int, steps: Sequence[int]) -> bool:
 
 def _limit_reached(run: Run, epochs: int, steps: Sequence[int]) -> str | None:
     """Why a run must end after so many epochs, in which the shards have made `steps`; None if it may go on."""
+    if run.dense_only and epochs:
+        return "the line search is done"
     if run.max_updates and max(steps, default=0) >= run.max_updates:
         return f"--max-updates {run.max_updates} is reached"
     return f"all {run.epochs} epochs are done" if epochs >= run.epochs else None

@@ -2,6 +2,7 @@
 
 import logging
 
+from pipeline.work.figures import Tested
 from pipeline.work.folder import START
 from pipeline.work.lengths import Statistics, length_ratio, unknown_share
 from pipeline.work.schedule import Course, Row
@@ -37,10 +38,13 @@ def show_row(row: Row) -> None:
     log.info(_LINE, row["epoch"], *scores, row["features"], pairs, f"{row['scale']:.3g}", f"{seconds:.1f}", *lengths)
 
 
-def show_end(course: Course, measure: str, start: float | None, test: float | None) -> None:
+def show_end(course: Course, measure: str, start: float | None, test: Tested | None) -> None:
     log.info("stopped: %s", course.stop)
     if course.best_score is not None:
         which = "the starting weights" if course.best_epoch == START else f"epoch {course.best_epoch}"
         log.info("best dev %s: %.2f, of %s (at the start: %.2f)", measure, course.best_score, which, start)
-    if test is not None:
-        log.info("test %s of the final weights: %.2f", measure, test)
+    if test and test.before is not None:
+        log.info("test %s of the starting weights: %.2f", measure, test.before)
+    if test:
+        significance = "" if test.p_value is None else f" (paired bootstrap: p = {test.p_value:.3f})"
+        log.info("test %s of the final weights: %.2f%s", measure, test.score, significance)

@@ -5,6 +5,7 @@ holds the lock, moves files from there into the work folder.
 """
 
 import dataclasses
+import itertools
 import json
 import logging
 import os
@@ -22,12 +23,13 @@ from mixing.spaces import Space, space_of
 from mixing.state import load_state
 from pipeline.candidates.provider import EpochProvider
 from pipeline.learner.optimizers import state_parts
+from pipeline.learner.protocol import Learner
 from pipeline.learner.replica import Replica
 from pipeline.learner.traces import Traces
 from pipeline.trainers import make_trainer
 from pipeline.trainers.base import Trainer
 from pipeline.work.figures import Figures, Place
-from pipeline.work.folder import Checkpoint, WorkFolder, checksums_within
+from pipeline.work.folder import START, Checkpoint, WorkFolder, checksums_within
 from pipeline.work.plan import Plan
 from pipeline.workers.member import Member
 from pipeline.workers.schemes import Mix, scheme_of
@@ -106,6 +108,8 @@ def _replica(attempt: _Attempt, scheme: Mix, space: Space | None = None) -> Repl
     space = space_of(weights) if space is None else space
     replica = Replica(space, conf, arguments["scale"], arguments["steps"], attempt.plan.run.max_updates)
     replica.load(weights, load_state(state, state_parts(conf)) if state else None)
+    if conf.pull_to_start:
+        replica.pull_towards(mixing.load(attempt.plan.work.weights(START)))
     return replica
 
 
@@ -140,13 +144,33 @@ def train_outside(tasks: Sequence[Task], exchange: Exchange) -> None:
         attempt.finish(Figures())
 
 
-def evaluate(tasks: Sequence[Task], exchange: Exchange) -> None:
-    """Gather the statistics of one held-out piece."""
+def _scorer(attempt: _Attempt) -> Learner:
+    """A learner that only looks at held-out sentences."""
+    weights = mixing.load(attempt.start.weights)
+    replica = Replica(space_of(weights), attempt.conf)
+    replica.load(weights)
+    return attempt.trainer.learner(attempt.place, attempt.conf, replica, Traces(replica.names))
+
+
+def gather(tasks: Sequence[Task], exchange: Exchange) -> None:
+    """Find the lists of one piece for the line search."""
+    from pipeline.learner.columns import Lists
+    from pipeline.learner.ranking import RankingLearner
+
     with _Attempt(tasks[0]) as attempt:
-        weights = mixing.load(attempt.start.weights)
-        replica = Replica(space_of(weights), attempt.conf)
-        replica.load(weights)
-        learner = attempt.trainer.learner(attempt.place, attempt.conf, replica, Traces(replica.names))
+        learner, provider, arguments = _scorer(attempt), attempt.trainer.provider, attempt.task.arguments
+        assert isinstance(learner, RankingLearner) and provider
+        part, epoch, piece = attempt.place
+        found = learner.lists(itertools.islice(attempt.plan.work.held_out(part, piece), 0, None, arguments["every"]))
+        lists = Lists.of(found, learner.replica.names, learner.replica.weights, provider.family_of)
+        lists.save(attempt.out.trial_lists(epoch, arguments["round"], piece))
+        attempt.finish(learner.figures)
+
+
+def evaluate(tasks: Sequence[Task], exchange: Exchange) -> None:
+    """Add up the statistics of one held-out piece."""
+    with _Attempt(tasks[0]) as attempt:
+        learner = _scorer(attempt)
         learner.evaluate(attempt.plan.work.held_out(attempt.place.part, attempt.place.shard))
         attempt.finish(learner.figures)
 

@@ -1,3 +1,4 @@
+#include "pipeline/learner/native/envelope.h"
 #include "pipeline/learner/native/matrix.h"
 #include "pipeline/learner/native/ngram_matches.h"
 #include "pipeline/native/bindings.h"
@@ -24,6 +25,11 @@ void bind_learner(py::module_& module) {
         auto sum = without_gil([&] { return combine_rows({view(ids), view(values), view(starts)}, view(factors)); });
         return py::make_tuple(to_array(sum.ids), to_array(sum.values));
       });
+  module.def("upper_envelopes", [](Array<double> scores, Array<double> slopes, Array<int64_t> starts, double low,
+                                   double high) {
+    auto found = without_gil([&] { return upper_envelopes(view(scores), view(slopes), view(starts), low, high); });
+    return py::make_tuple(to_array(found.first), to_array(found.steps), to_array(found.from), to_array(found.to));
+  });
   module.def("ngram_matches", &against_references<ngram_matches>);
   module.def("bleu_statistics", &against_references<bleu_statistics>);
 }

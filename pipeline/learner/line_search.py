@@ -1,0 +1,124 @@
+"""Setting a few weights for the best corpus score, by the exact line search of Och (2003).
+
+A search on all sentences fits their noise. So each restart searches on a random half of them, the results are averaged,
+and the move to that average is cut back to what pays on the halves that the restarts have not seen.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mixing.weights import Vector
+from pipeline import _native
+from pipeline.learner.pool import Pool
+from pipeline.metrics.base import Metric, Table
+
+RESTARTS = 12  # in pairs, which share out the sentences between them
+_SWEEPS = 3  # over all columns, at most
+_JITTER = 0.1  # how far a restart begins from the given weights, as a share of each
+_SHARES = (0.25, 0.5, 0.75, 1.0)  # of the move to the average
+_RESAMPLINGS, _DOUBT = 100, 0.5  # a gain counts for itself less this many of its standard errors
+
+
+class Found(NamedTuple):
+    """The result of a search."""
+
+    weights: Vector
+    gain: float  # in the corpus score, on sentences that the restarts did not see; 0 if the weights stay
+
+
+def _merits(metric: Metric, summed: Table) -> Vector:
+    """Corpus scores, turned so that higher is better."""
+    return metric.corpus_scores(summed) * (1 if metric.higher_is_better else -1)
+
+
+def best_step(pool: Pool, metric: Metric, scores: Vector, slopes: Vector, low: float, high: float) -> float:
+    """The step from `low` to `high` at which `scores + step * slopes` give the best corpus score.
+
+    The score is constant between the steps at which some list's best candidate changes. The result is the middle of the
+    best such interval, and of equal ones the nearest to 0; it is 0 itself if that is no worse.
+    """
+    first, steps, before, after = _native.upper_envelopes(scores, slopes, pool.starts, low, high)  # type: ignore[attr-defined]
+    if not len(steps):
+        return 0.0
+    changes = np.vstack([pool.statistics[first].sum(axis=0), pool.statistics[after] - pool.statistics[before]])
+    merits = _merits(metric, changes.cumsum(axis=0))
+    beyond = max(steps[-1] - steps[0], abs(steps[0]), abs(steps[-1])) or 1.0  # the width of an endless interval
+    ends = np.concatenate([[max(low, steps[0] - beyond)], steps, [min(high, steps[-1] + beyond)]])
+    merits[np.diff(ends) <= 1e-9 * beyond] = -np.inf  # a tie between candidates, up to rounding
+    best = np.flatnonzero(merits == merits.max())
+    here = int(np.searchsorted(steps, 0.0))
+    if here in best and 0.0 not in steps:
+        return 0.0
+    middles = (ends[best] + ends[best + 1]) / 2
+    return float(middles[np.abs(middles).argmin()])
+
+
+def _climb(pool: Pool, metric: Metric, start: Vector, bounds: Table, pick: np.random.RandomState) -> Vector:
+    """Take the best step along one column after another, in random order."""
+    weights, scores = start.copy(), pool.scores(start)
+    for _ in range(_SWEEPS):
+        before = weights.copy()
+        for column in pick.permutation(np.flatnonzero(bounds[0] < bounds[1])):
+            low, high = bounds[:, column] - weights[column]
+            if step := best_step(pool, metric, scores, pool.values[column], low, high):
+                weights[column] += step
+                scores += step * pool.values[column]
+        if (weights == before).all():
+            break
+    return weights
+
+
+def _size(weights: Vector, spreads: Vector) -> float:
+    """How far apart the weights put the candidates of a list. Only their direction matters for the ranking."""
+    return math.fsum(np.abs(weights) * spreads)
+
+
+def _best_share(pool: Pool, metric: Metric, start: Vector, unseen: Vector, seed: int) -> tuple[float, float]:
+    """The share of the move from the scores of `start` to the scores `unseen` that pays best, and its gain."""
+    pick, scores = np.random.RandomState([seed, RESTARTS]), pool.scores(start)
+    draws = np.vstack([np.arange(pool.lists), pick.randint(pool.lists, size=(_RESAMPLINGS, pool.lists))])
+
+    def merits(share: float) -> Vector:
+        statistics = pool.statistics[pool.best(scores + share * (unseen - scores))]
+        return _merits(metric, np.array([statistics[drawn].sum(axis=0) for drawn in draws]))
+
+    at_start, found = merits(0.0), [(0.0, 0.0, 0.0)]
+    for share in _SHARES:
+        gains = merits(share) - at_start
+        if (sure := gains[0] - _DOUBT * gains[1:].std()) > 0:
+            found.append((sure, share, float(gains[0])))
+    return max(found)[1:]
+
+
+def search(pool: Pool, metric: Metric, start: Vector, seed: int, reach: float = math.inf) -> Found:
+    """Better weights for the columns of `pool`, of the same size as `start` unless that is zero.
+
+    No column's weight moves by more than `reach` times that size, since a decoder's lists hold only the candidates that
+    are good near the weights that made them.
+    """
+    spreads, pick = pool.spreads(), np.random.RandomState(seed)
+    size, varies = _size(start, spreads), spreads > 0
+    room = np.divide(reach * size if size else math.inf, spreads, out=np.zeros(len(start)), where=varies)
+    bounds = np.array([start - room, start + room])
+    results, seen = list[Vector](), list[NDArray[np.bool_]]()
+    for _ in range(RESTARTS // 2):
+        half = pick.permutation(pool.lists) % 2 == 0
+        jitter = _JITTER * start * pick.uniform(-1, 1, len(start)) * varies
+        for chosen, begin in ((half, start + jitter), (~half, start - jitter)):
+            chosen = chosen if pool.lists > 1 else half
+            weights = _climb(pool.part(chosen), metric, np.clip(begin, *bounds), bounds, pick)
+            factor = (size or 1.0) / (_size(weights, spreads) or 1.0)
+            results.append(np.where(varies, factor * weights, start))
+            seen.append(chosen)
+    # Each sentence is scored by the average of the restarts that have not seen it: one of each pair.
+    lists, unseen = pool.list_of_candidate, np.zeros(pool.values.shape[1])
+    for weights, chosen in zip(results, seen, strict=True):
+        unseen += pool.scores(weights) * (~chosen if pool.lists > 1 else chosen)[lists] / (RESTARTS // 2)
+    share, gain = _best_share(pool, metric, start, unseen, seed)
+    weights = start + share * (np.mean(results, axis=0) - start)
+    if share and size:
+        weights = np.where(varies, weights * size / (_size(weights, spreads) or size), start)
+    return Found(weights, gain)

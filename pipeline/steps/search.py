@@ -1,0 +1,133 @@
+"""Setting the dense weights, and a scale for each family of sparse ones, for the best corpus score."""
+
+import logging
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+import mixing
+from pipeline.learner.columns import Lists, Scalable, is_family
+from pipeline.learner.line_search import search
+from pipeline.learner.pool import Pool
+from pipeline.metrics import make_metric
+from pipeline.steps.driver import Driver, summed
+from pipeline.steps.mix import Mixed, checkpoint_after
+from pipeline.steps.validate import piece_positions
+from pipeline.work.figures import Place, Scored
+from pipeline.work.folder import START, Checkpoint
+
+log = logging.getLogger("shardtune")
+
+_MOST_SENTENCES = 4000  # of a larger corpus, the search takes every second, third, ...
+_MOST_COLUMNS = 200
+# How often dev may be decoded: before the first epoch, after each, and for the control.
+_START_ROUNDS, _EPOCH_ROUNDS, _CONTROL_ROUNDS = 4, 3, 20
+_REACH = 0.1  # of one round, with a decoder; see `search`
+
+
+class _Searched(NamedTuple):
+    """The weights that the line search has found."""
+
+    weights: mixing.Weights
+    dev: Scored | None  # None unless the search has scored these very weights on all of dev
+
+
+@dataclass(frozen=True)
+class _Gatherer:
+    """Has workers find the lists of dev, or without dev those of the training sentences, under trial weights."""
+
+    driver: Driver
+    epoch: int
+
+    @property
+    def part(self) -> str:
+        return "dev" if "dev" in self.driver.corpora else "train"
+
+    @property
+    def every(self) -> int:
+        return math.ceil(len(self.driver.corpora[self.part]) / _MOST_SENTENCES)
+
+    def gather(self, weights: mixing.Weights, round_: int) -> tuple[list[Lists], Scored]:
+        driver, work, corpus = self.driver, self.driver.plan.work, self.driver.corpora[self.part]
+        pieces = range(len(piece_positions(corpus)))
+        trial = Checkpoint(work.trial_weights(self.epoch, round_), None)
+        with work.adding(self.epoch) as staged:
+            mixing.save(weights, staged(trial.weights))
+        places = [Place(self.part, self.epoch, piece) for piece in pieces]
+        tasks = [driver.dispatcher.task("gather", place, trial, round=round_, every=self.every) for place in places]
+        sizes = [math.ceil(len(positions) / self.every) for positions in piece_positions(corpus)]
+        figures = summed(driver.dispatcher.run("line search", tasks, sizes))
+        files = [work.trial_lists(self.epoch, round_, piece) for piece in pieces]
+        lists = [Lists.load(file) for file in files]
+        work.remove([trial.weights, *files])
+        return lists, Scored(driver.trainer.score(figures, corpus.name), figures)
+
+
+def _columns(lists: list[Lists]) -> list[str]:
+    """The columns that most candidates have, in the order of their labels."""
+    counts = Counter[str]()
+    for piece in lists:
+        counts.update(dict(zip(piece.labels, np.count_nonzero(piece.values, axis=1).tolist(), strict=True)))
+    return sorted(sorted(+counts, key=lambda label: (-counts[label], label))[:_MOST_COLUMNS])
+
+
+def _line_search(driver: Driver, epoch: int, weights: mixing.Weights, rounds: int) -> _Searched:
+    """A decoder makes lists up to `rounds` times, each under the weights found so far; the best of these weights win.
+
+    Lists from a file stay as they are, so one search on them is enough.
+    """
+    plan, provider, gatherer = driver.plan, driver.trainer.provider, _Gatherer(driver, epoch)
+    assert provider
+    metric, scalable = make_metric(plan.conf), Scalable(weights, provider.family_of)
+    settings, labels = dict[str, float](), list[str]()
+    pool: Pool | None = None
+    tried = list[tuple[mixing.Weights, Scored]]()
+    for round_ in range(rounds):
+        lists, scored = gatherer.gather(weights, round_)
+        tried.append((weights, scored))
+        if not plan.uses_lists:
+            log.info("line search: %s %s %.2f", gatherer.part, metric.name, scored.score)
+        labels = labels or _columns(lists)
+        if round_ == rounds - 1 or not labels:
+            break
+        start = np.array([settings.get(label, scalable.setting(label)) for label in labels])
+        found = Pool.joined([piece.pool(labels) for piece in lists])
+        for column in filter(lambda column: is_family(labels[column]) and start[column], range(len(labels))):
+            found.values[column] /= start[column]  # the lists have a family's part of the score at its present scale
+        pool = pool.merged(found) if pool else found
+        best = search(pool, metric, start, plan.conf.seed + round_, math.inf if plan.uses_lists else _REACH)
+        if not best.gain:
+            break
+        settings = dict(zip(labels, best.weights.tolist(), strict=True))
+        weights = scalable.under(settings)
+        if plan.uses_lists:
+            return _Searched(weights, None)
+    sign = 1 if metric.higher_is_better else -1
+    weights, scored = max(tried, key=lambda trial: sign * trial[1].score)
+    return _Searched(weights, scored if gatherer.part == "dev" and gatherer.every == 1 else None)
+
+
+def search_start(driver: Driver) -> Checkpoint:
+    """The weights with which the first epoch begins. Sparse weights learn what well set dense ones leave to them."""
+    plan, start = driver.plan, checkpoint_after(driver.plan, START)
+    if not plan.conf.line_search or plan.run.dense_only or plan.uses_lists:
+        return start
+    if not plan.work.holds(plan.work.searched_weights):
+        weights = _line_search(driver, START, mixing.load(start.weights), _START_ROUNDS).weights
+        with plan.work.adding(0) as staged:
+            mixing.save(weights, staged(plan.work.searched_weights))
+    return start._replace(weights=plan.work.searched_weights)
+
+
+def search_mixed(driver: Driver, epoch: int, mixed: Mixed) -> tuple[Mixed, Scored | None]:
+    """Replace an epoch's weights by those that the line search finds. Their score on dev may come with them."""
+    plan = driver.plan
+    if not plan.conf.line_search:
+        return mixed, None
+    weights, dev = _line_search(driver, epoch, mixed.weights, _CONTROL_ROUNDS if plan.run.dense_only else _EPOCH_ROUNDS)
+    with plan.work.adding(epoch) as staged:
+        mixing.save(weights, staged(mixed.checkpoint.weights))
+    return mixed._replace(weights=weights), dev

@@ -1,0 +1,80 @@
+import math
+
+import numpy as np
+import pytest
+
+from mixing._native import NameTable
+from pipeline.config.settings import MetricOptions
+from pipeline.learner.line_search import best_step, search
+from pipeline.learner.pool import Pool
+from pipeline.metrics import make_metric
+from pipeline.metrics.supplied import Supplied
+from pipeline.rows import Texts
+
+
+class Errors(Supplied):
+    higher_is_better = False
+
+
+def random_pool(pick, metric, lists=12):
+    """Whole values, so that many candidates tie."""
+    sizes = pick.randint(1, 9, lists)
+
+    def sentence():
+        return b" ".join(pick.choice([b"a", b"bb", b"c"], pick.randint(3, 9)))
+
+    if metric.needs_references:
+        texts = [Texts.of([sentence() for _ in range(size)], NameTable()) for size in sizes]
+        statistics = np.vstack([metric.statistics(candidates, [sentence()]) for candidates in texts])
+    else:
+        statistics = np.column_stack([pick.rand(sizes.sum()), np.ones(sizes.sum())])
+    return Pool(pick.randint(-4, 5, (2, sizes.sum())).astype(float), statistics, np.cumsum([0, *sizes]))
+
+
+def score(pool, metric, scores):
+    rows = [start + scores[start:end].argmax() for start, end in zip(pool.starts, pool.starts[1:], strict=False)]
+    return metric.corpus_score(pool.statistics[rows].sum(axis=0))
+
+
+@pytest.mark.parametrize("name", ["nakov", "chrf", "supplied", "errors"])
+@pytest.mark.parametrize("reach", [math.inf, 0.7])
+def test_the_step_is_as_good_as_any_on_a_fine_grid(name, reach):
+    metric = Errors(MetricOptions()) if name == "errors" else make_metric(MetricOptions(score=name))
+    grid = np.arange(-9, 9, 1 / 120) + 1e-4  # finer than any two fractions with denominators up to 8 lie apart
+    for seed in range(3):
+        pool = random_pool(np.random.RandomState(seed), metric)
+        scores, slopes = pool.values
+        wanted = [score(pool, metric, scores + step * slopes) for step in grid[np.abs(grid) < reach]]
+        step = best_step(pool, metric, scores, slopes, -reach, reach)
+        assert abs(step) <= reach
+        assert score(pool, metric, scores + step * slopes) == pytest.approx((min if name == "errors" else max)(wanted))
+
+
+def noisy_pool(seed, lists, noise):
+    """Gold is the first column plus twice the second, and noise. Twenty more columns tell nothing."""
+    pick = np.random.RandomState(seed)
+    values = pick.normal(size=(22, 20 * lists))
+    gold = values[0] + 2 * values[1] + pick.normal(0, noise, 20 * lists)
+    return Pool(values, np.column_stack([gold, np.ones(len(gold))]), np.arange(lists + 1) * 20)
+
+
+@pytest.mark.parametrize("start", [[1, -1], [0, 0]])
+def test_the_search_finds_the_true_direction(start):
+    found = search(noisy_pool(0, 300, 0.5), Supplied(MetricOptions()), np.pad(np.array(start, float), (0, 20)), 1)
+    assert found.weights[1] / found.weights[0] == pytest.approx(2, abs=0.3)
+    assert np.abs(found.weights[2:]).max() < 0.15 * found.weights[0]
+    assert found.gain > 3
+
+
+def test_a_small_noisy_dev_set_does_not_spoil_good_weights():
+    metric, best, unseen = Supplied(MetricOptions()), np.pad([1.0, 2.0], (0, 20)), noisy_pool(99, 2000, 0)
+    found = [search(noisy_pool(seed, 20, 6), metric, best, seed).weights for seed in range(6)]
+    kept = [score(unseen, metric, unseen.scores(weights)) for weights in found]
+    assert np.mean(kept) > 0.97 * score(unseen, metric, unseen.scores(best))
+
+
+def test_merging_adds_only_new_candidates_to_each_list():
+    old = Pool(np.array([[1.0, 2, 1]]), np.array([[10.0], [20], [30]]), np.array([0, 2, 3]))
+    new = Pool(np.array([[0.0, 2, 2]]), np.array([[40.0], [50], [60]]), np.array([0, 2, 3]))
+    merged = old.merged(new)
+    assert (merged.statistics.ravel().tolist(), merged.starts.tolist()) == ([10, 20, 40, 30, 60], [0, 3, 5])
