@@ -15,7 +15,7 @@ from shards.lines import UTF8, lines
 
 log = logging.getLogger("shardtune")
 
-_FORMS = "'NORM select_k K', 'NORM cut THRESHOLD' or 'NAMES_FILE feature_names'"
+_FORMS = "'NORM select_k K', 'NORM cut THRESHOLD', 'NAMES_FILE feature_names' or 'none'"
 
 
 class Selection(Protocol):
@@ -84,7 +84,7 @@ class Named:
 
 def parse(text: str | None, encoding: str = UTF8) -> Selection:
     """Read a selection as `lplp` and `parallelize -l` take it, such as 'l2 select_k 100000'."""
-    if text is None:
+    if text is None or str(text).strip() == "none":
         return Everything()
     path, found, rest = str(text).strip().rpartition(" feature_names")
     if found and rest.strip() in ("", "--"):

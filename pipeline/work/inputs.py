@@ -25,12 +25,15 @@ _LABELS = {
     "program": "the program of -d",
     "program_conf": "the configuration",
     "trainer": "the trainer",
+    "trainer_module": "the module {}, which the trainer imports,",
 }
 
 
 def _label(id: str) -> str:
     kind, *details = id.split(":")
-    return _LABELS.get(kind, id).format(*(detail.replace("_", " ") for detail in details))
+    if kind == "decoder_file":
+        details = [detail.replace("_", " ") for detail in details]
+    return _LABELS.get(kind, id).format(*details)
 
 
 def differences(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:

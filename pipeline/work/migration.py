@@ -59,10 +59,12 @@ def _as_workers_had_it(plan: Plan, facts: Facts) -> Conf:
     return conf if facts.longest_list is None else fit_to_lists(conf, facts.longest_list)
 
 
-def migrated(plan: Plan, facts: Facts) -> Plan:
-    """`plan` in today's format. `facts` are those of its inputs."""
+def migrated(plan: Plan, facts: Facts, now: Digests) -> Plan:
+    """`plan` in today's format. `facts` are those of its inputs, and `now` their present digests."""
     if plan.format == FORMAT:
         return plan
     run = resolve_run(dataclasses.replace(plan.run, given=_RUN_OPTIONS), dataclasses.replace(facts, shards=plan.shards))
     conf = _as_workers_had_it(plan, facts)
-    return dataclasses.replace(plan, conf=conf, run=run, inputs=_by_id(plan.inputs), format=FORMAT)
+    unrecorded = {id: digest for id, digest in now.items() if id.startswith("trainer_module:")}
+    inputs = unrecorded | _by_id(plan.inputs)
+    return dataclasses.replace(plan, conf=conf, run=run, inputs=inputs, first_format=plan.format, format=FORMAT)

@@ -28,6 +28,7 @@ class Plan(Request):
     shards: int = 1
     arrays: bool = False
     inputs: Digests = field(default_factory=dict)
+    first_format: int = FORMAT  # of the release that began the run, which goes on as that release would
     format: int = FORMAT
 
     @property

@@ -112,7 +112,7 @@ def continued(plan: Plan, facts: Facts, files: Inputs) -> Plan | None:
     work = plan.work
     if (earlier := _earlier_plan(work, plan.run.overwrite)) is None:
         return None
-    earlier = migrated(earlier, facts)
+    earlier = migrated(earlier, facts, plan.inputs)
     plan = _with_replaced_start(_as_begun(plan, earlier), earlier, files.weights)
     work.history()  # for a damaged line, its message is the more exact one
     work.require_if_written("metrics.jsonl")
@@ -120,7 +120,7 @@ def continued(plan: Plan, facts: Facts, files: Inputs) -> Plan | None:
     if plan.run.epochs < finished:
         changes.append(f"{finished} epochs are done, but epochs is now {plan.run.epochs}")
     if not changes:
-        return dataclasses.replace(plan, id=earlier.id)
+        return dataclasses.replace(plan, id=earlier.id, first_format=earlier.first_format)
     if finished or any(work.tasks(earlier.id).glob("result-train*/report.json")):
         listed = "".join(f"\n  {change}" for change in changes)
         raise InputError(
