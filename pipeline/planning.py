@@ -11,6 +11,7 @@ from mixing.spaces import holds_arrays
 from mixing.state import State, load_state
 from pipeline.candidates.provider import Checked, Corpora
 from pipeline.candidates.sentences import Spool
+from pipeline.config.effects import warn_of_idle_options
 from pipeline.config.request import Request
 from pipeline.config.resolve import Facts, resolve
 from pipeline.learner.optimizers import state_parts
@@ -46,6 +47,18 @@ def _without_pipes(request: Request, stack: ExitStack) -> Request:
     return dataclasses.replace(request, conf=dataclasses.replace(request.conf, **files))
 
 
+def _without_folder(request: Request) -> Request:
+    """`decoder_conf` may be a model's folder, or a work folder, which then gives the starting weights too."""
+    conf = request.conf
+    if not conf.decoder_conf or not Path(conf.decoder_conf).is_dir():
+        return request
+    from pipeline.translation.translate import locate
+
+    ini, weights = locate(conf.decoder_conf, has_weights=bool(conf.input_weights))
+    conf = dataclasses.replace(conf, decoder_conf=ini, input_weights=conf.input_weights or weights)
+    return dataclasses.replace(request, conf=conf)
+
+
 def _digests(request: Request, checked: Checked, start: Any, state: State | None) -> Digests:
     """The digests of all that must be the same when the run is resumed. The test set may change."""
     found = {f"corpus:{part}": corpus.digest() for part, corpus in checked.corpora.items()} | checked.digests
@@ -69,7 +82,7 @@ def input_files(request: Request, checked: Checked | None = None) -> Inputs:
 
 
 def make_plan(request: Request, spool: Spool) -> Planned:
-    request = _without_pipes(request, spool.stack)
+    request = _without_pipes(_without_folder(request), spool.stack)
     conf, trainer = request.conf, make_trainer(request, WorkFolder(Path(request.run.work_dir)))
     checked = trainer.check(spool)
     start = trainer.given_start()
@@ -80,4 +93,5 @@ def make_plan(request: Request, spool: Spool) -> Planned:
     facts = dataclasses.replace(checked.facts, shards=len(shards), arrays=start is not None and holds_arrays(start))
     inputs = {} if request.alone else _digests(request, checked, start, state)
     plan = Plan(**vars(resolve(request, facts)), shards=facts.shards, arrays=facts.arrays, inputs=inputs)
+    warn_of_idle_options(plan)
     return Planned(plan, facts, checked.corpora, start, state or None, input_files(request, checked))

@@ -1,19 +1,28 @@
 """Print docs/options.md from the declarations of the options."""
 
+from pipeline.config import dialect
 from pipeline.config.options import Option, declared
 from pipeline.config.settings import Conf, Run
 from pipeline.translation.decoder.functions import FUNCTIONS
 from pipeline.translation.decoder.ini import Ini
 
 _SECTIONS = (
-    (Run, "parallelize", "--", "Long flags may be written with `-` or `_`."),
+    (
+        Run,
+        "parallelize",
+        "--",
+        "Long flags may be written with `-` or `_`, and shortened while they stay unambiguous.\n"
+        "An option that can have no effect on the run gets a warning.",
+    ),
     (
         Conf,
         "Configuration",
         "",
         "Each key is also a flag of `dtrain`, with its short form, and of `parallelize` unless that has the name.\n"
         "Flags beat the file. [Lists](lists.md#defaults) and\n"
-        "[built models](method.md#the-model-that-is-built-for-you) change some defaults.",
+        "[built models](method.md#the-model-that-is-built-for-you) change some defaults. A file that holds any of\n"
+        f"{', '.join(f'`{key}`' for key in dialect.ADOPTED)}, even with its default value, is in\n"
+        "[the older dialect](from-dtrain.md#the-older-dialect), whose defaults include `learning_rate=1`.",
     ),
     (Ini, "cdec.ini", "", "The decoder's configuration."),
 )

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from pipeline.commands.flags import flag, given, older_flags
+from pipeline.commands.flags import Command, flag, given, older_flags
 from pipeline.config import dialect
 from pipeline.config.files import read_conf
 from pipeline.config.options import declared
@@ -14,7 +14,7 @@ from shards import console
 FLAGS = [flag(declared(Run)["conf"]), *map(flag, declared(Conf).values()), *older_flags(dialect.KEYS)]
 
 
-@click.command(context_settings=console.CONTEXT, params=list(FLAGS), no_args_is_help=True)
+@click.command(cls=Command, context_settings=console.CONTEXT, params=list(FLAGS), no_args_is_help=True)
 def dtrain(conf: str | None, **flags: Any) -> None:
     """Train a pairwise ranking perceptron in one process. Each key of the configuration is a flag too."""
     from pipeline.single import train_alone

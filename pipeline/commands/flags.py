@@ -5,7 +5,15 @@ from typing import Any
 
 import click
 
-from pipeline.config.options import Option
+from pipeline.config.options import Option, is_truth
+
+_BOOL = "[BOOL]"
+_ORIGINAL = """
+    conf bitext decoder_conf input_weights output iterations stop_after k unique_kbest forest_sample score N
+    learning_rate margin nakov_fix chiang_decay cut adjust all threshold max_pairs structured pro_sampling batch l1_reg
+    adadelta adadelta_decay adadelta_input adadelta_output average keep disable_learning print_weights output_raw
+    output_updates
+""".split()  # noqa: SIM905
 
 
 def _spellings(name: str) -> list[str]:
@@ -23,6 +31,38 @@ class _Flag(click.Option):
         return " ".join([", ".join([*short, long[0]]), self.metavar or ""]).strip(), self.help or ""
 
 
+class Command(click.Command):
+    """Reads flags as the original programs do: `--iter` for `--iterations`, and `-BS` for `-B -S`."""
+
+    def _completed(self, word: str, flags: Mapping[str, click.Parameter], ctx: click.Context) -> str:
+        """The long flag that alone begins with `word`. Where several do, one of the original's is meant."""
+        fitting = {flag.name: name for name, flag in flags.items() if name.startswith(word)}
+        names = [name for key, name in fitting.items() if key in _ORIGINAL] or list(fitting.values())
+        if len(names) > 1:
+            raise click.UsageError(f"{word} could be {' or '.join(sorted(names))}", ctx)
+        return names[0] if names else word
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        flags = {name: flag for flag in self.get_params(ctx) for name in flag.opts}
+        waiting, words = list(args), []
+        while waiting:
+            word = waiting.pop(0)
+            name, equals, value = word.partition("=")
+            if name.startswith("--") and name != "--" and name not in flags:
+                word = self._completed(name, flags, ctx) + equals + value
+            elif _may_stand_alone(flags.get(word[:2])) and f"-{word[2:3]}" in flags and not is_truth(word[2:]):
+                waiting.insert(0, f"-{word[2:]}")
+                word = word[:2]
+            words.append(word)
+            if word in flags and not _may_stand_alone(flags[word]) and waiting:
+                words.append(waiting.pop(0))  # its value, whatever that looks like
+        return super().parse_args(ctx, words)
+
+
+def _may_stand_alone(flag: click.Parameter | None) -> bool:
+    return isinstance(flag, click.Option) and (flag.is_flag or flag.metavar == _BOOL)
+
+
 def flag(option: Option, *, short: bool = True, switch: bool = False, hidden: bool = False) -> click.Option:
     """A boolean is a plain `switch`, or else may be followed by true or false."""
     names = [spelling for name in (option.name, *option.aliases) for spelling in _spellings(name)]
@@ -32,9 +72,7 @@ def flag(option: Option, *, short: bool = True, switch: bool = False, hidden: bo
     form: dict[str, Any]
     if option.kind is bool:
         form = (
-            {"is_flag": True, "default": None}
-            if switch
-            else {"is_flag": False, "flag_value": "true", "metavar": "[BOOL]"}
+            {"is_flag": True, "default": None} if switch else {"is_flag": False, "flag_value": "true", "metavar": _BOOL}
         )
     else:
         kinds = {int: "N", float: "X", dict: "JSON"}

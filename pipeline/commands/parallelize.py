@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from pipeline.commands.flags import flag, given, older_flags
+from pipeline.commands.flags import Command, flag, given, older_flags
 from pipeline.config import dialect
 from pipeline.config.options import declared
 from pipeline.config.request import read_request, read_run
@@ -23,7 +23,7 @@ FLAGS = [
 ]
 
 
-@click.command(context_settings=console.CONTEXT, params=list(FLAGS), no_args_is_help=True)
+@click.command(cls=Command, context_settings=console.CONTEXT, params=list(FLAGS), no_args_is_help=True)
 def parallelize(**flags: Any) -> None:
     """Train a ranking perceptron on each shard of a bitext, and mix the shards' weights after each epoch.
 

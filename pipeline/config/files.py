@@ -31,7 +31,10 @@ def read_conf(path: str | None, flags: Mapping[str, Any], *, foreign: bool = Fal
     if values.get("adadelta") and values.setdefault("optimizer", "adadelta") != "adadelta":
         raise InputError(f"adadelta contradicts optimizer={values['optimizer']}; leave one of them out")
     values.pop("adadelta", None)
-    return Conf(**values, given=tuple(values)).with_defaults(**older)
+    conf = Conf(**values, given=tuple(values)).with_defaults(**older)
+    if not foreign:
+        dialect.note_differences(entries, conf)
+    return conf
 
 
 def _without_replaced(entries: list[Entry]) -> list[Entry]:

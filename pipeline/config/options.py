@@ -97,6 +97,11 @@ class Option:
         return parsed
 
 
+def is_truth(text: str) -> bool:
+    """Whether the text is a way to write true or false."""
+    return text.lower() in _TRUTH
+
+
 def _text(value: object) -> str:
     return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
 
