@@ -73,6 +73,7 @@ class BatchExecutor:
         assert not together, "batch jobs cannot exchange messages"
         failures, places = Failures(), list(range(len(tasks)))
         size, backoff = self._most_tasks, _Backoff()
+        # Each pass submits one array of the first tasks that are left, and follows it to its end if it was accepted.
         while places and not any(failure.final for failure in failures.values()):
             array = [tasks[place] for place in places[:size]]
             folder = JobFolder.create(self._folder, array, self._scheduler.task_variable)
@@ -81,6 +82,7 @@ class BatchExecutor:
             except ClientFailed as error:
                 refusal = self._scheduler.diagnose(error)
                 if refusal in (Refusal.ARRAY_TOO_LARGE, Refusal.TOO_MANY_TASKS) and len(array) > 1:
+                    folder.revoke()
                     size = (len(array) + 1) // 2
                     continue
                 backoff.wait(error, refusal)
