@@ -81,7 +81,7 @@ def _prepare(plan: Plan, planned: Planned) -> Trainer:
 
 
 def _start_executor(plan: Plan, planned: Planned) -> Executor:
-    pieces = [len(piece_positions(corpus)) for part, corpus in planned.corpora.items() if part != "train"]
+    pieces = [len(piece_positions(plan, corpus)) for part, corpus in planned.corpora.items() if part != "train"]
     return EXECUTORS[plan.run.executor].start(executor_settings(plan, max([plan.shards, *pieces])))
 
 

@@ -86,6 +86,9 @@ def make_plan(request: Request, spool: Spool) -> Planned:
     conf, trainer = request.conf, make_trainer(request, WorkFolder(Path(request.run.work_dir)))
     checked = trainer.check(spool)
     start = trainer.given_start()
+    if conf.input_weights and checked.start_kinds:
+        kinds, lists_file = checked.start_kinds
+        kinds.check_groups(start, conf.input_weights, lists_file)
     state = load_state(conf.adadelta_input, state_parts(conf)) if conf.adadelta_input else None
     shards = shard_positions(request, checked.corpora["train"], 0)
     if len(shards) < request.run.shards:

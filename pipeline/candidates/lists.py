@@ -48,7 +48,10 @@ class ListProvider(StoreProvider):
         train = corpora["train"].lists
         kinds = chosen_kinds(self._conf, train.names.packed().split(b"\0", 4))
         found = self._digests() | {f"lists:{name}": corpus.lists.digest() for name, corpus in corpora.items()}
-        return Checked(corpora, found, Facts(longest_list=train.longest, list_features=",".join(kinds) or "none"))
+        facts = Facts(longest_list=train.longest, list_features=",".join(kinds) or "none")
+        return Checked(
+            corpora, found, facts, start_kinds=(train.kinds(), train.file) if self._conf.input_weights else None
+        )
 
     def _read(self, part: Part, spool: Spool) -> _ListedCorpus:
         assert part.lists
@@ -83,6 +86,7 @@ class ListProvider(StoreProvider):
             stem = self._stem(Place(part, 0, 0))
             if part == "test" or not self._work.holds(*files_of_store(stem)):  # a resumed run may have another test set
                 with self._work.adding() as staged:
-                    self._write_store(staged(stem), corpus.lists, map(Sentence.of, corpus), bool(corpus.lengths.any()))
+                    sentences, has_source = map(Sentence.of, corpus), bool(corpus.lengths.any())
+                    self._write_store(part, staged(stem), corpus.lists, sentences, has_source)
             corpus.lists.close()
         return mixing.Weights({TOTAL: 1.0} if "total" in chosen_kinds(self._conf, None) else {})

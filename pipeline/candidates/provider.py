@@ -11,6 +11,7 @@ from pipeline.config.resolve import Facts
 from pipeline.learner.replica import Replica
 from pipeline.metrics.base import Metric
 from pipeline.rows import CandidateSource
+from pipeline.rows.kinds import FeatureKinds
 from pipeline.work.figures import Place
 from pipeline.work.folder import WorkFolder
 from pipeline.work.inputs import Digests
@@ -27,6 +28,7 @@ class Checked(NamedTuple):
     facts: Facts
     files: tuple[str, ...] = ()  # inputs that no option names, such as the grammars of a cdec.ini
     start_file: str | None = None  # starting weights that no option names
+    start_kinds: tuple[FeatureKinds, str] | None = None  # what the starting weights must fit, and the file that says so
 
 
 class Provider(ABC):
@@ -60,5 +62,5 @@ class EpochProvider(Provider):
         """In a worker: write the lists of `place.part` under `weights` into the task's folder `out`."""
 
     @abstractmethod
-    def longest_list(self, place: Place) -> int:
-        """In the driver, once they are made."""
+    def take_lists(self, place: Place) -> int:
+        """In the driver, once they are made: remove those that they replace, and return the length of the longest."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from pipeline.candidates.provider import Provider
 from pipeline.config.request import Request
 from pipeline.learner.replica import Replica
+from pipeline.metrics import make_metric
 from pipeline.metrics.base import Metric
 from pipeline.metrics.preparation import Preparation
 from pipeline.nbest.features import Added, chosen_kinds
@@ -35,10 +36,12 @@ class StoreProvider(Provider):
     def _digests(self) -> Digests:
         return {"language_model": digests.of_file(self._conf.lm)} if self._conf.lm else {}
 
-    def _write_store(self, stem: Path, lists: ParsedLists, sentences: Iterable[Sentence], has_source: bool) -> None:
+    def _write_store(
+        self, part: str, stem: Path, lists: ParsedLists, sentences: Iterable[Sentence], has_source: bool
+    ) -> None:
         conf = self._conf
         added = Added.of(chosen_kinds(conf, None), Preparation.of(conf), conf, has_source)
-        write_store(stem, lists, sentences, added, conf)
+        write_store(stem, lists, sentences, added, make_metric(conf, held_out=part != "train"))
 
     @cached_property
     def _kinds(self) -> tuple[frozenset[str], FeatureKinds]:

@@ -9,5 +9,9 @@ from pipeline.metrics.supplied import Supplied
 METRICS: dict[str, type[Metric]] = {**dict.fromkeys(VARIANTS, Bleu), "chrf": Chrf, "supplied": Supplied}
 
 
-def make_metric(options: MetricOptions) -> Metric:
-    return METRICS[options.score](options)
+def make_metric(options: MetricOptions, *, held_out: bool = False) -> Metric:
+    """A metric for `held_out` text finds words as sacrebleu does, and one for training as dtrain does."""
+    metric = METRICS[options.score](options)
+    if held_out:
+        metric.split_at_all_spaces()
+    return metric

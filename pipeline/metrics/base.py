@@ -1,5 +1,6 @@
 """What every metric offers."""
 
+import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
@@ -27,6 +28,10 @@ class Metric(ABC):
 
     def __init__(self, options: MetricOptions) -> None:
         self._options, self._prepare = options, Preparation.of(options)
+
+    def split_at_all_spaces(self) -> None:
+        """Have words end at any of Unicode's spaces, such as a no-break space, and not only at those of ASCII."""
+        self._prepare = dataclasses.replace(self._prepare, all_spaces=True)
 
     @abstractmethod
     def statistics(self, candidates: Texts, references: list[bytes]) -> Table:

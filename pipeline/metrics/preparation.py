@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Self
 
+import numpy as np
+
 from pipeline.config.settings import MetricOptions
 from pipeline.rows import Texts
 from shards.errors import InputError
@@ -40,6 +42,7 @@ class Preparation:
     lowercase: bool = False
     tokenize: str = "none"
     subwords: str = "none"
+    all_spaces: bool = False  # whether spaces outside ASCII part words too
 
     @classmethod
     def of(cls, options: MetricOptions) -> Self:
@@ -55,13 +58,20 @@ class Preparation:
     def __call__(self, sentence: bytes) -> bytes:
         text = self.join_subwords(sentence).decode()
         text = text.lower() if self.lowercase else text
-        return (text if self.tokenize == "none" else tokenizer(self.tokenize)(text)).encode()
+        text = text if self.tokenize == "none" else tokenizer(self.tokenize)(text)
+        return (" ".join(text.split()) if self.all_spaces else text).encode()
 
     def of_texts(self, texts: Texts) -> Texts:
-        return texts if self == _AS_IT_IS else Texts.of(map(self, texts.all()), texts.vocabulary)
+        if self == _AS_IT_IS or (self == _ONLY_SPLIT and not _has_other_spaces(texts)):
+            return texts
+        return Texts.of(map(self, texts.all()), texts.vocabulary)
 
 
-_AS_IT_IS = Preparation()
+_AS_IT_IS, _ONLY_SPLIT = Preparation(), Preparation(all_spaces=True)
+
+
+def _has_other_spaces(texts: Texts) -> bool:
+    return re.search(r"\s", texts.vocabulary.pack(np.unique(texts.words)).decode()) is not None
 
 
 def looks_cased(sentence: str) -> bool:

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -93,6 +93,19 @@ class ParsedLists:
                 self._places.setdefault(sentence, []).append(place)
                 self.longest = max(self.longest, size)
                 self.census.add(Matrix(ids, values, starts), totals)
+
+    def replace(self, lists: Iterable[tuple[int, List]]) -> None:
+        """Hold these lists in place of the present ones, from which they may be made. An id may come several times."""
+        places, sizes, census = dict[int, list[records.Place]](), dict[int, int](), Census(self.names)
+        for sentence, ((words, word_starts, _), features, totals) in lists:
+            if len(totals):
+                arrays = (word_starts, features.starts, features.values, totals, words, features.ids)
+                places.setdefault(sentence, []).append(records.append(self._spool, arrays, _TYPES))
+                sizes[sentence] = sizes.get(sentence, 0) + len(totals)
+                census.add(features, totals)
+        self._spool.flush()
+        self._places, self._sizes, self.census = places, sizes, census
+        self.longest = max(sizes.values(), default=0)
 
     def kinds(self) -> FeatureKinds:
         """What the lists say about their own features. `Added.feature_kinds` has those that we add."""

@@ -34,7 +34,7 @@ def append(file: IO[bytes], arrays: Sequence[NDArray[Any]], types: Sequence[type
 def read(file: IO[bytes], place: Place, types: Sequence[type]) -> list[NDArray[Any]]:
     data = os.pread(file.fileno(), place[1], place[0])
     if len(data) != place[1] or data[-_CHECKSUM.size :] != _CHECKSUM.pack(crc32(memoryview(data)[: -_CHECKSUM.size])):
-        raise InputError(f"{file.name}: is damaged, as a checksum shows; run the same command again to have it remade")
+        raise InputError(f"{file.name}: is damaged, as a checksum shows; the same command makes it again if it can")
     arrays, at = list[NDArray[Any]](), 8 * len(types)
     for size, kind in zip(struct.unpack_from(f"<{len(types)}q", data), types, strict=True):
         arrays.append(np.frombuffer(data, kind, size, at))

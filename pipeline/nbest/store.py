@@ -14,9 +14,7 @@ from mixing._native import NameTable
 from mixing.spaces import Ids
 from mixing.weights import Vector, grown
 from pipeline import _native
-from pipeline.config.settings import MetricOptions
-from pipeline.metrics import make_metric
-from pipeline.metrics.base import Table
+from pipeline.metrics.base import Metric, Table
 from pipeline.metrics.preparation import warn_of_mismatch
 from pipeline.nbest import records
 from pipeline.nbest.features import Added
@@ -75,11 +73,9 @@ def _take_gold(listed: List, names: NameTable, file: str, sentence: int) -> tupl
     return listed._replace(features=rest), np.column_stack([values[is_gold], np.ones(rest.rows)])
 
 
-def write_store(
-    stem: Path, lists: ParsedLists, sentences: Iterable[Sentence], added: Added, options: MetricOptions
-) -> None:
+def write_store(stem: Path, lists: ParsedLists, sentences: Iterable[Sentence], added: Added, metric: Metric) -> None:
     """Store the list of each sentence, with the added features and the metric's statistics."""
-    metric, spreads, places = make_metric(options), _Spreads(), []
+    spreads, places = _Spreads(), []
     samples = list[tuple[bytes, bytes]]()
     if metric.needs_references and lists.names.find(GOLD.encode()) >= 0:
         raise InputError(f"{lists.file}: has '{GOLD}' scores, which must not be a feature; set score=supplied")

@@ -27,7 +27,7 @@ class Driver:
         if not isinstance(provider, EpochProvider):
             return None
         self.dispatcher.run("decoding", [self.dispatcher.task("make_lists", place, start)], [1])
-        return provider.longest_list(place)
+        return provider.take_lists(place)
 
 
 def summed(reports: Iterable[dict[str, Any]]) -> Figures:

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import mixing
 from mixing import selection
 from mixing.mean import mix_selected
+from mixing.spaces import Ids, Space
 from mixing.state import load_state, mix_state, save_state
+from mixing.weights import Vector
 from pipeline.learner.optimizers import state_parts
 from pipeline.steps.driver import Driver
 from pipeline.work.folder import START, Checkpoint
@@ -23,6 +25,15 @@ class Mixed(NamedTuple):
     weights: Any
 
 
+class _AnnouncedCut(selection.Largest):
+    """The default selection for a user's trainer, whose author may not expect one."""
+
+    def choose(self, space: Space, ids: Ids, norms: Vector) -> Ids:
+        if len(ids) > self.k:
+            log.warning("mixing keeps only the largest %d of %d weights; to keep all, add -l none", self.k, len(ids))
+        return super().choose(space, ids, norms)
+
+
 def checkpoint_after(plan: Plan, epoch: int) -> Checkpoint:
     """Where the weights and the state lie once `epoch` is mixed."""
     checkpoint = plan.work.checkpoint(plan.conf.optimizer, epoch)
@@ -34,6 +45,8 @@ def mix(driver: Driver, epoch: int, start: Checkpoint, results: Sequence[Checkpo
     plan = driver.plan
     conf, out = plan.conf, checkpoint_after(plan, epoch)
     chosen = selection.parse(plan.run.lplp_args, conf.encoding)
+    if isinstance(chosen, selection.Largest) and plan.trainer == "own" and "lplp_args" not in plan.run.given:
+        chosen = _AnnouncedCut(chosen.norm, chosen.k)
     weights = mix_selected((mixing.load(result.weights) for result in results), chosen)
     states = [result.state for result in results if result.state]
     with plan.work.adding(epoch) as staged:

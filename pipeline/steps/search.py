@@ -52,13 +52,13 @@ class _Gatherer:
 
     def gather(self, weights: mixing.Weights, round_: int) -> tuple[list[Lists], Scored]:
         driver, work, corpus = self.driver, self.driver.plan.work, self.driver.corpora[self.part]
-        pieces = range(len(piece_positions(corpus)))
+        pieces = range(len(piece_positions(driver.plan, corpus)))
         trial = Checkpoint(work.trial_weights(self.epoch, round_), None)
         with work.adding(self.epoch) as staged:
             mixing.save(weights, staged(trial.weights))
         places = [Place(self.part, self.epoch, piece) for piece in pieces]
         tasks = [driver.dispatcher.task("gather", place, trial, round=round_, every=self.every) for place in places]
-        sizes = [math.ceil(len(positions) / self.every) for positions in piece_positions(corpus)]
+        sizes = [math.ceil(len(positions) / self.every) for positions in piece_positions(driver.plan, corpus)]
         figures = summed(driver.dispatcher.run("line search", tasks, sizes))
         files = [work.trial_lists(self.epoch, round_, piece) for piece in pieces]
         lists = [Lists.load(file) for file in files]

@@ -8,6 +8,7 @@ import numpy as np
 from pipeline.steps.driver import Driver, summed
 from pipeline.work.figures import Place, Scored
 from pipeline.work.folder import START, Checkpoint
+from pipeline.work.plan import Plan
 from shards.corpus import Corpus, Positions
 from shards.sharding import ShardFile
 
@@ -16,9 +17,13 @@ log = logging.getLogger("shardtune")
 _PIECE_LINES, _MOST_PIECES = 128, 64
 
 
-def piece_positions(corpus: Corpus) -> list[Positions]:
-    """Held-out sentences are cut by their number alone, so that sums do not depend on the workers."""
-    return np.array_split(np.arange(len(corpus)), min(math.ceil(len(corpus) / _PIECE_LINES), _MOST_PIECES))
+def piece_positions(plan: Plan, corpus: Corpus) -> list[Positions]:
+    """Held-out sentences are cut by the plan alone, so that sums do not depend on the workers.
+
+    A user's trainer is made anew for each piece, with a copy of the weights, so it gets no more pieces than shards.
+    """
+    most = plan.shards if plan.trainer == "own" and plan.first_format > 1 else _MOST_PIECES
+    return np.array_split(np.arange(len(corpus)), min(math.ceil(len(corpus) / _PIECE_LINES), most, _MOST_PIECES))
 
 
 def write_pieces(driver: Driver) -> None:
@@ -26,7 +31,7 @@ def write_pieces(driver: Driver) -> None:
     searches_train = driver.plan.conf.line_search and "dev" not in driver.corpora
     with driver.plan.work.adding() as staged:
         for part in driver.corpora.keys() - (set() if searches_train else {"train"}):
-            for piece, positions in enumerate(piece_positions(driver.corpora[part])):
+            for piece, positions in enumerate(piece_positions(driver.plan, driver.corpora[part])):
                 file = driver.plan.work.held_out(part, piece)
                 ShardFile(staged(file.text), staged(file.ids)).write(driver.corpora[part], positions)
 
@@ -36,7 +41,7 @@ def validate(driver: Driver, part: str, epoch: int, checkpoint: Checkpoint, warn
     if (corpus := driver.corpora.get(part)) is None:
         return None
     driver.make_lists(Place(part, epoch, 0), checkpoint)
-    sizes = [len(positions) for positions in piece_positions(corpus)]
+    sizes = [len(positions) for positions in piece_positions(driver.plan, corpus)]
     tasks = [driver.dispatcher.task("evaluate", Place(part, epoch, piece), checkpoint) for piece in range(len(sizes))]
     figures = summed(driver.dispatcher.run(part, tasks, sizes))
     score = driver.trainer.score(figures, corpus.name)

@@ -42,7 +42,9 @@ class RankingTrainer(Trainer):
     def learner(self, place: Place, conf: Conf, replica: Replica, traces: Traces) -> Learner:
         # Raw text is split already where it is trained on. Only held-out candidates are joined and tokenised anew.
         is_split = conf.languages and place.part == "train"
-        metric = make_metric(dataclasses.replace(conf, tokenize="none") if is_split else conf)
+        metric = make_metric(
+            dataclasses.replace(conf, tokenize="none") if is_split else conf, held_out=place.part != "train"
+        )
         source = self.provider.open(place, replica, metric)
         return RankingLearner(conf, source, metric, LOSSES[conf.loss](conf), replica, traces, place.epoch)
 

@@ -24,7 +24,7 @@ _RECORDS = (
     "run.origin.json",
     "run.model.json",
 )
-_PREPARED = re.compile(r"(train|dev|test|lm)(\.-?\d+)*\.(lists|index|gz|npy|output\.gz|bin)")
+_PREPARED = re.compile(r"(train|dev|test|lm)(\.-?\d+)*\.(lists|index|merged|gz|npy|output\.gz|bin)")
 
 
 def _parsed(name: str) -> tuple[str, list[str]] | None:

@@ -108,3 +108,40 @@ def test_a_step_of_all_reduce_names_only_the_weights_that_changed(monkeypatch):
     result = tune_inline(trainer="touch.py:Touch", input="lines", weights="start", sync="all-reduce", epochs=1)
     assert len(result.weights) == 1100
     assert sum(named) < 10 * 1100
+
+
+WIDE = """
+from pathlib import Path
+
+class Wide:
+    def __init__(self, size=1):
+        self.size = size
+
+    def train(self, shard, model):
+        return {f"f{n}": n + 1.0 for n in range(self.size)}, {}
+
+    def evaluate(self, shard, model):
+        with Path("pieces").open("a") as pieces:
+            print(len(shard), file=pieces)
+        return {"lines": len(shard)}
+
+    def score(self, statistics):
+        return statistics["lines"]
+"""
+
+
+def test_the_default_selection_says_that_it_cuts_and_none_keeps_all(caplog):
+    options = {"trainer": f"{write('wide.py', WIDE)}:Wide", "trainer_settings": {"size": 100_001}, "input": "lines"}
+    assert len(tune_inline(**options, epochs=1, lplp_args="none", work_dir="all").weights) == 100_001
+    assert not caplog.messages
+    assert len(tune_inline(**options, epochs=1).weights) == 100_000
+    assert "100000 of 100001 weights; to keep all, add -l none" in caplog.text
+
+
+def test_dev_is_scored_in_no_more_pieces_than_there_are_shards():
+    write("lines", "line\n" * 1000)
+    assert (
+        tune_inline(trainer=f"{write('wide.py', WIDE)}:Wide", input="lines", dev="lines", shards=2, epochs=1).dev
+        == 1000
+    )
+    assert Path("pieces").read_text().split() == ["500"] * 4
