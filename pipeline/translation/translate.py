@@ -2,6 +2,7 @@
 
 import collections
 import logging
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -39,9 +40,21 @@ class Candidate(NamedTuple):
     score: float = 0
 
 
+def _ini_of_run(work: WorkFolder, plan: Plan) -> str:
+    """A relative path holds from where the run was started, unless the work folder has since moved away from there."""
+    if plan.conf.decoder_conf is None:
+        return str(work.model / "cdec.ini")
+    beside = Path(os.path.normpath(work.root.resolve() / (plan.started_in or ""))) / plan.conf.decoder_conf
+    if plan.started_in and beside.exists():
+        return str(beside)
+    if not Path(plan.conf.decoder_conf).exists():
+        cure = f"name it with -c, and add -w {work.final_weights}"
+        raise InputError(f"{work.root}: its run decoded with {plan.conf.decoder_conf}, which is not there; {cure}")
+    return plan.conf.decoder_conf
+
+
 def _of_work_folder(work: WorkFolder, plan: Plan, has_weights: bool) -> tuple[str, str | None]:
     """The cdec.ini with which a run decoded, and its final weights."""
-    built = work.model / "cdec.ini"
     conf, run = plan.conf, plan.run
     if conf.nbest or conf.decoder_command or run.trainer:
         raise InputError(f"{work.root}: this run had no decoder of ours; for lists, use 'shardtune rerank'")
@@ -54,7 +67,7 @@ def _of_work_folder(work: WorkFolder, plan: Plan, has_weights: bool) -> tuple[st
         work.require(work.final_weights)
     if not has_weights and work.read("result") is None:
         log.warning("%s: the run is being extended; these are the final weights of its earlier end", work.root)
-    return conf.decoder_conf or str(built), None if has_weights else str(work.final_weights)
+    return _ini_of_run(work, plan), None if has_weights else str(work.final_weights)
 
 
 def locate(config: str, has_weights: bool) -> tuple[str, str | None]:

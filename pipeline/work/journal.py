@@ -42,7 +42,7 @@ class Journal:
             log.info("resuming after epoch %d", len(self.rows) - 1)
         table.show_head(measure.name)
         if self._start:
-            table.show_start(self._start["dev"])
+            table.show_start(self._start)
         for row in self.rows:
             table.show_row(row)
 
@@ -69,19 +69,21 @@ class Journal:
         self._record_samples(START, dev.figures if dev else Figures())
         self._start = {
             "dev": dev.score if dev else None,
+            "dev_statistics": dev.figures.statistics if dev else None,
             "measure": self._measure.name,
             "higher_is_better": self._measure.higher_is_better,
             **details,
             "sentences": {line.id: line.text.decode() for line in first},
         }
         self._work.write("start", self._start)
-        table.show_start(self._start["dev"])
+        table.show_start(self._start)
 
     def record(self, figures: Figures, dev: Scored | None, **details: Any) -> Row:
         """Record the next epoch, whose shards counted `figures`. `details` are the other fields of its row."""
         row: Row = {
             "epoch": len(self.rows),
             "dev": dev.score if dev else None,
+            "dev_statistics": dev.figures.statistics if dev else None,
             "train": 100 * figures.mean_gold() if "gold" in figures.statistics else None,
             "scale": self.course().scale,
             "statistics": figures.statistics,

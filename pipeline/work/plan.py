@@ -1,6 +1,7 @@
 """run.json: all that a worker needs to know of its run, and all by which a run is recognised."""
 
 import dataclasses
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -28,6 +29,7 @@ class Plan(Request):
     shards: int = 1
     arrays: bool = False
     inputs: Digests = field(default_factory=dict)
+    started_in: str | None = None  # where relative paths begin, as seen from the work folder; set on saving
     first_format: int = FORMAT  # of the release that began the run, which goes on as that release would
     format: int = FORMAT
 
@@ -44,6 +46,7 @@ class Plan(Request):
 
     def save(self) -> None:
         content = dataclasses.asdict(self)
+        content["started_in"] = os.path.relpath(Path.cwd(), self.work.root.resolve())
         content["conf"] |= dict.fromkeys(self.set_each_epoch)
         self.work.write("run", content)
 

@@ -25,9 +25,10 @@ def show_head(measure: str) -> None:
     log.info(_LINE, *columns)
 
 
-def show_start(dev: float | None, statistics: Statistics | None = None) -> None:
-    if dev is not None:
-        log.info(_LINE, "start", "-", f"{dev:.2f}", "-", "-", "-", "-", *_lengths(statistics or {}))
+def show_start(start: Row) -> None:
+    if start["dev"] is not None:
+        lengths = _lengths(start.get("dev_statistics") or {})
+        log.info(_LINE, "start", "-", f"{start['dev']:.2f}", "-", "-", "-", "-", *lengths)
 
 
 def show_row(row: Row) -> None:

@@ -131,6 +131,6 @@ def test_translate_warns_of_empty_files_and_writes_no_list_that_is_misread():
 def test_a_work_folder_stands_for_its_decoder_and_final_weights(toy):
     run("parallelize -c conf -s 1 -e 1")
     wanted = run("shardtune translate -c cdec.ini -w work/weights.final.gz -k 2 bitext").stdout
-    assert run("shardtune translate -c work -k 2 bitext").stdout == wanted
+    assert run("shardtune translate -c . -k 2 ../bitext", cwd="work").stdout == wanted
     Path("work/weights.final.gz").unlink()
     refused("shardtune translate -c work", "has no weights.final.gz")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import sacrebleu
-from harness import final, refused, run, write
+from harness import final, history, refused, run, write
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 from toy_bitext import write_raw_parts
 
@@ -97,3 +97,22 @@ def test_score_gives_every_metric_and_says_where_sacrebleu_would_differ():
     assert [line.split()[0] for line in done.stdout.splitlines()[::2]] == ["BLEU", "chrF2"]
     assert f"{sacrebleu.corpus_bleu(hypotheses, [references]).score:.2f}, with --tokenize 13a" in done.stderr
     assert "unsegmented" in run(f"shardtune score references -r {write('references', '狗看见猫。')}").stderr
+
+
+def test_the_table_and_the_report_show_length_ratio_unknown_words_and_scores_by_length():
+    write_raw_parts(Path(), 120)
+    first = lines_of("dev.xx")[0]
+    append("dev.xx", f"{'Qq ' * 60}\n")
+    append("dev.en", f"{'Qq ' * 90}\n")
+    table = run(f"{TUNE} --languages xx-en").stderr
+    translations, references = run("shardtune translate -c work dev.xx").stdout.splitlines(), lines_of("dev.en")
+    ratio = sacrebleu.corpus_bleu(translations, [references]).ratio
+    statistics = history()[-1]["dev_statistics"]
+    assert statistics["source words"] == len(re.findall(r"\w+|\S", Path("dev.xx").read_text()))
+    assert 60 <= statistics["unknown words"] < 80
+    assert f"{ratio:.3f}    {statistics['unknown words'] / statistics['source words']:.1%}" in table
+    page = run("shardtune report work -o -").stdout
+    long = f"{sacrebleu.corpus_bleu(translations[-1:], [references[-1:]]).score:.2f}"
+    assert re.search(rf"over 50</td><td>1</td><td>[\d.]+</td><td>{long}</td><td>0.667</td><td>100.0%", page)
+    assert ">start</text>" in page and first.split()[1] in page and "￭" not in page.partition("Samples")[2]
+    refused("shardtune report work -o work/run.json", "is also an input")
