@@ -21,7 +21,7 @@ from pipeline.metrics.base import Metric
 from pipeline.rows import CandidateSource
 from pipeline.translation.decoder.ini import Ini, read_ini
 from pipeline.translation.decoder.markup import parse_segment
-from pipeline.translation.model.verification import verified_digest
+from pipeline.translation.model.verification import verified_digest, verify
 from pipeline.translation.opening import open_decoder
 from pipeline.translation.text.codes import parse_languages
 from pipeline.work import digests
@@ -95,6 +95,7 @@ class DecoderProvider(Provider):
         return open_model(str(parsed) if parsed.exists() else path, self._conf.encoding)
 
     def check(self, spool: Spool) -> Checked:
+        verify(self._main_ini)
         if self._conf.lm or self._conf.alignment:
             raise InputError("lm and alignment are for building a model, but decoder_conf names one")
         corpora, facts = self._read(spool)

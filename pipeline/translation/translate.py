@@ -116,10 +116,12 @@ class Translator:
 
     def __init__(self, config: str, weights: str | None, k: int | None, conf: Conf) -> None:
         ini_path, final_weights = locate(config, weights is not None)
+        verify(ini_path)
         self._ini, self._k, self._conf = read_ini(ini_path), k, conf
-        self._weights = _load_weights(weights or final_weights or self._ini.weights, config)
-        for path in self._ini.files():
+        weights = weights or final_weights or self._ini.weights
+        for path in filter(None, [*self._ini.files(), weights]):
             verify(path)
+        self._weights = _load_weights(weights, config)
         self._form = RawForm(self._ini.raw_text) if self._ini.raw_text else TokenisedForm(self._ini.corpus_index)
         self._open_model = cache(lambda path: open_model(path, conf.encoding))
         self._local = threading.local()

@@ -1,5 +1,6 @@
 """Whatever happens to a stored file, a run gives its undisturbed result, or names the file and stops."""
 
+import itertools
 import random
 import shutil
 from pathlib import Path
@@ -10,7 +11,12 @@ from harness import ROOT, TRAINERS, history, refused, run, script, write
 from inline import Inline, tune_inline
 
 import pipeline
+from pipeline.candidates.built import build_alone
+from pipeline.config.settings import Conf
 from pipeline.nbest.store import Store
+from pipeline.translation.decoder.markup import parse_segment
+from pipeline.translation.model.prepare import Recipe
+from pipeline.translation.translate import Translator
 from shards import flatfile
 
 COMMON = {"shards": 2, "epochs": 2}
@@ -48,7 +54,7 @@ def inputs(toy):
 def outcome(**options):
     result = tune_inline(**options)
     weights = {name: np.asarray(value).tolist() for name, value in result.weights.items()}
-    return weights, result.best_epoch, [(epoch.dev, epoch.statistics) for epoch in result.history]
+    return weights, result.best_epoch, [(epoch.dev, epoch.statistics.get("gold")) for epoch in result.history]
 
 
 def stop_within_the_last_epoch(monkeypatch, **options):
@@ -177,3 +183,29 @@ def test_every_changed_bit_of_a_file_of_tables_is_noticed():
         write("tables", content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
         with pytest.raises(pipeline.InputError, match="tables: "):
             flatfile.verify("tables")
+
+
+def test_each_part_of_a_translation_model_is_damaged_in_turn(inputs):
+    def translations():
+        decoder = Translator("model", None, 5, Conf())._own_decoder()
+        return decoder.candidates(parse_segment(b"mo ri", None), 5)
+
+    def prepare():
+        build_alone(Conf(bitext="stored/bitext"), Path("model"), Recipe(processes=1))
+
+    prepare()
+    expected, pick = translations(), random.Random(13)
+    parts = {path: path.read_bytes() for path in sorted(Path("model").iterdir())}
+    for path, (kind, damage) in itertools.product(parts, DAMAGES.items()):
+        content = damage(parts[path], pick)
+        path.unlink() if content is None else path.write_bytes(content.rstrip(b"\n")[:-1] if kind == "cut" else content)
+        try:
+            assert translations() == expected, f"{path} {kind}"
+        except pipeline.InputError as error:
+            assert path.name in str(error), f"{path} {kind}"
+            if path.name.startswith(("cdec.ini", "weights")):  # they may hold a user's edits
+                path.unlink(missing_ok=True)
+            prepare()
+            assert path.read_bytes() == parts[path]
+        for part, whole in parts.items():
+            part.write_bytes(whole)

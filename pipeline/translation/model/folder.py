@@ -11,6 +11,7 @@ from pathlib import Path
 
 import mixing
 from pipeline.translation.model.template import INI, START_WEIGHTS
+from pipeline.translation.model.texts import note_written, verify_text
 from pipeline.work import digests
 from shards import flatfile, streams
 from shards.errors import InputError
@@ -42,7 +43,7 @@ def refuse_unusable(root: Path) -> None:
 def belongs_to_model(path: Path, root: Path) -> bool:
     """Whether a model in `root` may write or remove a file at `path`."""
     path = path.resolve()
-    is_named_so = path.name == "cdec.ini" or bool(_PART.fullmatch(path.name))
+    is_named_so = path.name in ("cdec.ini", "cdec.sums") or bool(_PART.fullmatch(path.name))
     return path == root.resolve() or (path.parent == root.resolve() and is_named_so)
 
 
@@ -85,13 +86,17 @@ class ModelFolder:
             streams.copy(self.ini, copy)
             log.info("note: the cdec.ini of the earlier model had other settings; it is kept as %s", copy)
         streams.write(self.ini, text.encode())
+        note_written(self.ini, editable=True)
         return text
 
     def publish(self, inputs: Iterable[str]) -> None:
         """Make cdec.ini name the parts, and remove those of earlier models unless they are among the `inputs`."""
         if self.uses(self.weights) and not self.weights.exists():
             mixing.save(START_WEIGHTS, self.weights)
+            note_written(self.weights, editable=True)
         text = self._found_ini if self.is_published else self._write_ini()
+        verify_text(self.ini)
+        verify_text(self.weights)
         inputs, parts = list(inputs), self._parts().values()
         for path in self.root.iterdir():
             is_stale = _PART.fullmatch(path.name) and path.name not in parts and path.name not in text

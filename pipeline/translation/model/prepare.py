@@ -17,6 +17,7 @@ from pipeline.metrics.preparation import looks_cased, looks_untokenised, share
 from pipeline.translation.model import language_model
 from pipeline.translation.model.align import estimate_alignment, read_alignment
 from pipeline.translation.model.folder import ModelFolder, belongs_to_model, refuse_unusable
+from pipeline.translation.model.texts import note_written
 from pipeline.translation.model.verification import verify
 from pipeline.work import digests
 from shards import flatfile, streams
@@ -53,7 +54,7 @@ class Recipe:
 def _is_whole(path: Path) -> bool:
     try:
         verify(path)
-        return bool(flatfile.load(path))
+        return path.exists() if path.suffix == ".txt" else bool(flatfile.load(path))
     except InputError:
         if path.exists():
             log.warning("%s: is damaged, so it is made again", path)
@@ -80,8 +81,8 @@ class _Builder:
         folder, recipe = self._folder, self._recipe
         needs_lm = bool(recipe.arpa) or not _is_whole(folder.lm)
         needs_index = not _is_whole(folder.index)
-        needs_classes = folder.uses(folder.class_lm) and not (_is_whole(folder.class_lm) and folder.classes.exists())
-        needs_source_classes = folder.uses(folder.source_classes) and not folder.source_classes.exists()
+        needs_classes = folder.uses(folder.class_lm) and not (_is_whole(folder.class_lm) and _is_whole(folder.classes))
+        needs_source_classes = folder.uses(folder.source_classes) and not _is_whole(folder.source_classes)
         stages = [
             (needs_lm, "the language model", self._save_language_model),
             (needs_index, "the word alignment and the index", self._save_index),
@@ -155,6 +156,7 @@ class _Builder:
     def _save_classes(self, words: _native.Side, count: int, path: Path) -> _native.WordClasses:
         classes = _native.WordClasses(words, count)
         streams.write(path, codecs.BOM_UTF8 + classes.members)  # the mark keeps it UTF-8 under any --encoding
+        note_written(path)
         return classes
 
     def _save_class_model(self) -> None:

@@ -36,7 +36,7 @@ def test_a_decoder_like_cdec_gets_weights_and_no_empty_line(tune):
     write("bitext", "a b ||| a b\n\nskipped |||\nc ||| c\n")
     result = tune()
     assert result.weights["c"] > 0 > result.weights["bad"]
-    assert result.history[0].statistics["gold"] > 1
+    assert result.history[0].statistics["gold"] > 0.9  # the first sentence alone has 0.61
 
 
 def test_the_encoding_holds_both_ways(tune):

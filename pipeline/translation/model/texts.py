@@ -1,0 +1,45 @@
+"""cdec.sums, by which damage to the text files of a model's folder shows. Other programs read those, so they hold none.
+
+It has a checksum for each map of classes, and the text of cdec.ini and the starting weights, which a user may edit.
+"""
+
+import json
+import logging
+from pathlib import Path
+
+from shards import checksums, streams
+from shards.errors import InputError
+
+log = logging.getLogger("shardtune")
+
+NAME = "cdec.sums"
+
+
+def _entries(folder: Path) -> dict[str, dict[str, str]]:
+    """There are none in format 1, or if the file is itself damaged."""
+    content = checksums.unsealed((folder / NAME).read_bytes()) if (folder / NAME).is_file() else None
+    entries: dict[str, dict[str, str]] = json.loads(content) if content else {}
+    return entries
+
+
+def note_written(path: Path, *, editable: bool = False) -> None:
+    entries = {name: entry for name, entry in _entries(path.parent).items() if (path.parent / name).exists()}
+    entries[path.name] = {"text": path.read_text("utf-8")} if editable else {"checksum": checksums.of_file(path)}
+    streams.write(path.parent / NAME, checksums.sealed(json.dumps(entries, sort_keys=True).encode() + b"\n"))
+
+
+def verify_text(path: Path) -> None:
+    """Refuse a map of classes that has changed, and an editable file that is empty or ends in the middle of a line."""
+    entry = _entries(path.parent).get(path.name) if path.is_file() else None
+    if not entry:
+        return
+    cure = "restore it, or remove it and prepare the model again"
+    if "checksum" in entry:
+        if checksums.of_file(path) != entry["checksum"]:
+            raise InputError(f"{path}: is damaged or edited; {cure}. A map of your own needs a name of its own")
+        return
+    written, found = entry["text"].encode(), path.read_bytes()
+    if written.startswith(found) and written.rstrip() != found.rstrip():
+        if not found or b"\n" not in written[len(found) - 1 : len(found) + 1]:
+            raise InputError(f"{path}: is cut short; {cure}")
+        log.warning("%s: lacks the last lines that 'prepare' wrote; unless you have removed them, %s", path, cure)
