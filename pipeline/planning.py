@@ -15,10 +15,12 @@ from pipeline.config.effects import warn_of_idle_options
 from pipeline.config.request import Request
 from pipeline.config.resolve import Facts, resolve
 from pipeline.learner.optimizers import state_parts
+from pipeline.nbest.features import TOTAL, default_features
+from pipeline.nbest.fit import check_fit
 from pipeline.steps.shard import shard_positions
 from pipeline.trainers import make_trainer
 from pipeline.work import digests
-from pipeline.work.folder import WorkFolder
+from pipeline.work.folder import START, WorkFolder
 from pipeline.work.inputs import Digests
 from pipeline.work.outputs import Inputs, named_files, state_files
 from pipeline.work.plan import Plan
@@ -81,19 +83,33 @@ def input_files(request: Request, checked: Checked | None = None) -> Inputs:
     return Inputs(weights, state_files(conf.adadelta_input, state_parts(conf)), others)
 
 
+def _with_start(request: Request, checked: Checked, start: Any) -> Facts:
+    """Check a user's starting weights against the lists, and keep the total as a feature if they weigh it."""
+    conf, lists = request.conf, checked.lists
+    if lists is None or not conf.input_weights:
+        return checked.facts
+    # A run that has begun goes on, also if the release that began it did not check this.
+    has_begun = (
+        not (request.alone or request.run.overwrite) and WorkFolder(Path(request.run.work_dir)).weights(START).exists()
+    )
+    if not has_begun:
+        check_fit(start, conf.input_weights, lists, refuse_others=False)
+    features = default_features(lists, bool(conf.lm), keep_total=TOTAL in start)
+    return dataclasses.replace(checked.facts, list_features=features)
+
+
 def make_plan(request: Request, spool: Spool) -> Planned:
     request = _without_pipes(_without_folder(request), spool.stack)
     conf, trainer = request.conf, make_trainer(request, WorkFolder(Path(request.run.work_dir)))
     checked = trainer.check(spool)
     start = trainer.given_start()
-    if conf.input_weights and checked.start_kinds:
-        kinds, lists_file = checked.start_kinds
-        kinds.check_groups(start, conf.input_weights, lists_file)
     state = load_state(conf.adadelta_input, state_parts(conf)) if conf.adadelta_input else None
     shards = shard_positions(request, checked.corpora["train"], 0)
     if len(shards) < request.run.shards:
         log.info("note: %d lines make only %d shards, not %d", sum(map(len, shards)), len(shards), request.run.shards)
-    facts = dataclasses.replace(checked.facts, shards=len(shards), arrays=start is not None and holds_arrays(start))
+    facts = dataclasses.replace(
+        _with_start(request, checked, start), shards=len(shards), arrays=start is not None and holds_arrays(start)
+    )
     inputs = {} if request.alone else _digests(request, checked, start, state)
     plan = Plan(**vars(resolve(request, facts)), shards=facts.shards, arrays=facts.arrays, inputs=inputs)
     warn_of_idle_options(plan)

@@ -15,7 +15,7 @@ from pipeline.candidates.sentences import Spool, read_sentences
 from pipeline.candidates.shell import run_command
 from pipeline.candidates.stored import StoreProvider
 from pipeline.config.resolve import Facts
-from pipeline.nbest.features import chosen_kinds, is_added
+from pipeline.nbest.features import is_added
 from pipeline.nbest.merged import MergedLists, save_merged
 from pipeline.nbest.moses import moses_text
 from pipeline.nbest.parsed import ParsedLists
@@ -63,7 +63,7 @@ class CommandProvider(StoreProvider, EpochProvider):
 
     def check(self, spool: Spool) -> Checked:
         corpora = read_sentences(self._request, spool)
-        chosen_kinds(self._conf, None)  # refuses unknown ones
+        self._added_kinds()  # refuses unknown ones
         return Checked(corpora, self._digests(), Facts())
 
     def prepare(self, corpora: Corpora) -> mixing.Weights:
@@ -110,7 +110,7 @@ class CommandProvider(StoreProvider, EpochProvider):
         contents = {"weights": text + _FILLER if len(text) < _LEAST_BYTES else text, "source": sources}
         command = self._conf.decoder_command or ""
         if "{moses_weights}" in command:
-            names = [name for name in earlier.names() if not is_added(name)] if earlier else []
+            names = earlier.names() if earlier else []
             contents["moses_weights"] = moses_text(own, names, earlier.kinds if earlier else None)
         for name, content in contents.items():
             (scratch / name).write_bytes(self._encoded(content, f"its {{{name}}}"))

@@ -1,6 +1,6 @@
 """Candidates from n-best lists that were made beforehand."""
 
-import itertools
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,30 +11,23 @@ from pipeline.candidates.stored import StoreProvider
 from pipeline.config.parts import Part
 from pipeline.config.resolve import Facts, length_limit
 from pipeline.metrics import METRICS
-from pipeline.nbest.features import TOTAL, chosen_kinds
+from pipeline.nbest.features import TOTAL, default_features
 from pipeline.nbest.parsed import ParsedLists
 from pipeline.nbest.store import files_of_store
 from pipeline.work.figures import Place
 from shards import streams
-from shards.bitext import Sentence, add_bitext, parallel_blocks
+from shards.bitext import JoinedBlock, Sentence, add_bitext, bitext_or_references, parallel_blocks
 from shards.corpus import Corpus
 from shards.errors import InputError
-from shards.lines import Block, blocks
+from shards.lines import Block
+
+log = logging.getLogger("shardtune")
 
 
 class _ListedCorpus(Corpus):
     """A corpus that takes its lists along from `check` to `prepare`, so that they are parsed only once."""
 
     lists: ParsedLists
-
-
-def _with_empty_sources(text: Iterator[Block]) -> Iterator[Block]:
-    """Lists need no source, so a file without separators holds references alone."""
-    first = next(text, None)
-    is_bitext = first and any(b"|||" in line or b"\t" in line for line in first.text.lstrip().split(b"\n", 1)[:1])
-    for block in itertools.chain([first] if first else [], text):
-        rows = (b"||| " + line if line.strip() else b"" for line in block.text.split(b"\n"))
-        yield block if is_bitext else block._replace(text=b"\n".join(rows))
 
 
 class ListProvider(StoreProvider):
@@ -46,12 +39,11 @@ class ListProvider(StoreProvider):
     def check(self, spool: Spool) -> Checked:
         corpora = {name: self._read(part, spool) for name, part in self._request.parts.items()}
         train = corpora["train"].lists
-        kinds = chosen_kinds(self._conf, train.names.packed().split(b"\0", 4))
+        if "total" in self._added_kinds() and (repeated := train.census.total_as_feature()):
+            log.warning("features: the total only repeats '%s', so the two will share its weight", repeated[0])
         found = self._digests() | {f"lists:{name}": corpus.lists.digest() for name, corpus in corpora.items()}
-        facts = Facts(longest_list=train.longest, list_features=",".join(kinds) or "none")
-        return Checked(
-            corpora, found, facts, start_kinds=(train.kinds(), train.file) if self._conf.input_weights else None
-        )
+        facts = Facts(longest_list=train.longest, list_features=default_features(train, bool(self._conf.lm)))
+        return Checked(corpora, found, facts, lists=train)
 
     def _read(self, part: Part, spool: Spool) -> _ListedCorpus:
         assert part.lists
@@ -60,7 +52,7 @@ class ListProvider(StoreProvider):
         corpus.lists.read(part.lists, encoding)
         if part.bitext:
             paths = bitexts_of(part, encoding)
-            texts = [(_with_empty_sources(blocks(path, encoding)), streams.label(path)) for path in paths]
+            texts = [(bitext_or_references(path, encoding), streams.label(path)) for path in paths]
         elif part.references:
             texts = [(parallel_blocks(part.source, part.references, encoding), part.source or part.references[0])]
         else:
@@ -78,7 +70,7 @@ class ListProvider(StoreProvider):
         missing = b"" if needs_references else b"-"  # a sentence with an empty reference is skipped
         for sentence in range(lists.count()):
             line = sink.sources.get(sentence, b"") + b" ||| " + sink.references.get(sentence, missing)
-            yield Block(line + b"\n", lists.file, sentence + 1)
+            yield JoinedBlock(line + b"\n", lists.file, sentence + 1)
 
     def prepare(self, corpora: Corpora) -> mixing.Weights:
         for part, corpus in corpora.items():
@@ -89,4 +81,12 @@ class ListProvider(StoreProvider):
                     sentences, has_source = map(Sentence.of, corpus), bool(corpus.lengths.any())
                     self._write_store(part, staged(stem), corpus.lists, sentences, has_source)
             corpus.lists.close()
-        return mixing.Weights({TOTAL: 1.0} if "total" in chosen_kinds(self._conf, None) else {})
+        return self._default_start(corpora["train"])
+
+    def _default_start(self, train: Corpus) -> mixing.Weights:
+        """Where lists bring few features, tuning starts from their own ranking."""
+        assert isinstance(train, _ListedCorpus)
+        if "total" in self._added_kinds():
+            return mixing.Weights({TOTAL: 1.0})
+        repeated = train.lists.census.total_as_feature()
+        return mixing.Weights(dict([repeated]) if repeated and "features" not in self._conf.given else {})

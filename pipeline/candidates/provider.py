@@ -10,8 +10,8 @@ from pipeline.config.request import Request
 from pipeline.config.resolve import Facts
 from pipeline.learner.replica import Replica
 from pipeline.metrics.base import Metric
+from pipeline.nbest.parsed import ParsedLists
 from pipeline.rows import CandidateSource
-from pipeline.rows.kinds import FeatureKinds
 from pipeline.work.figures import Place
 from pipeline.work.folder import WorkFolder
 from pipeline.work.inputs import Digests
@@ -28,7 +28,7 @@ class Checked(NamedTuple):
     facts: Facts
     files: tuple[str, ...] = ()  # inputs that no option names, such as the grammars of a cdec.ini
     start_file: str | None = None  # starting weights that no option names
-    start_kinds: tuple[FeatureKinds, str] | None = None  # what the starting weights must fit, and the file that says so
+    lists: ParsedLists | None = None  # for training, if they are known before the run
 
 
 class Provider(ABC):

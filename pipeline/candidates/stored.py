@@ -11,7 +11,7 @@ from pipeline.learner.replica import Replica
 from pipeline.metrics import make_metric
 from pipeline.metrics.base import Metric
 from pipeline.metrics.preparation import Preparation
-from pipeline.nbest.features import Added, chosen_kinds
+from pipeline.nbest.features import Added, named_kinds
 from pipeline.nbest.parsed import ParsedLists
 from pipeline.nbest.store import Store, StoreSource, write_store
 from pipeline.rows import CandidateSource
@@ -36,11 +36,15 @@ class StoreProvider(Provider):
     def _digests(self) -> Digests:
         return {"language_model": digests.of_file(self._conf.lm)} if self._conf.lm else {}
 
+    def _added_kinds(self) -> list[str]:
+        """What `features` adds to the lists. An unknown one is refused."""
+        return named_kinds(self._conf.features, bool(self._conf.lm))
+
     def _write_store(
         self, part: str, stem: Path, lists: ParsedLists, sentences: Iterable[Sentence], has_source: bool
     ) -> None:
         conf = self._conf
-        added = Added.of(chosen_kinds(conf, None), Preparation.of(conf), conf, has_source)
+        added = Added.of(self._added_kinds(), Preparation.of(conf), conf.lm, conf.encoding, has_source=has_source)
         write_store(stem, lists, sentences, added, make_metric(conf, held_out=part != "train"))
 
     @cached_property

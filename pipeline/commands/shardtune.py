@@ -117,17 +117,19 @@ def rerank(nbest: str, weights: str, conf: str | None, source: str | None, **fla
     """Print the best candidate of each list in NBEST."""
     from pipeline.nbest.rerank import rerank
 
-    _print(rerank(nbest, weights, source, _conf(flags, conf)))
+    keys = _conf(flags, conf)
+    _print(rerank(nbest, weights, source=source, lm=keys.lm, subwords=keys.subwords, encoding=keys.encoding))
 
 
-@shardtune.command(name="moses-weights")
+@shardtune.command(name="moses-weights", params=_keys("encoding"))
 @click.argument("weights")
-@click.option("--nbest", metavar="FILE", help="Lists that name all features, also those whose weight is zero.")
-def moses_weights(weights: str, nbest: str | None) -> None:
+@click.option("--nbest", metavar="FILE", help="Lists, which say what the features are and how they are grouped.")
+@click.option("--weight-file", metavar="FILE", help="Write the sparse weights here, for Moses's weight-file.")
+def moses_weights(weights: str, nbest: str | None, weight_file: str | None, **flags: Any) -> None:
     """Print WEIGHTS as the [weight] section of a moses.ini has them."""
     from pipeline.nbest.moses import convert
 
-    _print([convert(weights, nbest)])
+    _print([convert(weights, nbest, weight_file, _conf(flags).encoding)])
 
 
 @shardtune.command()

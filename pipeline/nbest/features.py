@@ -4,7 +4,6 @@ Those that depend on the text see it as it is prepared for scoring. Their names 
 so that `rerank` can tell from the weights alone what to compute.
 """
 
-import logging
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ import numpy as np
 from mixing._native import NameTable
 from mixing.weights import Vector
 from pipeline import _native
-from pipeline.config.settings import TOKENIZERS, Conf
+from pipeline.config.settings import TOKENIZERS
 from pipeline.lm.files import open_model
 from pipeline.metrics.preparation import Preparation
 from pipeline.nbest.formats import GOLD
@@ -23,8 +22,6 @@ from pipeline.nbest.parsed import List, ParsedLists
 from pipeline.rows import Matrix, Texts
 from pipeline.rows.kinds import FeatureKinds
 from shards.errors import InputError, nearest
-
-log = logging.getLogger("shardtune")
 
 TOTAL = "ListTotal"
 
@@ -119,55 +116,25 @@ def side_by_side(matrices: Sequence[Matrix]) -> Matrix:
     return Matrix(np.concatenate(ids)[order], np.concatenate(values)[order], np.sum(starts, axis=0))
 
 
-def chosen_kinds(conf: Conf, own_features: Iterable[bytes] | None) -> list[str]:
-    """`own_features` are the lists' own, or None where the default is to add nothing."""
-    if conf.features is None:
-        few = own_features is not None and len(set(own_features) - {GOLD.encode(), b""}) <= 1
-        kinds = ["total", "length"] * few
-    else:
-        kinds = [kind for kind in re.split(r"[,\s]+", conf.features) if kind not in ("", "none")]
-    for kind in kinds:
+def named_kinds(features: str | None, has_lm: bool) -> list[str]:
+    """The keys of KINDS that the option `features` names, in the table's order. A language model turns `lm` on."""
+    named = [kind for kind in re.split(r"[,\s]+", features or "") if kind not in ("", "none")]
+    for kind in named:
         if kind not in KINDS:
             raise InputError(f"features: unknown feature '{kind}'; {nearest(kind, KINDS)}")
-    return [kind for kind in KINDS if kind in kinds or (kind == "lm" and conf.lm)]
+    return [kind for kind in KINDS if kind in named or (kind == "lm" and has_lm)]
 
 
-def _named_kinds(features: str) -> list[str]:
-    kinds = [kind for kind in re.split(r"[,\s]+", features) if kind not in ("", "none")]
-    for kind in kinds:
-        if kind not in KINDS:
-            raise InputError(f"features: unknown feature '{kind}'; {nearest(kind, KINDS)}")
-    return kinds
+def default_features(lists: ParsedLists, has_lm: bool, keep_total: bool = False) -> str:
+    """The default of the option `features`: lists with at most one feature get a total and a length.
 
-
-class Choice(NamedTuple):
-    """What is added to the lists of a run."""
-
-    kinds: list[str]  # keys of KINDS, in its order
-    start: dict[str, float]  # weights under which each list keeps its own ranking, for a run that is given none
-
-
-def choose(features: str | None, has_lm: bool, lists: ParsedLists | None, keep_total: bool = False) -> Choice:
-    """Resolve the option `features`. Without it, training `lists` with at most one feature get a total and a length.
-
-    A total that only repeats the lists' one feature is left out, as the two would share that feature's weight.
-    `keep_total` keeps it, for starting weights that name it and for runs of format 1.
+    A total that only repeats that one feature is left out, unless `keep_total`: the two would share one weight.
     """
-    repeated = lists.census.total_as_feature() if lists else None
-    start = {}
-    if features is not None:
-        wanted = _named_kinds(features)
-        if repeated and "total" in wanted:
-            log.warning("features: the total only repeats '%s', so the two will share its weight", repeated[0])
-    elif lists is None or lists.census.features > 1:
-        wanted = []
-    elif repeated and not keep_total:
-        wanted = ["length"]
-        start = dict([repeated])
-    else:
-        wanted = ["total", "length"]
-    kinds = [kind for kind in KINDS if kind in wanted or (kind == "lm" and has_lm)]
-    return Choice(kinds, {TOTAL: 1.0} if "total" in kinds else start)
+    kinds = []
+    if lists.census.features <= 1:
+        needs_total = keep_total or not lists.census.total_as_feature()
+        kinds = ["total", "length"] if needs_total else ["length"]
+    return ",".join([*kinds, "lm"] if has_lm else kinds) or "none"
 
 
 @dataclass(frozen=True)
@@ -179,16 +146,17 @@ class Added:
     language_model: _native.NgramModel | None
 
     @classmethod
-    def of(cls, kinds: Sequence[str], prepare: Preparation, conf: Conf, has_source: bool) -> Self:
+    def of(cls, kinds: Sequence[str], prepare: Preparation, lm: str | None, encoding: str, *, has_source: bool) -> Self:
+        """Check that the features have what they need, and open the language model `lm` if one does."""
         for kind in kinds:
             if KINDS[kind].needs_source and not has_source:
                 raise InputError(f"the feature '{kind}' ({KINDS[kind].name}) needs the source; name it with --source")
-        if "lm" in kinds and not conf.lm:
+        if "lm" in kinds and not lm:
             raise InputError("the feature 'lm' (ListLM) needs a language model; name it with --lm, or lm= in -c")
-        return cls(kinds, prepare, open_model(conf.lm, conf.encoding) if conf.lm and "lm" in kinds else None)
+        return cls(kinds, prepare, open_model(lm, encoding) if lm and "lm" in kinds else None)
 
     @classmethod
-    def of_weights(cls, names: Iterable[str], conf: Conf, has_source: bool) -> Self:
+    def of_weights(cls, names: Iterable[str], lm: str | None, encoding: str, *, has_source: bool) -> Self:
         """The features that weights with these names were tuned with."""
         found = {match.group(1, 2, 3, 4) for name in names if (match := _NAME.match(name))}
         forms = {
@@ -199,7 +167,7 @@ class Added:
         if len(forms) > 1:
             raise InputError("the weights have List features for text that is prepared in different ways")
         kinds = [kind for kind in KINDS if any(KINDS[kind].name == name for name, *_ in found)]
-        return cls.of(kinds, forms.pop() if forms else Preparation(), conf, has_source)
+        return cls.of(kinds, forms.pop() if forms else Preparation(), lm, encoding, has_source=has_source)
 
     def _name(self, kind: str) -> str:
         """The feature's name, with the way in which the text is prepared for it. The total sees no text."""

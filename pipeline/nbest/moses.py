@@ -46,8 +46,10 @@ def moses_text(weights: Mapping[str, float], all_names: Iterable[str] = (), kind
     """The lines of a [weight] section: `NAME= v0 v1 ...` for a group, and `NAME= v` for any other feature.
 
     Moses needs a line for each dense feature, also where the weight is zero; `all_names` and `kinds` bring those back.
+    The features that we add to lists are left out.
     """
     values = dict.fromkeys([*all_names, *(kinds.dense if kinds else ())], 0.0) | dict(weights)
+    values = {name: value for name, value in values.items() if not is_added(name)}
     groups = (kinds or likely_kinds(values)).groups
     label_of = {member: label for label, members in groups.items() for member in members}
     rows = {}

@@ -55,7 +55,8 @@ def _as_workers_had_it(plan: Plan, facts: Facts) -> Conf:
     conf = dataclasses.replace(plan.conf, given=tuple(given))
     if not plan.uses_lists:
         return conf
-    conf = conf.with_defaults(k=MOST_CANDIDATES, features=facts.list_features)
+    # Format 1 added the total also where it only repeats the lists' one feature.
+    conf = conf.with_defaults(k=MOST_CANDIDATES, features=re.sub("^length", "total,length", facts.list_features))
     return conf if facts.longest_list is None else fit_to_lists(conf, facts.longest_list)
 
 

@@ -5,13 +5,15 @@ from pathlib import Path
 import pytest
 from harness import write
 
+import mixing
+import pipeline
 from pipeline import InputError
-from pipeline.config.settings import Conf
 from pipeline.metrics.preparation import Preparation
-from pipeline.nbest.features import Added, choose
+from pipeline.nbest.features import Added, default_features
 from pipeline.nbest.moses import convert, moses_text
 from pipeline.nbest.parsed import ParsedLists
 from pipeline.nbest.rerank import rerank
+from pipeline.nbest.store import Store
 from pipeline.rows.kinds import FeatureKinds
 
 MOSES = (
@@ -34,7 +36,7 @@ def kinds_of(text):
 
 
 def picks(lists, weights):
-    return b"".join(rerank(write("lists", lists), write("weights", weights), None, Conf())).decode()
+    return b"".join(rerank(write("lists", lists), write("weights", weights))).decode()
 
 
 def test_kinds_follow_from_the_lists_and_not_from_the_names():
@@ -87,12 +89,29 @@ def test_weights_with_another_number_of_values_are_refused(name):
     ],
 )
 def test_a_total_that_repeats_the_only_feature_is_not_added(features, totals, kinds, start):
-    rows = [{"id": 0, "text": "a", "features": {"am": value}, "gold": 1} for value in features]
+    rows = [{"id": 0, "text": str(value), "features": {"am": value}, "gold": -value} for value in features]
     for row, total in zip(rows, totals or [], strict=False):
         row["total"] = total
     with parsed("\n".join(map(json.dumps, rows))) as lists:
-        assert choose(None, False, lists) == (kinds, start)
-        assert choose(None, False, lists, keep_total=True) == (["total", "length"], {"ListTotal": 1})
+        assert default_features(lists, has_lm=False) == ",".join(kinds)
+    result = pipeline.tune(nbest="lists", score="supplied", epochs=1)
+    assert mixing.load("work/weights.start.gz") == start
+    assert ("ListTotal" in result.weights) == ("total" in kinds)
+
+
+def test_starting_weights_that_weigh_the_total_keep_it():
+    rows = [{"id": 0, "text": str(i), "features": {"am": -i}, "gold": i} for i in (1, 2)]
+    write("lists", "\n".join(map(json.dumps, rows)))
+    pipeline.tune(nbest="lists", score="supplied", epochs=1, weights=write("start", "ListTotal 1"))
+    assert "ListTotal" in Store(Path("work/prepared/train")).kinds.dense
+
+
+def test_a_store_keeps_the_kinds_and_a_wrong_starting_weight_is_refused():
+    options = {"nbest": write("lists", MOSES), "reference": write("references", "10 dogs\n"), "epochs": 1}
+    with pytest.raises(InputError, match="start: has a weight 'TM0', but 'TM0' has 2 value"):
+        pipeline.tune(**options, weights=write("start", "TM0 1\n"))
+    pipeline.tune(**options, features="length")
+    assert Store(Path("work/prepared/train")).kinds == kinds_of(MOSES) | FeatureKinds(("ListLength",))
 
 
 def test_moses_gets_groups_as_the_lists_have_them_and_no_feature_of_ours(caplog):

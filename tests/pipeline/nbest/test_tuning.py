@@ -49,11 +49,11 @@ def test_moses_lists_tune_alike_whatever_the_scale_of_their_features(data):
     )
 
 
-def test_lists_with_one_feature_get_total_and_length():
+def test_lists_with_one_feature_start_from_it_and_get_a_length():
     short_lists("train", 1), short_lists("dev", 2)
     result = pipeline.tune(nbest="train.nbest", reference="train.ref", dev="dev.ref", dev_nbest="dev.nbest", shards=2)
-    assert mixing.load("work/weights.start.gz") == {"ListTotal": 1}
-    assert (result.dev, set(result.weights)) == (pytest.approx(100), {"ListTotal", "ListLength", "F0"})
+    assert mixing.load("work/weights.start.gz") == {"F0": 1}
+    assert (result.dev, set(result.weights)) == (pytest.approx(100), {"ListLength", "F0"})
     assert run("shardtune rerank -w work/weights.final.gz dev.nbest").stdout == Path("dev.ref").read_text()
 
 
@@ -61,7 +61,7 @@ def test_tuning_never_hands_back_something_worse_on_dev():
     short_lists("train", 1), short_lists("dev", 2)
     write("dev.ref", "".join(line[:7] + "\n" for line in Path("dev.ref").read_text().splitlines()))
     result = pipeline.tune(nbest="train.nbest", reference="train.ref", dev="dev.ref", dev_nbest="dev.nbest", epochs=2)
-    assert (result.best_epoch, result.weights) == (-1, {"ListTotal": 1})
+    assert (result.best_epoch, result.weights) == (-1, {"F0": 1})
 
 
 def test_rerank_computes_what_tuning_did_or_refuses():
