@@ -3,12 +3,14 @@
 import logging
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from pipeline.metrics.preparation import looks_unsegmented, looks_untokenised
 from pipeline.translation.decoder.markup import Segment, parse_segment
 from pipeline.translation.text.conventions import Conventions
 from pipeline.translation.text.signs import has_capitals
+from pipeline.translation.text.translations import marked_source, raw_translations
 from shards import flatfile
 from shards.errors import InputError
 from shards.lines import lines
@@ -75,6 +77,7 @@ class RawForm:
 
     def __init__(self, path: str) -> None:
         self._conventions = Conventions.load(path)
+        self._marked = lru_cache(maxsize=1)(lambda text: marked_source(self._conventions, text.decode()))
 
     def lines(self, path: str, encoding: str) -> Iterator[bytes]:
         return lines(path, encoding)
@@ -82,11 +85,11 @@ class RawForm:
     def segments(self, line: SourceLine, max_length: int) -> list[Segment]:
         if line.id == 0 and b" ||| " in line.text:
             log.warning("%s: '|||' is translated as text; of a bitext, give only the source", line.place)
-        tokens = self._conventions.source_splitter.split(line.text.decode()).encode().split()
+        tokens = parse_segment(self._marked(line.text).encode()).words.split()
         return [Segment(b" ".join(piece), []) for piece in _pieces(tokens, max_length)]
 
     def text(self, line: SourceLine, tokens: bytes) -> bytes:
-        return self._conventions.joiner.join(tokens, self._conventions.style_for(line.text.decode())).encode()
+        return raw_translations(self._conventions, self._marked(line.text).encode(), [tokens])[0]
 
     def list_text(self, line: SourceLine, tokens: bytes) -> bytes:
         """Bars that a reader would take for the list's own get a space after each, which changes no BLEU score."""

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
-from pipeline.translation.text.casing import Style, learn_styles, style_of
+from pipeline.translation.text.casing import Style, learn_styles
 from pipeline.translation.text.joining import Joiner
 from pipeline.translation.text.scripts import Transcriber, learn_scripts
 from pipeline.translation.text.segmenter import MECAB
@@ -85,7 +85,3 @@ class Conventions:
     @cached_property
     def joiner(self) -> Joiner:
         return Joiner(self.target, Transcriber(self.target_scripts, self.source.segmenter == MECAB))
-
-    def style_for(self, source: str) -> Style:
-        """The style in which the translation of a raw line is written."""
-        return self.target_styles[style_of(source)]

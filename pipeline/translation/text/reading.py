@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from pipeline.translation.text.conventions import Conventions
-from pipeline.translation.text.held_out import held_out_line
+from pipeline.translation.text.translations import held_out_line
 from shards import _native, streams
 from shards.bitext import NO_LIMIT, JoinedBlock, add_bitext, parallel_rows, warn_of_stray_tabs
 from shards.corpus import Corpus

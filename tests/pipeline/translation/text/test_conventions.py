@@ -7,6 +7,7 @@ from pipeline import InputError
 from pipeline.translation.text.codes import parse_languages
 from pipeline.translation.text.conventions import Conventions
 from pipeline.translation.text.tokens import GLUE
+from pipeline.translation.text.translations import marked_source, raw_translations
 
 ENGLISH = ["The dog sees Anna.", "Anna sees the dog.", "A cat is in the US, and a dog is with us."]
 GERMAN = ["Der Hund sieht Anna.", "Anna sieht den Hund.", "Eine Katze ist da, und der Hund ist bei uns."]
@@ -23,7 +24,8 @@ def learned(sources, targets, codes=("xx", "en")):
 
 def copied(conventions, line):
     """What comes out if the decoder passes every token through."""
-    return conventions.joiner.join(conventions.source_splitter.split(line).encode(), conventions.style_for(line))
+    tokens = conventions.source_splitter.split(line).encode()
+    return raw_translations(conventions, marked_source(conventions, line).encode(), [tokens])[0].decode()
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +88,12 @@ def test_joining_undoes_splitting_but_for_spaces_that_moses_removes(english):
 )
 def test_joining(english, tokens, style, line):
     assert english.joiner.join(tokens.encode(), style) == line
+
+
+def test_a_bracket_or_quote_without_a_partner_goes_unless_the_source_has_one(english):
+    candidates = [text.encode() for text in ('1 ) "￭ 2 ( 3 ( 4 ) ￭" [', '1 ￭" 2 "￭ 3 ￭"')]
+    assert raw_translations(english, b"( x )", candidates) == [b'1 "2 3 (4)"', b'1 2 "3"']
+    assert raw_translations(english, b"x )", candidates)[0] == b'1) "2 (3 (4)" ['
 
 
 def test_capitals_follow_the_corpus():
