@@ -18,6 +18,7 @@ from pipeline.epochs import record_start, run_epochs
 from pipeline.planning import Planned, input_files, make_plan
 from pipeline.results import Epoch, Result
 from pipeline.steps.driver import Driver
+from pipeline.steps.estimate import epoch_time
 from pipeline.steps.mix import checkpoint_after
 from pipeline.steps.validate import piece_positions, write_pieces
 from pipeline.trainers import make_trainer
@@ -99,6 +100,9 @@ def launch(request: Request, callback: Callable[[Epoch], object] | None, executo
             driver = Driver(plan, trainer, planned.corpora, Dispatcher(plan, executor))
             write_pieces(driver)
             log.info("tuning on %d sentences in %d shard(s)", len(planned.corpora["train"]), plan.shards)
+            if len(history := plan.work.history()) < plan.run.epochs:
+                for line in epoch_time(plan, planned.corpora, history, trainer):
+                    log.info("%s", line)
             journal = Journal(plan, trainer.measure)
             if not journal.has_start:
                 record_start(driver, journal, time.monotonic() - began)
@@ -116,11 +120,12 @@ def describe_run(request: Request) -> str:
         planned = _planned(request, stack)
         continued = resume.continued(planned.plan, planned.facts, planned.files)
         lines = [f"{part}: {len(corpus)} sentences of {corpus.name}" for part, corpus in planned.corpora.items()]
-    plan = continued or planned.plan
-    run, done = plan.run, len(plan.work.history()) if continued else 0
+        plan, history = (continued, continued.work.history()) if continued else (planned.plan, [])
+        estimate = epoch_time(plan, planned.corpora, history)
+    run, done = plan.run, len(history)
     lines += [
         f"{plan.shards} shards, epochs {done} to {run.epochs - 1}, in {plan.work.root}",
         f"sync {run.sync}, optimizer {plan.conf.optimizer}, selection '{run.lplp_args}', executor {run.executor}",
         f"each epoch is {EXECUTORS[run.executor].describe(executor_settings(plan, plan.shards), plan.shards)}",
     ]
-    return "\n".join(lines)
+    return "\n".join(lines + estimate)

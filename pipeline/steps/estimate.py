@@ -21,6 +21,7 @@ from shards.executors.protocol import usable_cores
 
 # The decoder's time is close to proportional to a sentence's spans. The figure is for a built translation model.
 _LONGEST_SPAN, _SECONDS_PER_SPAN = 15, 1e-4
+_DEV_ROUNDS = 3  # about how often a line search decodes dev
 _WORTH_MEASURING = 60.0  # seconds of an epoch
 _MEASURED_LINES, _MOST_MEASURING = 30, 2.0  # and seconds
 _LONG, _ADVISED = 3600.0, 600.0  # seconds of an epoch
@@ -54,9 +55,9 @@ def _decoding_seconds(plan: Plan, corpora: Corpora, trainer: Trainer | None) -> 
     used = [positions[: plan.conf.used(len(positions))] for positions in shard_positions(plan, corpus, 0)]
     cores = usable_cores() if run.executor == "local" else plan.shards
     at_once = min(run.processes_at_once or cores, cores, plan.shards)
-    spans = plan.conf.iterations * _spans(corpus, np.concatenate(used))
+    spans = 0.0 if run.dense_only else plan.conf.iterations * _spans(corpus, np.concatenate(used))
     if "dev" in corpora:
-        spans += _spans(corpora["dev"]) / run.valid_every
+        spans += _spans(corpora["dev"]) * (_DEV_ROUNDS if plan.conf.line_search else 1) / run.valid_every
     if trainer and not run.per_shard_decoder_configs and spans / at_once * _SECONDS_PER_SPAN > _WORTH_MEASURING:
         return spans / at_once * _measured_seconds_per_span(plan, trainer, corpus)
     return spans / at_once * _SECONDS_PER_SPAN
