@@ -26,7 +26,7 @@ from pipeline.translation.opening import open_decoder
 from pipeline.translation.text.codes import parse_languages
 from pipeline.work import digests
 from pipeline.work.figures import Place
-from pipeline.work.folder import WorkFolder
+from pipeline.work.folder import START, WorkFolder
 from pipeline.work.inputs import Digests
 from shards import flatfile, streams
 from shards.bitext import Sentence
@@ -159,6 +159,10 @@ class DecoderProvider(Provider):
         return load_weights(start) if start else mixing.Weights()
 
     def open(self, place: Place, replica: Replica, metric: Metric) -> CandidateSource:
+        if self._request.run.reuse_lists and place.part == "train" and place.epoch != START:
+            from pipeline.nbest.store import Store, StoreSource
+
+            return StoreSource(Store(self._work.reused_lists(place.shard)), replica.names, self._conf.k, unique=False)
         path = self._shard_inis[place.shard] if place.part == "train" and self._shard_inis else self._main_ini
         sources = self._request.parts[place.part].source_file
         conventions = None if place.part == "train" else self._conventions

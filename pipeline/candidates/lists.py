@@ -11,7 +11,7 @@ from pipeline.candidates.stored import StoreProvider
 from pipeline.config.parts import Part
 from pipeline.config.resolve import Facts, length_limit
 from pipeline.metrics import METRICS
-from pipeline.nbest.features import TOTAL, default_features
+from pipeline.nbest.features import KINDS, TOTAL, default_features
 from pipeline.nbest.parsed import ParsedLists
 from pipeline.nbest.store import files_of_store
 from pipeline.work.figures import Place
@@ -22,6 +22,8 @@ from shards.errors import InputError
 from shards.lines import Block
 
 log = logging.getLogger("shardtune")
+
+_FEW_FEATURES = 100  # up to so many, the line search may run on the lists that were trained on
 
 
 class _ListedCorpus(Corpus):
@@ -42,7 +44,11 @@ class ListProvider(StoreProvider):
         if "total" in self._added_kinds() and (repeated := train.census.total_as_feature()):
             log.warning("features: the total only repeats '%s', so the two will share its weight", repeated[0])
         found = self._digests() | {f"lists:{name}": corpus.lists.digest() for name, corpus in corpora.items()}
-        facts = Facts(longest_list=train.longest, list_features=default_features(train, bool(self._conf.lm)))
+        facts = Facts(
+            longest_list=train.longest,
+            list_features=default_features(train, bool(self._conf.lm)),
+            few_features=train.census.features <= _FEW_FEATURES and all(KINDS[k].dense for k in self._added_kinds()),
+        )
         return Checked(corpora, found, facts, lists=train)
 
     def _read(self, part: Part, spool: Spool) -> _ListedCorpus:

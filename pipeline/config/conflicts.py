@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from pipeline.config.files import CANDIDATE_KEYS
 from pipeline.config.request import Request
+from pipeline.config.resolve import needs_each_shard
 from pipeline.config.settings import Conf
 from shards.errors import InputError
 from shards.executors import EXECUTORS
@@ -19,6 +20,7 @@ def refuse_conflicts(request: Request) -> None:
         _of_trainer(request),
         _of_rounds(request),
         _of_line_search(request),
+        _of_method(request),
     ):
         for conflict in conflicts:
             raise InputError(conflict)
@@ -122,6 +124,24 @@ def _of_line_search(request: Request) -> Iterator[str]:
             yield f"{name} needs our decoder or --nbest, not --trainer or decoder_command"
         if "dev" not in request.parts and request.provider != "lists":
             yield f"{name} needs --dev"
+
+
+def _of_method(request: Request) -> Iterator[str]:
+    conf, run = request.conf, request.run
+    if run.mixing == "visits":
+        if request.trainer != "ranking" or run.sync != "mix":
+            yield "--mixing visits is for the built-in trainer under --sync mix"
+        if needs_each_shard(run.lplp_args):
+            yield "--mixing visits selects by the size of the mixed weights, so the norm cannot be l0 or median"
+    if run.reuse_lists:
+        if request.trainer != "ranking" or request.uses_lists:
+            yield "--reuse-lists is for the built-in trainer with our decoder"
+        if run.reshard:
+            yield "--reuse-lists keeps the lists of each shard, so -y cannot apply; -z shuffles once"
+    if (conf.pull_to_start or not conf.learn_dense) and request.trainer == "outside":
+        yield "-d takes its own steps, so pull_to_start and learn_dense cannot apply"
+    if not conf.learn_dense and request.provider in (None, "command"):
+        yield "learn_dense=false needs our decoder or --nbest, which say which features are dense"
 
 
 def _of_rounds(request: Request) -> Iterator[str]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pipeline.config import dialect
 from pipeline.config.options import declared
 from pipeline.config.request import Request
-from pipeline.config.settings import Conf, LossOptions, MetricOptions, Run
+from pipeline.config.settings import Conf, LossOptions, MetricOptions, MixingOptions, Run
 from shards.executors import EXECUTORS
 
 log = logging.getLogger("shardtune")
@@ -48,6 +48,11 @@ NEEDS = (
         "a trainer of your own takes its own steps, except under --sync all-reduce",
     ),
     Need(f"{_STEPS} normalize batch batch_size", lambda r: not r.conf.disable_learning, "disable_learning is set"),
+    Need(
+        f"{_names(LossOptions)} {_names(MixingOptions)} reuse_lists",
+        lambda r: not r.run.dense_only,
+        "--dense-only trains no shards",
+    ),
     # Gold scores
     Need("N", lambda r: r.conf.score in _BLEU_SCORES, "the gold score is no variant of BLEU"),
     Need("nakov_fix", lambda r: r.conf.score == "nakov", "it is for score=nakov"),
@@ -59,7 +64,7 @@ NEEDS = (
     ),
     # Losses
     Need(f"{_PAIRS} structured scale_bleu_diff", lambda r: r.conf.loss == "pairwise", "it is for loss=pairwise"),
-    Need("sharpness", lambda r: r.conf.loss == "expected", "it is for loss=expected"),
+    Need("sharpness", lambda r: r.conf.loss != "pairwise", "it is for loss=expected and loss=hope_fear"),
     Need(_PAIRS, lambda r: not r.conf.structured, "structured takes one pair, by its own rule"),
     Need("cut adjust margin threshold all", lambda r: not r.conf.pro_sampling, "pro_sampling has its own rule"),
     Need("margin threshold", lambda r: not r.conf.all, "all takes every pair"),
@@ -68,6 +73,7 @@ NEEDS = (
     Need("learning_rate", lambda r: r.conf.optimizer != "adadelta" or r.conf.gamma, "AdaDelta sizes its own steps"),
     Need("adadelta_decay", lambda r: r.conf.optimizer == "adadelta", "the optimizer is not AdaDelta"),
     Need("adadelta_input adadelta_output", lambda r: r.conf.optimizer != "sgd", "plain steps have no state"),
+    Need("pull_to_start", lambda r: r.conf.l1_reg or r.conf.gamma, "l1_reg and gamma are 0"),
     Need("l1_cumulative", lambda r: r.conf.l1_reg, "l1_reg is 0"),
     Need("average select_weights", lambda r: not r.conf.average_steps, "average_steps overrides it"),
     Need("average", lambda r: not r.conf.select_weights, "select_weights overrides it"),

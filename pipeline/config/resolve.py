@@ -10,6 +10,15 @@ from shards.bitext import NO_LIMIT
 
 _SHORT_LIST = 20  # a tenth of a shorter list is next to nothing
 _STEP_PER_LIST = 0.02  # the learning rate for lists, times the pairs of one list
+_RATES = {"sgd": 0.1, "adagrad": 0.005, "adam": 0.0005}  # for a decoder's candidates, and a loss without pairs
+_OF_PAIRS = {
+    *("cut", "adjust", "margin", "threshold", "all"),
+    *("max_pairs", "structured", "pro_sampling", "scale_bleu_diff"),
+}
+_OF_METHOD = {
+    *("loss", "sharpness", "line_search", "learn_dense", "pull_to_start"),
+    *("dense_only", "mixing", "outer_rate", "outer_momentum"),
+}
 _ELASTIC_ROUND, _ELASTIC_PULL = 10, 0.9
 
 
@@ -22,6 +31,7 @@ class Facts:
     prepared_model: bool = False  # whether the decoder takes its rules from a corpus that we prepared
     longest_list: int | None = None  # None unless all lists are known before the run
     list_features: str = "none"  # those that the lists need added, as a value of `features`
+    few_features: bool = False  # whether the lists have so few features that the line search cannot overfit them
     languages: str | None = None  # of a translation model for raw text
     tokenize: str = "none"  # what sacrebleu uses for its target
 
@@ -33,18 +43,52 @@ def resolve(request: Request, facts: Facts) -> Request:
         conf = conf.with_defaults(languages=facts.languages, tokenize=facts.tokenize)
     if not request.alone:
         conf = conf.with_defaults(iterations=1)
-    if request.run.dense_only:
-        conf = conf.with_defaults(line_search=True)
+    conf, run = _with_method(dataclasses.replace(request, conf=conf), facts)
     if request.uses_lists:
         conf = conf.with_defaults(k=MOST_CANDIDATES, features=facts.list_features)
         # With a learning rate of the user's, lists train exactly as the decoder's candidates do.
         if "learning_rate" not in conf.given:
-            conf = _steadied(conf.with_defaults(normalize=True), request.run)
+            conf = _steadied(conf.with_defaults(normalize=True), run)
         if facts.longest_list is not None:
             conf = fit_to_lists(conf, facts.longest_list)
     elif facts.prepared_model and request.trainer == "ranking":
-        conf = _steadied(conf, request.run)
-    return dataclasses.replace(request, conf=conf, run=resolve_run(request.run, facts))
+        conf = _steadied(conf, run)
+    return dataclasses.replace(request, conf=conf, run=resolve_run(run, facts))
+
+
+def _asks_for_pairs(request: Request) -> bool:
+    """Whether the call sets up the original's pairwise learner, and asks for nothing that the original lacks."""
+    given = {*request.conf.given, *request.run.given}
+    return bool(given & {"learning_rate", *_OF_PAIRS}) and not given & _OF_METHOD
+
+
+def _with_method(request: Request, facts: Facts) -> tuple[Conf, Run]:
+    """Choose the loss, the line search and the rule of mixing. With an outside grammar, all stay the original's."""
+    conf, run, has_dev = request.conf, request.run, "dev" in request.parts
+    if run.dense_only:
+        conf = conf.with_defaults(line_search=True)
+    is_ours = request.trainer == "ranking" and not (request.alone or conf.disable_learning or _asks_for_pairs(request))
+    if is_ours and request.provider == "lists":
+        conf = conf.with_defaults(line_search=has_dev or facts.few_features)
+    elif is_ours and facts.prepared_model and has_dev:
+        conf = conf.with_defaults(line_search=True, loss="pairwise" if _OF_PAIRS & set(conf.given) else "expected")
+        if conf.loss != "pairwise":
+            conf = conf.with_defaults(learn_dense=not conf.line_search)
+            if "learning_rate" not in conf.given:
+                conf = conf.with_defaults(optimizer="adadelta")
+        # The line search makes up for the overall size of the changes, which that rule leaves open.
+        if conf.line_search and run.sync == "mix" and not needs_each_shard(run.lplp_args):
+            run = run.with_defaults(mixing="visits")
+    if conf.loss != "pairwise" and request.uses_lists:
+        conf = conf.with_defaults(sharpness=1.0)  # another system's scores are commonly log probabilities
+    elif conf.loss != "pairwise" and conf.optimizer in _RATES:
+        conf = conf.with_defaults(learning_rate=_RATES[conf.optimizer])
+    return conf, run
+
+
+def needs_each_shard(selection: str | None) -> bool:
+    """Whether a selection's norm says something only about the values of several shards."""
+    return (selection or "").split()[:1] in (["l0"], ["median"])
 
 
 def length_limit(request: Request) -> int:
@@ -57,7 +101,7 @@ def _steadied(conf: Conf, run: Run) -> Conf:
     averages = not {"average", "select_weights", "gamma", "rescale", "batch"}.intersection(conf.given)
     return conf.with_defaults(
         average_steps=averages and not run.in_rounds,
-        match_length=conf.score == "nakov" and "nakov_fix" not in conf.given,
+        match_length=conf.loss == "pairwise" and conf.score == "nakov" and "nakov_fix" not in conf.given,
     )
 
 
@@ -77,7 +121,7 @@ def fit_to_lists(conf: Conf, longest: int) -> Conf:
 
 def _pairs_of_a_list(conf: Conf, size: int) -> float:
     """About how many pairs are summed into one step."""
-    if conf.structured or conf.batch:
+    if conf.structured or conf.batch or conf.loss != "pairwise":
         return 1
     if conf.pro_sampling:
         return 50

@@ -82,7 +82,7 @@ class LossOptions:
     """What is learned from the candidates of one sentence."""
 
     loss: str = option("pairwise", Option("The loss.", table="pipeline.learner.losses:LOSSES"))
-    sharpness: float = option(10.0, Option("`expected` takes the softmax of this times the model scores.", low=0))
+    sharpness: float = option(15.0, Option("`expected` and `hope_fear` take the model scores times this.", low=0))
     cut: float = option(0.1, Option("The share of the top and the bottom; 0 takes all pairs.", "u", low=0, high=1))
     adjust: bool = option(False, Option("Widen the top and the bottom over equal gold scores.", "A"))
     margin: float = option(1.0, Option("Skip pairs that the model ranks right by more than this.", "m"))
@@ -113,6 +113,7 @@ class StepOptions:
     repeat: int = option(1, Option("Steps on each sentence's candidates.", low=1))
     average_steps: bool = option(False, Option("Write the mean of the weights after each step; overrides `average`."))
     pull_to_start: bool = option(False, Option("Have `l1_reg` and `gamma` pull towards the starting weights."))
+    learn_dense: bool = option(True, Option("Let steps change the dense starting weights too."))
     disable_learning: bool = option(False, Option("Only decode and score.", "X"))
     seed: int = option(1, Option("The source of all randomness.", low=0, high=2**32 - 1))
 
@@ -166,7 +167,20 @@ class Conf(
 
 
 @dataclass(frozen=True)
-class Run(Settings):
+class MixingOptions:
+    """How the shards' weights become one."""
+
+    mixing: str = option("mean", Option("The plain mean, or changes weighed by visits.", choices=("mean", "visits")))
+    outer_rate: float = option(1.0, Option("Take the mixed change of a round times this.", low=0))
+    outer_momentum: float = option(0.0, Option("Nesterov's momentum on that change.", low=0, high=0.999))
+
+    @property
+    def has_outer_optimizer(self) -> bool:
+        return self.outer_rate != 1 or self.outer_momentum != 0
+
+
+@dataclass(frozen=True)
+class Run(MixingOptions, Settings):
     """The flags that only `parallelize` has."""
 
     conf: str | None = option(None, Option("The configuration file.", "c", aliases=["config"], file=True))
@@ -177,6 +191,7 @@ class Run(Settings):
     randomize: bool = option(False, Option("Shuffle the input once.", "z"))
     reshard: bool = option(False, Option("Shuffle and shard again for each epoch.", "y"))
     sample: int | None = option(None, Option("Train each epoch on so many pairs, drawn from the seed.", low=1))
+    reuse_lists: bool = option(False, Option("Decode the training sentences once, and train on those lists."))
     balance: bool = option(False, Option("Cut shards of equal work, not of equal line counts."))
     weights: str | None = option(None, Option("The starting weights.", "w", aliases=["first_input_weights"], file=True))
     lplp_args: str | None = option(
@@ -242,4 +257,4 @@ class Run(Settings):
     @property
     def shards_each_epoch(self) -> bool:
         """Whether each epoch has shards of its own. Otherwise all epochs use those of epoch 0."""
-        return self.reshard or self.sample is not None
+        return self.reshard or (self.sample is not None and not self.reuse_lists)

@@ -15,9 +15,12 @@ from pipeline import _native
 from pipeline.learner.pool import Pool
 from pipeline.metrics.base import Metric, Table
 
+Mask = NDArray[np.bool_]
+
 RESTARTS = 12  # in pairs, which share out the sentences between them
 _SWEEPS = 3  # over all columns, at most
 _JITTER = 0.1  # how far a restart begins from the given weights, as a share of each
+_GROUP_STEPS = (-1.0, 1.0)  # a sweep may remove a group, or double it
 _SHARES = (0.25, 0.5, 0.75, 1.0)  # of the move to the average
 _RESAMPLINGS, _DOUBT = 100, 0.5  # a gain counts for itself less this many of its standard errors
 
@@ -56,14 +59,21 @@ def best_step(pool: Pool, metric: Metric, scores: Vector, slopes: Vector, low: f
     return float(middles[np.abs(middles).argmin()])
 
 
-def _climb(pool: Pool, metric: Metric, start: Vector, bounds: Table, pick: np.random.RandomState) -> Vector:
-    """Take the best step along one column after another, in random order."""
+def _climb(
+    pool: Pool, metric: Metric, start: Vector, bounds: Table, group: Mask, pick: np.random.RandomState
+) -> Vector:
+    """Take the best step along one column after another, in random order. A sweep first scales `group` as a whole."""
     weights, scores = start.copy(), pool.scores(start)
     for _ in range(_SWEEPS):
         before = weights.copy()
+        if np.count_nonzero(group) > 1:
+            slopes = pool.scores(weights * group)
+            step = best_step(pool, metric, scores, slopes, *_GROUP_STEPS)
+            weights += step * weights * group
+            scores += step * slopes
         for column in pick.permutation(np.flatnonzero(bounds[0] < bounds[1])):
             low, high = bounds[:, column] - weights[column]
-            if step := best_step(pool, metric, scores, pool.values[column], low, high):
+            if step := best_step(pool, metric, scores, pool.values[column], min(low, 0.0), max(high, 0.0)):
                 weights[column] += step
                 scores += step * pool.values[column]
         if (weights == before).all():
@@ -93,23 +103,26 @@ def _best_share(pool: Pool, metric: Metric, start: Vector, unseen: Vector, seed:
     return max(found)[1:]
 
 
-def search(pool: Pool, metric: Metric, start: Vector, seed: int, reach: float = math.inf) -> Found:
+def search(
+    pool: Pool, metric: Metric, start: Vector, seed: int, reach: float = math.inf, group: Mask | None = None
+) -> Found:
     """Better weights for the columns of `pool`, of the same size as `start` unless that is zero.
 
     No column's weight moves by more than `reach` times that size, since a decoder's lists hold only the candidates that
-    are good near the weights that made them.
+    are good near the weights that made them. The columns of `group`, the sparse families, also move together.
     """
     spreads, pick = pool.spreads(), np.random.RandomState(seed)
+    group = np.zeros(len(start), bool) if group is None else group
     size, varies = _size(start, spreads), spreads > 0
     room = np.divide(reach * size if size else math.inf, spreads, out=np.zeros(len(start)), where=varies)
     bounds = np.array([start - room, start + room])
-    results, seen = list[Vector](), list[NDArray[np.bool_]]()
+    results, seen = list[Vector](), list[Mask]()
     for _ in range(RESTARTS // 2):
         half = pick.permutation(pool.lists) % 2 == 0
         jitter = _JITTER * start * pick.uniform(-1, 1, len(start)) * varies
         for chosen, begin in ((half, start + jitter), (~half, start - jitter)):
             chosen = chosen if pool.lists > 1 else half
-            weights = _climb(pool.part(chosen), metric, np.clip(begin, *bounds), bounds, pick)
+            weights = _climb(pool.part(chosen), metric, np.clip(begin, *bounds), bounds, group, pick)
             factor = (size or 1.0) / (_size(weights, spreads) or 1.0)
             results.append(np.where(varies, factor * weights, start))
             seen.append(chosen)

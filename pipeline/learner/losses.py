@@ -63,17 +63,19 @@ class Pairwise(Loss):
 
 
 class Expected(Loss):
-    """Minus the expected gold score, under the softmax of `sharpness` times the model scores."""
+    """Minus the expected gold score, under the softmax of `sharpness` times the model scores.
+
+    It is divided by `sharpness`, so that the size of a direction does not depend on that.
+    """
 
     # Factors are whole multiples of this and sum to zero, so a feature that all candidates share cancels exactly.
     GRAIN = 2.0**-32
 
     def factors(self, gold: Vector, model: Vector, seed: int) -> Factors:
-        sharpness = self._options.sharpness
-        shares = np.exp(sharpness * (model - model.max()))
+        shares = np.exp(self._options.sharpness * (model - model.max()))
         shares /= math.fsum(shares.tolist())
         expected = math.fsum((shares * gold).tolist())
-        grains = np.rint(sharpness * shares * (gold - expected) / self.GRAIN)
+        grains = np.rint(shares * (gold - expected) / self.GRAIN)
         grains[shares.argmax()] -= grains.sum()
         return Factors(grains * self.GRAIN, 1, rankable=bool(gold[0] != gold[-1]))
 

@@ -9,7 +9,7 @@ import numpy as np
 from mixing._native import NameTable
 from mixing.spaces import Ids, Model, Space, SparseSpace
 from mixing.state import State
-from mixing.weights import Vector, grown
+from mixing.weights import Vector, Weights, grown
 from pipeline.config.settings import StepOptions
 from pipeline.learner.optimizers import OPTIMIZERS
 from pipeline.learner.penalties import Penalties
@@ -61,6 +61,8 @@ class Replica:
         self._optimizer = OPTIMIZERS[options.optimizer](options)
         self._spreads: Callable[[Ids], Vector] | None = None
         self._penalties = Penalties(options)
+        self._frozen = np.zeros(0, bool)
+        self._visits: Vector | None = None
         self._first_step, self._missed = steps, np.zeros(0)  # each change, times the steps that came before it
 
     @property
@@ -121,12 +123,29 @@ class Replica:
         """Have the penalties pull towards these weights, and not towards zero."""
         self._penalties.centre = self.vector(centre)
 
+    def freeze(self, names: Iterable[str]) -> None:
+        """Leave these features out of all directions."""
+        self._frozen = self.vector(dict.fromkeys(names, 1.0)) != 0
+
+    def count_visits(self) -> Weights:
+        """For each feature, the steps whose direction had it since the last call. The first call starts the count."""
+        counted, self._visits = self._visits, np.zeros(0)
+        visits: Weights = self.model(np.zeros(0) if counted is None else counted)
+        return visits
+
     def step(self, direction: Direction, count: int) -> None:
         """Step on the mean of a direction that is a sum of `count` terms."""
         if self._options.disable_learning:
             return
         weights = self.fit()
         self.steps += 1
+        if len(self._frozen):
+            self._frozen = grown(self._frozen, len(weights))
+            moves = ~self._frozen[direction.ids]
+            direction = direction._replace(ids=direction.ids[moves], values=direction.values[moves])
+        if self._visits is not None:
+            self._visits = grown(self._visits, len(weights))
+            self._visits[direction.ids] += 1
         with np.errstate(over="ignore", invalid="ignore"):
             values = self._per_spread(direction.ids, direction.values / count)
             if (most := self._options.clip_gradient) and (length := _length(values)) > most:

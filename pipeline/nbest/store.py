@@ -6,6 +6,7 @@ STEM.lists holds a record per sentence; STEM.index, written last, says where, an
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +21,7 @@ from pipeline.nbest import records
 from pipeline.nbest.features import Added
 from pipeline.nbest.formats import GOLD
 from pipeline.nbest.parsed import List, ParsedLists
-from pipeline.rows import Candidates, Matrix
+from pipeline.rows import Candidates, Matrix, Texts
 from pipeline.rows.kinds import FeatureKinds
 from shards import flatfile, streams
 from shards.bitext import Sentence
@@ -73,13 +74,49 @@ def _take_gold(listed: List, names: NameTable, file: str, sentence: int) -> tupl
     return listed._replace(features=rest), np.column_stack([values[is_gold], np.ones(rest.rows)])
 
 
+class StoreWriter:
+    """Takes lists one by one. The store is whole once the `with` block has ended without an error."""
+
+    def __init__(
+        self, stem: Path, names: NameTable, words: NameTable, kinds: FeatureKinds, spreads: _Spreads | None = None
+    ) -> None:
+        self._stem, self._names, self._words, self._kinds, self._spreads = stem, names, words, kinds, spreads
+        self._writing, self._places = streams.replacing(f"{stem}.lists"), list[tuple[int, int, int]]()
+        self.longest = 0
+
+    def __enter__(self) -> Self:
+        self._file = self._writing.__enter__()
+        return self
+
+    def add(self, sentence: int, texts: Texts, features: Matrix, statistics: Table, distinct: bool = False) -> None:
+        """With `distinct`, candidates are not searched for equal texts."""
+        if self._spreads:
+            self._spreads.add(features, len(self._names))
+        twins = np.zeros(0, np.int32) if distinct else _native.twins(texts.words, texts.starts)
+        twins = twins if (twins != np.arange(len(twins))).any() else twins[:0]
+        arrays = (texts.starts, features.starts, features.values, statistics, texts.words, features.ids, twins)
+        self._places.append((sentence, *records.append(self._file, arrays, _TYPES)))
+        self.longest = max(self.longest, features.rows)
+
+    def __exit__(self, *error: Any) -> None:
+        self._writing.__exit__(*error)
+        if error[0] is None:
+            tables: flatfile.Tables = {
+                "places": np.array(sorted(self._places), np.int64).reshape(-1, 3),
+                "names": np.frombuffer(self._names.packed(), np.uint8),
+                "words": np.frombuffer(self._words.packed(), np.uint8),
+                "spreads": (self._spreads or _Spreads()).result(len(self._names)),
+            }
+            about = {"kind": "lists", "longest": self.longest, "kinds": self._kinds.to_json()}
+            flatfile.save(index_path(self._stem), about, tables)
+
+
 def write_store(stem: Path, lists: ParsedLists, sentences: Iterable[Sentence], added: Added, metric: Metric) -> None:
     """Store the list of each sentence, with the added features and the metric's statistics."""
-    spreads, places = _Spreads(), []
     samples = list[tuple[bytes, bytes]]()
     if metric.needs_references and lists.names.find(GOLD.encode()) >= 0:
         raise InputError(f"{lists.file}: has '{GOLD}' scores, which must not be a feature; set score=supplied")
-    with streams.replacing(f"{stem}.lists") as file:
+    with StoreWriter(stem, lists.names, lists.words, lists.kinds() | added.feature_kinds(), _Spreads()) as store:
         for sentence in sentences:
             if not (listed := lists.get(sentence.id)):
                 continue
@@ -89,21 +126,9 @@ def write_store(stem: Path, lists: ParsedLists, sentences: Iterable[Sentence], a
                     samples.append((listed.texts.text(0), sentence.references[0]))
             else:
                 listed, statistics = _take_gold(listed, lists.names, lists.file, sentence.id)
-            features, (words, word_starts, _) = added.to(listed, sentence.source, lists.names), listed.texts
-            spreads.add(features, len(lists.names))
-            twins = _native.twins(words, word_starts)
-            twins = twins if (twins != np.arange(len(twins))).any() else twins[:0]
-            arrays = (word_starts, features.starts, features.values, statistics, words, features.ids, twins)
-            places.append((sentence.id, *records.append(file, arrays, _TYPES)))
+            store.add(sentence.id, listed.texts, added.to(listed, sentence.source, lists.names), statistics)
+        store.longest = lists.longest  # also of the sentences that are skipped
     warn_of_mismatch([best for best, _ in samples], [reference for _, reference in samples], added.prepare)
-    tables: flatfile.Tables = {
-        "places": np.array(places, np.int64).reshape(-1, 3),
-        "names": np.frombuffer(lists.names.packed(), np.uint8),
-        "words": np.frombuffer(lists.words.packed(), np.uint8),
-        "spreads": spreads.result(len(lists.names)),
-    }
-    kinds = lists.kinds() | added.feature_kinds()
-    flatfile.save(index_path(stem), {"kind": "lists", "longest": lists.longest, "kinds": kinds.to_json()}, tables)
 
 
 class _PackedNames:

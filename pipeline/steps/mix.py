@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 
 import mixing
 from mixing import selection
-from mixing.mean import mix_selected
 from mixing.spaces import Ids, Space
 from mixing.state import load_state, mix_state, save_state
 from mixing.weights import Vector
+from pipeline.learner.combining import Contribution
 from pipeline.learner.optimizers import state_parts
 from pipeline.steps.driver import Driver
 from pipeline.work.folder import START, Checkpoint
 from pipeline.work.plan import Plan
+from pipeline.workers.rounds import open_combiner
+from pipeline.workers.schemes import scheme_of
 
 log = logging.getLogger("shardtune")
 
@@ -41,17 +43,29 @@ def checkpoint_after(plan: Plan, epoch: int) -> Checkpoint:
     return checkpoint if has_state else checkpoint._replace(state=None)
 
 
+def _contribution(plan: Plan, epoch: int, shard: int, result: Checkpoint) -> Contribution:
+    visits = mixing.load(plan.work.visits(epoch, shard)) if plan.run.mixing == "visits" else None
+    return Contribution(mixing.load(result.weights), visits)
+
+
 def mix(driver: Driver, epoch: int, start: Checkpoint, results: Sequence[Checkpoint]) -> Mixed:
     plan = driver.plan
     conf, out = plan.conf, checkpoint_after(plan, epoch)
     chosen = selection.parse(plan.run.lplp_args, conf.encoding)
     if isinstance(chosen, selection.Largest) and plan.trainer == "own" and "lplp_args" not in plan.run.given:
         chosen = _AnnouncedCut(chosen.norm, chosen.k)
-    weights = mix_selected((mixing.load(result.weights) for result in results), chosen)
+    shards, combiner = enumerate(results), open_combiner(plan, driver.trainer, epoch, chosen)
+    is_combined = plan.run.dense_only or scheme_of(plan, driver.trainer).mixes_in_workers
+    if is_combined:
+        weights = mixing.load(results[0].weights)
+    else:
+        weights = combiner.combine(mixing.load(start.weights), (_contribution(plan, epoch, *shard) for shard in shards))
     states = [result.state for result in results if result.state]
     with plan.work.adding(epoch) as staged:
         if out.state and states and (parts := state_parts(conf)):
             save_state(mix_state((load_state(state, parts) for state in states), keep=weights), staged(out.state))
+        if plan.run.outer_momentum and not is_combined:
+            mixing.save(combiner.velocity, staged(plan.work.velocity(epoch)))
         mixing.save(weights, staged(out.weights))
     if not len(weights) and not (conf.disable_learning or plan.run.dense_only):
         log.warning("no feature is left after mixing with '%s'", plan.run.lplp_args)

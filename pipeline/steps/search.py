@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 import mixing
+from mixing import selection
 from pipeline.learner.columns import Lists, Scalable, is_family
 from pipeline.learner.line_search import search
 from pipeline.learner.pool import Pool
@@ -18,6 +19,7 @@ from pipeline.steps.mix import Mixed, checkpoint_after
 from pipeline.steps.validate import piece_positions
 from pipeline.work.figures import Place, Scored
 from pipeline.work.folder import START, Checkpoint
+from pipeline.work.plan import Plan
 
 log = logging.getLogger("shardtune")
 
@@ -74,6 +76,12 @@ def _columns(lists: list[Lists]) -> list[str]:
     return sorted(sorted(+counts, key=lambda label: (-counts[label], label))[:_MOST_COLUMNS])
 
 
+def _has_room(plan: Plan, features: int) -> bool:
+    """Whether the selection would keep so many features. If not, the search must bring back none that it dropped."""
+    chosen = selection.parse(plan.run.lplp_args, plan.conf.encoding)
+    return isinstance(chosen, selection.Everything) or (isinstance(chosen, selection.Largest) and features <= chosen.k)
+
+
 def _line_search(driver: Driver, epoch: int, weights: mixing.Weights, rounds: int) -> _Searched:
     """A decoder makes lists up to `rounds` times, each under the weights found so far; the best of these weights win.
 
@@ -91,14 +99,17 @@ def _line_search(driver: Driver, epoch: int, weights: mixing.Weights, rounds: in
         if not plan.uses_lists:
             log.info("line search: %s %s %.2f", gatherer.part, metric.name, scored.score)
         labels = labels or _columns(lists)
+        if not round_ and not _has_room(plan, len(weights) + len(labels)):
+            labels = [label for label in labels if scalable.setting(label)]
         if round_ == rounds - 1 or not labels:
             break
         start = np.array([settings.get(label, scalable.setting(label)) for label in labels])
         found = Pool.joined([piece.pool(labels) for piece in lists])
-        for column in filter(lambda column: is_family(labels[column]) and start[column], range(len(labels))):
+        families = np.array([is_family(label) for label in labels])
+        for column in np.flatnonzero(families & (start != 0)):
             found.values[column] /= start[column]  # the lists have a family's part of the score at its present scale
         pool = pool.merged(found) if pool else found
-        best = search(pool, metric, start, plan.conf.seed + round_, math.inf if plan.uses_lists else _REACH)
+        best = search(pool, metric, start, plan.conf.seed + round_, math.inf if plan.uses_lists else _REACH, families)
         if not best.gain:
             break
         settings = dict(zip(labels, best.weights.tolist(), strict=True))
@@ -117,7 +128,7 @@ def search_start(driver: Driver) -> Checkpoint:
         return start
     if not plan.work.holds(plan.work.searched_weights):
         weights = _line_search(driver, START, mixing.load(start.weights), _START_ROUNDS).weights
-        with plan.work.adding(0) as staged:
+        with plan.work.adding() as staged:
             mixing.save(weights, staged(plan.work.searched_weights))
     return start._replace(weights=plan.work.searched_weights)
 

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from pipeline.config.resolve import fit_to_lists
+from pipeline.nbest.store import files_of_store
 from pipeline.steps.driver import Driver, summed
+from pipeline.steps.search import search_start
 from pipeline.work.figures import Figures, Place
-from pipeline.work.folder import Checkpoint
+from pipeline.work.folder import START, Checkpoint
 from pipeline.workers.schemes import scheme_of
 from shards.sharding import ShardFile
 
@@ -21,6 +23,16 @@ class Trained(NamedTuple):
     settings: dict[str, Any]  # the values of `Plan.set_each_epoch`
 
 
+def _store_lists(driver: Driver, shards: Sequence[ShardFile]) -> None:
+    """Decode the shards whose lists are not stored yet, under the weights with which the first epoch began."""
+    work = driver.plan.work
+    missing = [number for number in range(len(shards)) if not work.holds(*files_of_store(work.reused_lists(number)))]
+    if missing:
+        start = search_start(driver)._replace(state=None)
+        tasks = [driver.dispatcher.task("store_lists", Place("train", START, number), start) for number in missing]
+        driver.dispatcher.run("decoding", tasks, [driver.plan.conf.used(len(shards[number])) for number in missing])
+
+
 def train(
     driver: Driver, epoch: int, shards: Sequence[ShardFile], start: Checkpoint, scale: float, steps: Sequence[int]
 ) -> Trained:
@@ -28,6 +40,10 @@ def train(
     plan, conf, dispatcher = driver.plan, driver.plan.conf, driver.dispatcher
     if not shards:  # the control trains nothing
         return Trained([start._replace(state=None)], Figures(), list(steps), [], {})
+    if plan.run.reuse_lists:
+        _store_lists(driver, shards)
+    if epoch and plan.run.outer_momentum:
+        plan.work.require(plan.work.velocity(epoch - 1))
     if (longest := driver.make_lists(Place("train", epoch, 0), start)) is not None:
         conf = fit_to_lists(conf, longest)
     settings = {key: getattr(conf, key) for key in plan.set_each_epoch}
@@ -43,4 +59,4 @@ def train(
     if epoch == 0 and not conf.disable_learning:
         driver.trainer.review(figures)
     steps, seconds = [report["steps"] for report in reports], [round(report["seconds"], 3) for report in reports]
-    return Trained(scheme_of(plan).results(epoch), figures, steps, seconds, settings)
+    return Trained(scheme_of(plan, driver.trainer).results(epoch), figures, steps, seconds, settings)

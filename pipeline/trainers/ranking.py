@@ -46,6 +46,8 @@ class RankingTrainer(Trainer):
             dataclasses.replace(conf, tokenize="none") if is_split else conf, held_out=place.part != "train"
         )
         source = self.provider.open(place, replica, metric)
+        if place.part == "train" and not conf.learn_dense:
+            replica.freeze(name for name in replica.model(for_file=False) if self.provider.family_of(name) is None)
         return RankingLearner(conf, source, metric, LOSSES[conf.loss](conf), replica, traces, place.epoch)
 
     @property

@@ -77,6 +77,17 @@ class WorkFolder:
         """The starting weights after the line search."""
         return self._model("weights.searched")
 
+    def visits(self, epoch: int, shard: int) -> Path:
+        return self._model(f"visits.{shard}.{epoch}")
+
+    def velocity(self, epoch: int) -> Path:
+        """The outer optimizer's state."""
+        return self._model(f"velocity.{epoch}")
+
+    def reused_lists(self, shard: int) -> Path:
+        """The stem of a store."""
+        return self.prepared / f"decoded.{shard}"
+
     def trial_weights(self, epoch: int, round_: int) -> Path:
         return self._model(f"search.{_when(epoch)}.{round_}")
 

@@ -66,6 +66,8 @@ def _title(function: str, place: Place) -> str:
     when = "the starting weights" if place.epoch == START else f"epoch {place.epoch}"
     if function == "make_lists":
         return f"the decoder command on {place.part} for {when}"
+    if function == "store_lists":
+        return f"decoding shard {place.shard}"
     if function == "gather":
         return f"{place.part} piece {place.shard} of the line search for {when}"
     return f"shard {place.shard} of {when}" if place.part == "train" else f"{place.part} piece {place.shard} of {when}"
@@ -89,7 +91,7 @@ class Dispatcher:
         run, files = [self.plan.run.work_dir, self.plan.id, self._driver], [path and str(path) for path in start]
         version = [self._driver] if place.part == "test" else []  # the test set may change from driver to driver
         version += [arguments["round"]] if "round" in arguments else []
-        kind = {"make_lists": "decode", "gather": "search"}.get(function, place.part)
+        kind = {"make_lists": "decode", "store_lists": "decode", "gather": "search"}.get(function, place.part)
         return Task(
             title=_title(function, place),
             function=f"{tasks.__name__}:{function}",

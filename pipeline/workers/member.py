@@ -1,6 +1,5 @@
 """One shard in the hands of a worker."""
 
-import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import mixing
 from mixing.state import save_state
 from pipeline.config.settings import Conf
+from pipeline.learner.combining import Contribution
 from pipeline.learner.protocol import Learner
 from pipeline.work.figures import Place
 from pipeline.work.folder import Checkpoint, WorkFolder
@@ -26,18 +26,19 @@ class Member:
     start: Checkpoint  # the mixed weights with which the epoch began
     learner: Learner
     out: WorkFolder  # where its files wait until the driver takes them
-    advance: Callable[[], None]  # called for each line
+    counts_visits: bool
+    lines: Callable[[], Iterator[Line]]  # one pass over the shard
 
     def __len__(self) -> int:
         return self.conf.used(len(self.shard))
 
-    def lines(self) -> Iterator[Line]:
-        for line in itertools.islice(self.shard, self.conf.stop_after):
-            yield line
-            self.advance()
-
     def kept(self, iteration: int) -> Path:
         return self.out.kept(self.place.epoch, self.place.shard, iteration)
+
+    def contribution(self) -> Contribution:
+        """What the shard has made of a round within the epoch."""
+        replica = self.learner.replica
+        return Contribution(replica.model(for_file=False), replica.count_visits() if self.counts_visits else None)
 
     def save(self, weights: Any) -> None:
         """Write the shard's weights, and the optimizer's state with them."""

@@ -15,15 +15,16 @@ import numpy as np
 
 import mixing
 from mixing import selection
-from mixing.mean import mix_selected
 from mixing.spaces import ArraySpace
 from mixing.state import mix_state
 from pipeline.learner.passes import run_passes
-from pipeline.learner.replica import Direction, Replica, total
+from pipeline.learner.replica import Direction, total
+from pipeline.trainers.base import Trainer
 from pipeline.work.figures import Place
 from pipeline.work.folder import Checkpoint
 from pipeline.work.plan import Plan
 from pipeline.workers.member import Member
+from pipeline.workers.rounds import open_combiner
 from shards.corpus import Line
 from shards.executors.protocol import Exchange
 
@@ -44,6 +45,7 @@ class Mix:
     """Each shard learns alone, for an epoch or for rounds of `sync_every` sentences. The other schemes vary this."""
 
     plan: Plan
+    trainer: Trainer
     shares_replica = False  # whether the shards of one worker train the same copy of the weights
 
     def start(self, place: Place, mixed: Checkpoint) -> tuple[Any, Path | None]:
@@ -52,38 +54,48 @@ class Mix:
 
     def train(self, members: list[Member], exchange: Exchange) -> None:
         """Train one worker's shards for an epoch, and save their results."""
-        if self.plan.run.sync_every is None:
-            for member in members:
-                member.save(run_passes(member.learner, member.conf, member.lines, member.kept))
+        if self.plan.run.sync_every is not None:
+            self._train_in_rounds(members, exchange, self.plan.run.sync_every)
             return
+        for member in members:
+            member.save(run_passes(member.learner, member.conf, member.lines, member.kept))
+            if member.counts_visits:
+                mixing.save(member.learner.replica.count_visits(), member.out.visits(*member.place[1:]))
+
+    @property
+    def mixes_in_workers(self) -> bool:
+        """Whether the last round of an epoch is mixed by the workers too, as only they know how it began."""
+        run = self.plan.run
+        return run.sync == "mix" and run.in_rounds and (run.mixing != "mean" or run.has_outer_optimizer)
+
+    def _train_in_rounds(self, members: list[Member], exchange: Exchange, size: int) -> None:
+        first = members[0]
         chosen = selection.parse(self.plan.run.lplp_args, self.plan.conf.encoding)
-        replicas = [member.learner.replica for member in members]
-        for number, batches in enumerate(_rounds(members, self.plan.run.sync_every, _longest(members, exchange))):
-            if number and not self._mix(replicas, chosen, exchange):  # the driver mixes after the last round
-                break
+        combiner = open_combiner(self.plan, self.trainer, first.place.epoch, chosen)
+        weights, longest = mixing.load(first.start.weights), _longest(members, exchange)
+        for number, batches in enumerate(_rounds(members, size, longest), 1):
             for member, batch in zip(members, batches, strict=True):
                 member.learner.train(batch)
+            replicas = [member.learner.replica for member in members]
+            is_last = number * size >= longest or all(exchange([replica.exhausted for replica in replicas]))
+            if not is_last or self.mixes_in_workers:
+                own = [(member.contribution(), member.learner.replica.state(for_file=False)) for member in members]
+                contributions, states = zip(*exchange(own), strict=True)
+                weights = combiner.combine(weights, contributions)
+                state = mix_state(states, weights)
+                for replica in replicas:
+                    replica.load(weights, state)
+            if is_last:
+                break
         for member in members:
             member.save(member.learner.replica.model())
-
-    def _mix(self, replicas: list[Replica], chosen: selection.Selection, exchange: Exchange) -> bool:
-        """Give each replica the mean of all shards. Returns False instead if none of them may step any more."""
-        own = [
-            (replica.model(for_file=False), replica.state(for_file=False), replica.exhausted) for replica in replicas
-        ]
-        weights, states, exhausted = zip(*exchange(own), strict=True)
-        if all(exhausted):
-            return False
-        mixed = mix_selected(weights, chosen)
-        state = mix_state(states, mixed)
-        for replica in replicas:
-            replica.load(mixed, state)
-        return True
+        if self.plan.run.outer_momentum and first.place.shard == 0:
+            mixing.save(combiner.velocity, first.out.velocity(first.place.epoch))
 
     def results(self, epoch: int) -> list[Checkpoint]:
-        """The files that `train` has saved, and whose mean is the epoch's result."""
-        work, optimizer = self.plan.work, self.plan.conf.optimizer
-        return [work.checkpoint(optimizer, epoch, shard) for shard in range(self.plan.shards)]
+        """The files that `train` has saved, and from which the driver makes the epoch's weights."""
+        shards = range(1 if self.mixes_in_workers else self.plan.shards)
+        return [self.plan.work.checkpoint(self.plan.conf.optimizer, epoch, shard) for shard in shards]
 
 
 class AllReduce(Mix):
@@ -162,5 +174,5 @@ class Elastic(Mix):
 SCHEMES: dict[str, type[Mix]] = {"mix": Mix, "all-reduce": AllReduce, "elastic": Elastic}
 
 
-def scheme_of(plan: Plan) -> Mix:
-    return SCHEMES[plan.run.sync](plan)
+def scheme_of(plan: Plan, trainer: Trainer) -> Mix:
+    return SCHEMES[plan.run.sync](plan, trainer)

@@ -12,7 +12,7 @@ import os
 import shutil
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -34,6 +34,7 @@ from pipeline.work.plan import Plan
 from pipeline.workers.member import Member
 from pipeline.workers.schemes import Mix, scheme_of
 from shards import checksums, streams
+from shards.corpus import Line
 from shards.errors import RunError
 from shards.executors.protocol import Exchange, Task
 from shards.sharding import ShardFile
@@ -84,7 +85,13 @@ class _Attempt:
     def shard(self) -> ShardFile:
         return self.plan.work.shard(self.place.epoch if self.plan.run.shards_each_epoch else 0, self.place.shard)
 
-    def advance(self) -> None:
+    def lines(self) -> Iterator[Line]:
+        """Those of its shard that are trained on."""
+        for line in itertools.islice(self.shard, self.conf.stop_after):
+            yield line
+            self._advance()
+
+    def _advance(self) -> None:
         self._lines += 1
         if time.monotonic() - self._shown > _PROGRESS_EVERY:
             self._shown = time.monotonic()
@@ -118,14 +125,16 @@ def _member(attempt: _Attempt, replica: Replica, files: ExitStack) -> Member:
     raw = attempt.out.trace("raw", epoch, shard) if conf.output_raw else None
     updates = attempt.out.trace("updates", epoch, shard) if conf.output_updates else None
     learner = attempt.trainer.learner(attempt.place, conf, replica, Traces.opened(replica.names, raw, updates, files))
-    return Member(attempt.place, conf, attempt.shard, attempt.start, learner, attempt.out, attempt.advance)
+    if counts_visits := attempt.plan.run.mixing == "visits":
+        replica.count_visits()
+    return Member(attempt.place, conf, attempt.shard, attempt.start, learner, attempt.out, counts_visits, attempt.lines)
 
 
 def train(tasks: Sequence[Task], exchange: Exchange) -> None:
     """Train the shards that this worker holds, under the run's scheme."""
     with ExitStack() as stack:
         attempts = [stack.enter_context(_Attempt(task)) for task in tasks]
-        scheme = scheme_of(attempts[0].plan)
+        scheme = scheme_of(attempts[0].plan, attempts[0].trainer)
         first = _replica(attempts[0], scheme)
         others = [first if scheme.shares_replica else _replica(other, scheme, first.space) for other in attempts[1:]]
         with ExitStack() as files:
@@ -145,7 +154,7 @@ def train_outside(tasks: Sequence[Task], exchange: Exchange) -> None:
 
 
 def _scorer(attempt: _Attempt) -> Learner:
-    """A learner that only looks at held-out sentences."""
+    """A learner that only looks at sentences, and takes no steps."""
     weights = mixing.load(attempt.start.weights)
     replica = Replica(space_of(weights), attempt.conf)
     replica.load(weights)
@@ -165,6 +174,20 @@ def gather(tasks: Sequence[Task], exchange: Exchange) -> None:
         lists = Lists.of(found, learner.replica.names, learner.replica.weights, provider.family_of)
         lists.save(attempt.out.trial_lists(epoch, arguments["round"], piece))
         attempt.finish(learner.figures)
+
+
+def store_lists(tasks: Sequence[Task], exchange: Exchange) -> None:
+    """Decode one shard for `--reuse-lists`."""
+    from pipeline.candidates import reused
+    from pipeline.learner.ranking import RankingLearner
+
+    with _Attempt(tasks[0]) as attempt:
+        learner = _scorer(attempt)
+        assert isinstance(learner, RankingLearner)
+        attempt.out.prepared.mkdir()
+        stem, lines = attempt.out.reused_lists(attempt.place.shard), attempt.lines()
+        reused.store_lists(stem, learner.source, learner.replica, lines, attempt.conf.seed)
+        attempt.finish(Figures())
 
 
 def evaluate(tasks: Sequence[Task], exchange: Exchange) -> None:

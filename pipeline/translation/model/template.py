@@ -16,11 +16,8 @@ cubepruning_pop_limit=30
 feature_function=KLanguageModel {lm}
 feature_function=KLanguageModel -n ClassModel -m {classes} {class_lm}
 feature_function=WordPenalty
-feature_function=RuleIdentityFeatures
-feature_function=RuleSourceBigramFeatures
-feature_function=RuleTargetBigramFeatures
-feature_function=RuleShape
-feature_function=LexicalFeatures 1 1 1
+feature_function=LexicalFeatures 1 0 0
+feature_function=ContextFeatures -s {source_classes} -t {classes} LSBcc LSAcc LTBc LTAc OIc OOc
 """
 
 # Round figures with the usual signs, whatever the languages. AdaDelta's steps have a fixed size, so the scale of

@@ -23,12 +23,12 @@ def test_the_expected_loss_has_the_numerical_gradient(seed, sharpness):
 
     def expected_gold(weights):
         shares = np.exp(sharpness * features @ weights)
-        return shares @ gold / shares.sum()
+        return shares @ gold / shares.sum() / sharpness
 
     numerical = [(expected_gold(weights + step) - expected_gold(weights - step)) / 2e-6 for step in 1e-6 * np.eye(6)]
     found = direction(LOSSES["expected"](LossOptions(sharpness=sharpness)), features, gold, weights)
     assert found == pytest.approx(numerical, abs=1e-7)
-    assert np.abs(found[:5]).min() > 1e-4
+    assert np.abs(found[:5]).min() > 1e-5
     assert found[5] == 0
 
 
@@ -50,7 +50,8 @@ def trained(flags, start=""):
         # After the first step, a leads b and b leads c by 2, and a leads c by 4, which is past the margin.
         ("-T 1 --repeat 2 --margin 3", {"a": 3, "c": -3}),
         ("-T 1 --repeat 5 --margin 3", {"a": 4, "c": -4}),
-        ("-T 1 --loss expected --sharpness 3", {"a": 0.4, "c": -0.4}),
+        ("-T 1 --loss expected --sharpness 3", {"a": 0.4 / 3, "c": -0.4 / 3}),
+        ("-T 1 --loss hope_fear", {"a": 1, "c": -1}),
     ],
 )
 def test_the_step_on_one_list(flags, wanted):
