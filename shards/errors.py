@@ -3,7 +3,8 @@
 import difflib
 import errno
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
@@ -23,6 +24,15 @@ class Transient(RunError):
 def bad_line(file: object, line: int, cause: str) -> InputError:
     """An error at `line` of `file`, counted from 1."""
     return InputError(f"{file}, line {line}: {cause}")
+
+
+@contextmanager
+def in_file(file: object) -> Iterator[None]:
+    """Put the file's name before an InputError of code that sees only its content."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

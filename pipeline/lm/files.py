@@ -6,7 +6,7 @@ from typing import Any
 from pipeline import _native
 from pipeline.lm import kenlm
 from shards import flatfile, streams
-from shards.errors import InputError
+from shards.errors import InputError, in_file
 from shards.flatfile import Tables
 from shards.lines import UTF8, blocks, printable
 
@@ -41,8 +41,9 @@ def read_tables(path: str, encoding: str = UTF8) -> tuple[dict[str, Any], Tables
 def open_model(path: str, encoding: str = UTF8) -> _native.NgramModel:
     """An ARPA file, a KenLM binary or the language model of a prepared folder, ready to score."""
     about, tables = read_tables(path, encoding)
-    if about.get("kind") == "backoff":
-        return _native.BackoffModel(about["order"], tables)
-    if about.get("kind") == "counts":
-        return _native.CountModel(about["order"], tables)
+    with in_file(path):
+        if about.get("kind") == "backoff":
+            return _native.BackoffModel(about["order"], tables)
+        if about.get("kind") == "counts":
+            return _native.CountModel(about["order"], tables)
     raise InputError(f"{path}: is no language model")

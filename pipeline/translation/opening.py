@@ -9,6 +9,7 @@ from pipeline.translation.decoder.decoder import Decoder
 from pipeline.translation.decoder.ini import Ini
 from pipeline.work import digests
 from shards import flatfile
+from shards.errors import in_file
 from shards.lines import UTF8
 
 log = logging.getLogger("shardtune")
@@ -19,18 +20,19 @@ class CorpusIndex:
 
     def __init__(self, path: str, ini: Ini) -> None:
         self._about, self._tables = flatfile.load(path)
-        self._ini = ini
+        self._path, self._ini = path, ini
 
     def rule_source(self, workspace: _native.Workspace) -> _native.RuleSource:
         ini = self._ini
-        return _native.Extractor(
-            self._tables,
-            workspace,
-            ini.split_unknown_words,
-            ini.pass_through_common_words,
-            ini.extra_rule_features,
-            ini.min_rule_share,
-        )
+        with in_file(self._path):
+            return _native.Extractor(
+                self._tables,
+                workspace,
+                ini.split_unknown_words,
+                ini.pass_through_common_words,
+                ini.extra_rule_features,
+                ini.min_rule_share,
+            )
 
     def is_counted_in(self, language_model: str, class_map: str | None) -> bool:
         about = flatfile.load(language_model)[0]

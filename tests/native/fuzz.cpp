@@ -118,8 +118,10 @@ void model(Text text, std::optional<Text> links) {
               owned.link_counts,  owned.source_totals, owned.target_totals, owned.pairs};
   Estimator estimator(bitext.target, 3);
   estimator.write_arpa([](Text) {});
-  auto counts = std::make_shared<CountModel>(3, estimator.words.slots(), estimator.model.changed.slots(),
-                                             estimator.model.histogram);
+  auto counts = std::make_shared<CountModel>(3, estimator.words().slots(), estimator.tables().view(),
+                                             estimator.tables().histogram);
+  counts->validate();
+  validate(index);
   FeaturedDecoder decoder;
   decoder.language_models.add("LanguageModel", counts, nullptr, true);
   std::vector<Text> fields;

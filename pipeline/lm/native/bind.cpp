@@ -12,6 +12,12 @@ py::dict to_dict(const BackoffTables& tables) {
                   py::arg("ngrams") = to_raw(tables.ngrams.slots()));
 }
 
+StoredCounts counts_in(const py::dict& tables) {
+  if (!tables.contains("layout")) return StoredCounts(stored_records<Slot<NgramCount>>(tables, "counts"));
+  return {stored_records<CountLayout>(tables, "layout"), stored_records<PackedSlot>(tables, "packed"),
+          stored_records<NgramCount>(tables, "large")};
+}
+
 // log10 p of each sentence between its markers. `words` are ids of `vocabulary`.
 std::vector<double> score_sentences(std::shared_ptr<NgramModel> model, const NameTable& vocabulary, Span<Word> words,
                                     Span<int64_t> starts) {
@@ -31,22 +37,23 @@ std::vector<double> score_sentences(std::shared_ptr<NgramModel> model, const Nam
 void bind_language_models(py::module_& module) {
   module.attr("MAX_ORDER") = kMaxOrder;
   py::class_<NgramModel, std::shared_ptr<NgramModel>>(module, "NgramModel")
+      .def("validate", &NgramModel::validate, WithoutGil())
       .def("score", [](std::shared_ptr<NgramModel> model, const NameTable& vocabulary, Array<Word> words,
                        Array<int64_t> starts) {
         return to_array(without_gil([&] { return score_sentences(model, vocabulary, view(words), view(starts)); }));
       });
   py::class_<BackoffModel, NgramModel, std::shared_ptr<BackoffModel>>(module, "BackoffModel")
       .def(py::init([](int order, py::dict tables) {
-             return std::make_shared<BackoffModel>(order, records<Slot<uint64_t>>(tables, "words"),
-                                                   records<Stored>(tables, "unigrams"),
-                                                   records<Slot<Stored>>(tables, "ngrams"));
+             return std::make_shared<BackoffModel>(order, stored_records<Slot<uint64_t>>(tables, "words"),
+                                                   stored_records<Stored>(tables, "unigrams"),
+                                                   stored_records<Slot<Stored>>(tables, "ngrams"));
            }),
            py::keep_alive<1, 3>());
   py::class_<CountModel, NgramModel, std::shared_ptr<CountModel>>(module, "CountModel")
       .def(py::init([](int order, py::dict tables) {
-             return std::make_shared<CountModel>(order, records<Slot<uint64_t>>(tables, "words"),
-                                                 records<Slot<NgramCount>>(tables, "counts"),
-                                                 records<CountsOfCounts>(tables, "histogram"));
+             return std::make_shared<CountModel>(order, stored_records<Slot<uint64_t>>(tables, "words"),
+                                                 counts_in(tables),
+                                                 stored_records<CountsOfCounts>(tables, "histogram"));
            }),
            py::keep_alive<1, 3>());
   py::class_<ArpaReader>(module, "ArpaReader")

@@ -4,87 +4,98 @@ namespace shardtune {
 namespace {
 
 constexpr std::array<double, 4> kFixedDiscounts = {0, 0.5, 1, 1.5};
-constexpr NgramCount kUnseen{};
-
-// Words count from 0, which is no key.
-uint64_t table_key(uint64_t key, int order) { return order == 0 ? 1 : order == 1 ? key + 2 : key; }
 
 }  // namespace
 
-CountModel::CountModel(int order, Span<Slot<uint64_t>> words, Span<Slot<NgramCount>> counts,
-                       Span<CountsOfCounts> stored_histogram)
+CountModel::CountModel(int order, Span<Slot<uint64_t>> words, StoredCounts counts, Span<CountsOfCounts> histogram)
     : NgramModel(order, words),
-      histogram(stored_histogram.begin(), stored_histogram.end()),
       stored_(counts),
-      stored_histogram_(stored_histogram) {
-  histogram.resize(order);
+      stored_histogram_(histogram),
+      histogram_(histogram.begin(), histogram.end()) {
+  require_sound(histogram.size() == static_cast<size_t>(order), "histogram");
   estimate();
 }
 
-const NgramCount& CountModel::counts_of(uint64_t key, int order) const {
-  const NgramCount* counts = changed.find(table_key(key, order));
-  if (!counts && !stored_.empty()) counts = find_in(stored_, table_key(key, order));
-  return counts ? *counts : kUnseen;
+NgramCount CountModel::counts_of(uint64_t key, int order) const {
+  const NgramCount* counts = changed_.find(table_key(key, order));
+  return counts ? *counts : stored_.find(table_key(key, order));
 }
 
+// The result is valid until the next call.
 NgramCount& CountModel::edit(const LmWord* words, int order) {
-  uint64_t key = table_key(order ? ngram_key(words, order) : 0, order);
-  auto [counts, fresh] = changed.insert(key);
-  if (const NgramCount* stored = fresh && !stored_.empty() ? find_in(stored_, key) : nullptr) counts = *stored;
+  const uint64_t key = table_key(order ? ngram_key(words, order) : 0, order);
+  auto [counts, fresh] = changed_.insert(key);
+  if (fresh) counts = stored_.find(key);
   return counts;
 }
 
-void CountModel::add(const LmWord* words, int order, int64_t times) {
+void CountModel::take_away(const LmWord* words, int order, int64_t times) {
   NgramCount& ngram = edit(words, order);
-  int64_t before = ngram.count, after = ngram.count += times;
+  const int64_t before = ngram.count, after = before - times;
+  ngram.count = after;
   NgramCount& context = edit(words, order - 1);
-  context.total += times;
+  context.total -= times;
   for (auto [count, sign] : {std::pair{before, -1}, std::pair{after, 1}}) {
     if (count > 0) context.followers[std::min<int64_t>(count, 3) - 1] += sign;
-    if (count > 0 && count <= 4) histogram[order - 1][count - 1] += sign;
+    if (count > 0 && count <= 4) histogram_[order - 1][count - 1] += sign;
   }
-  if (order > 1 && (before == 0 || after == 0)) add(words + 1, order - 1, before == 0 ? 1 : -1);
+  if (order > 1 && after == 0) take_away(words + 1, order - 1, 1);  // its suffix has one word fewer before it
 }
 
-void CountModel::change(Span<LmWord> sentence, int64_t times) {
-  std::vector<LmWord> words{kStart};
+void CountModel::leave_out(Span<LmWord> sentence, int64_t copies) {
+  if (!copies && !changed_.size()) return;  // so that threads which only translate can share the model
+  changed_.clear(copies ? 512 : 0);
+  histogram_.assign(stored_histogram_.begin(), stored_histogram_.end());
+  std::vector<LmWord> words{kSentenceStart};
   words.insert(words.end(), sentence.begin(), sentence.end());
-  words.push_back(kEnd);
-  for (size_t end = 2; end <= words.size(); ++end) {
-    int length = std::min<size_t>(order(), end);
-    add(&words[end - length], length, times);
+  words.push_back(kSentenceEnd);
+  for (size_t end = 2; copies && end <= words.size(); ++end) {
+    const int length = std::min<size_t>(order(), end);
+    take_away(&words[end - length], length, copies);
   }
+  estimate();
 }
 
+// Sets the discounts, and the n-gram of no words.
 void CountModel::estimate() {
   discounts_.assign(order() + 2, kFixedDiscounts);
-  fixed_orders.clear();
+  fixed_orders_.clear();
   for (int n = 1; n <= order(); ++n) {
-    const CountsOfCounts& seen = histogram[n - 1];
-    std::array<double, 4> discounts{};
+    const CountsOfCounts& seen = histogram_[n - 1];
+    Discounts discounts{};
     bool sound = seen[0] && seen[1] && seen[2];
     for (int k = 1; sound && k <= 3; ++k) {
       discounts[k] = k - (k + 1) * (seen[0] / (seen[0] + 2.0 * seen[1])) * seen[k] / seen[k - 1];
       sound = discounts[k] > 0;
     }
-    sound ? void(discounts_[n] = discounts) : fixed_orders.push_back(n);
+    if (sound) {
+      discounts_[n] = discounts;
+    } else {
+      fixed_orders_.push_back(n);
+    }
   }
-  const NgramCount& all = counts_of(0, 0);
+  const NgramCount all = counts_of(0, 0);
+  const uint32_t seen_words = all.followers[0] + all.followers[1] + all.followers[2];
+  const bool has_seen_unknown = counts_of(kUnknown, 1).count;
   empty_ = as_context(all, 0);
-  empty_.probability = 1.0 / (all.followers[0] + all.followers[1] + all.followers[2] + !counts_of(kUnknown, 1).count);
+  empty_.probability = 1.0 / (has_seen_unknown ? seen_words : seen_words + 1);
 }
 
-void CountModel::leave_out(Span<LmWord> sentence, int64_t copies) {
-  if (!copies && !changed.size()) return;  // so that threads which only translate can share the model
-  changed.clear(copies ? 512 : 0);
-  histogram.assign(stored_histogram_.begin(), stored_histogram_.end());
-  if (copies) change(sentence, -copies);
-  estimate();
+void CountModel::validate() const {
+  NgramModel::validate();
+  stored_.validate(stored_histogram_);
+  // Each word that was counted must have its name.
+  auto was_counted = [&](uint64_t word) { return stored_.find(table_key(word, 1)).count > 0; };
+  size_t named = was_counted(kUnknown) + was_counted(kSentenceEnd);
+  for (const Slot<uint64_t>& word : words()) named += word.key && word.value > kSentenceEnd && was_counted(word.value);
+  const NgramCount all = stored_.find(table_key(0, 0));
+  require_sound(named == all.followers[0] + all.followers[1] + all.followers[2], "words");
+  require_sound(sentence_start() == kSentenceStart && sentence_end() == kSentenceEnd, "words");
 }
 
 Ngram CountModel::as_context(const NgramCount& counts, int order) const {
   if (!counts.total) return {0, 0, 0, 1, 0};
-  const std::array<double, 4>& discounts = discounts_[order + 1];
+  const Discounts& discounts = discounts_[order + 1];
   double freed = 0;
   for (int k = 1; k <= 3; ++k) freed += discounts[k] * counts.followers[k - 1];
   float leftover = freed / counts.total;
@@ -92,8 +103,8 @@ Ngram CountModel::as_context(const NgramCount& counts, int order) const {
 }
 
 bool CountModel::find(uint64_t key, int order, const Ngram& suffix, const Ngram& context, Ngram& found) const {
-  const NgramCount& counts = counts_of(key, order);
-  if (!counts.count && !(order == 1 && key <= kEnd)) return false;
+  const NgramCount counts = counts_of(key, order);
+  if (!counts.count && !(order == 1 && key <= kSentenceEnd)) return false;
   found = as_context(counts, order);
   double own = counts.count ? (counts.count - discounts_[order][std::min(counts.count, 3u)]) / context.total : 0;
   found.probability = std::min(1.0, own + double{context.leftover} * suffix.probability);

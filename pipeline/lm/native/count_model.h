@@ -2,48 +2,41 @@
 // the corpus without one sentence is exact, and costs only that sentence's n-grams.
 #pragma once
 
-#include <array>
-
-#include "pipeline/lm/native/ngram_model.h"
+#include "pipeline/lm/native/stored_counts.h"
 
 namespace shardtune {
 
-struct NgramCount {
-  uint32_t count;         // occurrences at the highest order and after <s>; else the distinct words before it
-  uint32_t total;         // of the counts of its continuations
-  uint32_t followers[4];  // continuations with a count of 1, 2, and more; the last is padding
-};
-using CountsOfCounts = std::array<int64_t, 4>;  // one order's n-grams with a count of 1 to 4
-
+// The language model that `prepare` estimates. The stored counts are never written to, so workers share them.
 class CountModel : public NgramModel {
  public:
-  static constexpr LmWord kStart = 1, kEnd = 2;
+  CountModel(int order, Span<Slot<uint64_t>> words, StoredCounts counts, Span<CountsOfCounts> histogram);
 
-  CountModel(int order, Span<Slot<uint64_t>> words, Span<Slot<NgramCount>> counts, Span<CountsOfCounts> histogram);
-
-  // Adds a sentence so many times, or takes it away. Call `estimate` after the last change.
-  void change(Span<LmWord> sentence, int64_t times);
-  void estimate();
-  // Undoes all changes, then takes away all copies of this sentence.
+  // Brings back what was left out before, and takes away so many copies of this sentence, which were counted.
   void leave_out(Span<LmWord> sentence, int64_t copies);
+  // The orders that have too few n-grams to estimate their discounts.
+  const std::vector<int>& fixed_orders() const { return fixed_orders_; }
 
   Ngram empty() const override { return empty_; }
-  void prefetch(uint64_t key) const override { prefetch_in(stored_, key); }
+  void prefetch(uint64_t key) const override { stored_.prefetch(key); }
   bool find(uint64_t key, int order, const Ngram& suffix, const Ngram& context, Ngram& found) const override;
-
-  FlatMap<NgramCount> changed;  // hides the stored counts
-  std::vector<CountsOfCounts> histogram;
-  std::vector<int> fixed_orders;  // those with too few n-grams to estimate discounts
+  void validate() const override;
 
  private:
-  const NgramCount& counts_of(uint64_t key, int order) const;
+  using Discounts = std::array<double, 4>;  // by count; the last holds for higher counts too
+
+  NgramCount counts_of(uint64_t key, int order) const;
   NgramCount& edit(const LmWord* words, int order);
-  void add(const LmWord* words, int order, int64_t times);
+  void take_away(const LmWord* words, int order, int64_t times);
+  void estimate();
   Ngram as_context(const NgramCount& counts, int order) const;
 
-  Span<Slot<NgramCount>> stored_;
+  StoredCounts stored_;
   Span<CountsOfCounts> stored_histogram_;
-  std::vector<std::array<double, 4>> discounts_;  // by order and count
+  // Without the sentence that is left out
+  FlatMap<NgramCount> changed_;  // hides the stored counts
+  std::vector<CountsOfCounts> histogram_;
+  std::vector<Discounts> discounts_;  // by order
+  std::vector<int> fixed_orders_;
   Ngram empty_{};
 };
 

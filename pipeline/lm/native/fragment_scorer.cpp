@@ -10,18 +10,37 @@ void FragmentScorer::reset() {
   junctions_.assign(1 << kCacheBits, Junction{0, {0, kEmptyState}});  // true of two empty fragments
 }
 
-FragmentScorer::NodeId FragmentScorer::extend(NodeId suffix, LmWord first, NodeId context) {
+// The node of `suffix` with one more word before it, or kNone if the model lacks that n-gram.
+template <class Action>
+FragmentScorer::NodeId FragmentScorer::extend(NodeId suffix, LmWord first, NodeId context, Action before_look_up) {
   auto [id, fresh] = extensions_.insert(pair_key(suffix, first));
   if (!fresh) return id;
+  before_look_up();
   const Node& shorter = nodes_[suffix];
   Node node{suffix == kRoot ? first : extend_key(shorter.key, first), {}, first, suffix, context, shorter.order + 1};
-  if (!model_->find(node.key, node.order, shorter.ngram, nodes_[context].ngram, node.ngram)) return id = kNone;
-  nodes_.push_back(node);
-  return id = nodes_.size() - 1;
+  id = kNone;
+  if (model_->find(node.key, node.order, shorter.ngram, nodes_[context].ngram, node.ngram)) {
+    id = nodes_.size();
+    nodes_.push_back(node);
+  }
+  return id;
+}
+
+FragmentScorer::NodeId FragmentScorer::unigram(LmWord word) {
+  return extend(kRoot, word, kRoot, [] {});
+}
+
+// Prefetches the n-grams that `node` makes with the first words of these contexts, put before it one by one.
+void FragmentScorer::prefetch(NodeId node, const NodeId* contexts, int count) const {
+  uint64_t key = nodes_[node].key;
+  for (int j = 0; j < std::min(count, model_->order() - nodes_[node].order); ++j) {
+    key = extend_key(key, nodes_[contexts[j]].first);
+    model_->prefetch(key);
+  }
 }
 
 Fragment FragmentScorer::word(LmWord word) {
-  NodeId node = extend(kRoot, knows(word) ? word : kUnknown, kRoot);
+  NodeId node = unigram(knows(word) ? word : kUnknown);
   NodeId visible = model_->order() > 1 ? node : kRoot;
   return {nodes_[node].ngram.logp, state(visible, model_->order() <= 2, visible)};
 }
@@ -39,19 +58,24 @@ FragmentScorer::Junction FragmentScorer::compute(uint64_t key) {
   for (NodeId node = left; node != kRoot; node = nodes_[node].suffix) contexts[nodes_[node].order - 1] = node;
   for (NodeId node = right; node != kRoot; node = nodes_[node].context) prefixes[nodes_[node].order - 1] = node;
 
-  if (left_words && right_words) {  // the first word's likely n-grams, whose cache misses can overlap
-    uint64_t ngram = nodes_[prefixes[0]].key;
-    for (int j = 0; j < std::min(left_words, 2); ++j)
-      model_->prefetch(ngram = extend_key(ngram, nodes_[contexts[j]].first));
-  }
   double gain = 0;
   NodeId prefix = left, suffix = left;
   int reach = left_words, i = 0;
   for (; i < right_words && reach > 0; ++i) {
     NodeId node = prefixes[i];
     int found = 0;
-    for (NodeId next; found < reach; node = contexts[found++] = next)
-      if ((next = extend(node, nodes_[contexts[found]].first, contexts[found])) == kNone) break;
+    // A look-up in the model waits for memory, so the longer n-grams that may follow it are fetched meanwhile.
+    bool has_prefetched = false;
+    auto prefetch_longer = [&] {
+      if (!has_prefetched) prefetch(node, contexts + found, reach - found);
+      has_prefetched = true;
+    };
+    while (found < reach) {
+      const NodeId longer = extend(node, nodes_[contexts[found]].first, contexts[found], prefetch_longer);
+      if (longer == kNone) break;
+      node = longer;
+      contexts[found++] = longer;  // the context of the next word
+    }
     gain += double{nodes_[node].ngram.logp} - nodes_[prefixes[i]].ngram.logp;
     for (int j = found; j < reach; ++j) gain += nodes_[contexts[j]].ngram.backoff;
     bool fits = nodes_[node].order <= longest;

@@ -14,11 +14,13 @@ namespace shardtune {
 using State = uint64_t;  // suffix << 32 | prefix << 1 | whether the fragment goes on after that prefix
 constexpr State kEmptyState = 0;
 
+// A piece of a sentence: its log probability as far as it can be known, and its state.
 struct Fragment {
   double score;
   State state;
 };
 
+// One for each language model of a decoder, as it holds the states of the current sentence.
 class FragmentScorer {
  public:
   explicit FragmentScorer(std::shared_ptr<const NgramModel> model);
@@ -27,7 +29,7 @@ class FragmentScorer {
   // Forgets all states. The model may change between this call and the next look-up.
   void reset();
 
-  bool knows(LmWord word) { return word != kUnknown && extend(kRoot, word, kRoot) != kNone; }
+  bool knows(LmWord word) { return word != kUnknown && unigram(word) != kNone; }
   Fragment word(LmWord word);
   Fragment sentence_start();
   Fragment sentence_end() { return word(model_->sentence_end()); }
@@ -60,7 +62,10 @@ class FragmentScorer {
   };
 
   static State state(NodeId prefix, bool goes_on, NodeId suffix) { return State{suffix} << 32 | prefix << 1 | goes_on; }
-  NodeId extend(NodeId suffix, LmWord first, NodeId context);
+  template <class Action>
+  NodeId extend(NodeId suffix, LmWord first, NodeId context, Action before_look_up);
+  NodeId unigram(LmWord word);
+  void prefetch(NodeId node, const NodeId* contexts, int count) const;
   Junction compute(uint64_t key);
 
   std::shared_ptr<const NgramModel> model_;

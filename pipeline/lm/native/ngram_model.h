@@ -1,7 +1,7 @@
 // The contract between the search and an n-gram language model.
 #pragma once
 
-#include "pipeline/native/flat_map.h"
+#include "pipeline/native/stored.h"
 
 namespace shardtune {
 
@@ -9,6 +9,7 @@ using LmWord = uint32_t;
 constexpr LmWord kUnknown = 0;
 constexpr int kMaxOrder = 12;
 
+// What a language model says of an n-gram that it holds.
 struct Ngram {
   float logp;     // log10 p(last word | the others)
   float backoff;  // log10 of what it leaves to shorter contexts, as a context
@@ -41,10 +42,15 @@ inline uint64_t word_key(Text word) {
   return fold(fold(key) * kFactor);
 }
 
-// A model holds every prefix and every suffix of each of its n-grams.
+static_assert(is_stored_in<Slot<uint64_t>>(16) && offsetof(Slot<uint64_t>, value) == 8);
+
+// A language model, as the fragment scorer asks it. It holds every prefix and every suffix of each of its n-grams.
 class NgramModel {
  public:
-  NgramModel(int order, Span<Slot<uint64_t>> words) : order_(order), words_(words) {}
+  NgramModel(int order, Span<Slot<uint64_t>> words) : order_(order), words_(words) {
+    if (order < 1 || order > kMaxOrder) throw BadInput("its order is damaged; copy or prepare it again");
+    check_size(words, "words");
+  }
   virtual ~NgramModel() = default;
 
   int order() const { return order_; }
@@ -59,6 +65,11 @@ class NgramModel {
   virtual void prefetch(uint64_t) const {}
   // `suffix` lacks the n-gram's first word, and `context` its last. Always finds <unk> and the markers.
   virtual bool find(uint64_t key, int order, const Ngram& suffix, const Ngram& context, Ngram& found) const = 0;
+  // Reads all tables, and throws BadInput if they are damaged. Opening a model checks only their sizes.
+  virtual void validate() const { check_slots(words_, "words"); }
+
+ protected:
+  Span<Slot<uint64_t>> words() const { return words_; }
 
  private:
   LmWord lookup(Text text) const {

@@ -6,6 +6,7 @@ This reads whole files, so the driver, `prepare` and `translate` do it once, and
 from pathlib import Path
 
 from pipeline.translation.model.texts import verify_text
+from pipeline.translation.model.validation import validate
 from pipeline.work import digests
 from shards import flatfile, streams
 from shards.streams import StrPath
@@ -17,6 +18,8 @@ def verify(path: StrPath) -> str | None:
         verify_text(Path(path))
         return None
     identity = flatfile.verify(path)
+    if identity is None:
+        validate(path)
     return identity and digests.of_parts([identity])
 
 

@@ -64,35 +64,49 @@ void bind_estimator(py::module_& module) {
              return without_gil([&] { return std::make_unique<Estimator>(text, order); });
            }),
            py::keep_alive<1, 2>())
-      .def_property_readonly("fixed_orders", [](const Estimator& e) { return e.model.fixed_orders; })
+      .def_property_readonly("fixed_orders", [](const Estimator& e) { return e.model().fixed_orders(); })
       .def("write_arpa",
            [](const Estimator& e, py::function write) { e.write_arpa([&](Text text) { write(to_bytes(text)); }); })
-      .def("tables", [](const Estimator& e) {
-        return py::dict(py::arg("words") = to_raw(e.words.slots()), py::arg("counts") = to_raw(e.model.changed.slots()),
-                        py::arg("histogram") = to_raw<CountsOfCounts>(e.model.histogram));
+      .def("tables", [](py::object self) {
+        const Estimator& estimator = self.cast<const Estimator&>();
+        const CountTables& tables = estimator.tables();
+        return py::dict(py::arg("words") = raw_view(estimator.words().slots(), self),
+                        py::arg("layout") = raw_view(Span(tables.layout), self),
+                        py::arg("packed") = raw_view(Span(tables.packed), self),
+                        py::arg("large") = raw_view(Span(tables.large), self),
+                        py::arg("histogram") = raw_view(Span(tables.histogram), self));
       });
 }
 
 template <class Record>
 void attach(Span<Record>& table, const py::dict& tables, const char* name) {
-  table = records<Record>(tables, name);
+  table = stored_records<Record>(tables, name);
+}
+
+Index index_in(const py::dict& tables) {
+  Index index;
+  index.each([&](const char* name, auto& table) { attach(table, tables, name); });
+  return index;
 }
 
 void bind_index(py::module_& module) {
   module.def("build_index", [](const NumberedBitext& bitext, const Alignment& alignment) {
+    using Built = IndexTables<Owned>;
+    Built* built = without_gil([&] { return new Built(build_index(bitext, alignment)); });
+    py::capsule owner(built, [](void* tables) { delete static_cast<Built*>(tables); });
     py::dict tables;
-    without_gil([&] { return build_index(bitext, alignment); }).each([&](const char* name, auto& table) {
-      tables[name] = to_raw(Span(table));
-    });
+    built->each([&](const char* name, auto& table) { tables[name] = raw_view(Span(table), owner); });
     return tables;
+  });
+  module.def("validate_index", [](py::dict tables) {
+    const Index index = index_in(tables);
+    without_gil([&] { validate(index); });
   });
   py::class_<Extractor, RuleSource>(module, "Extractor")
       .def(py::init([](py::dict tables, Workspace& workspace, bool split_unknown_words, bool pass_through_common_words,
                        bool extra_rule_features, double min_rule_share) {
-             Index index;
-             index.each([&](const char* name, auto& table) { attach(table, tables, name); });
              return std::make_unique<Extractor>(
-                 index, workspace,
+                 index_in(tables), workspace,
                  ExtractorOptions{split_unknown_words, pass_through_common_words, extra_rule_features, min_rule_share});
            }),
            py::keep_alive<1, 2>(), py::keep_alive<1, 3>());

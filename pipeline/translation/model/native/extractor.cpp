@@ -11,15 +11,22 @@ constexpr Text kFeatures[] = {"EgivenFCoherent", "SampleCountF", "CountEF",     
 
 uint32_t id_in(const NameTable& names, Text word) { return std::max<int32_t>(names.find(word), kNull); }
 
+const Index& checked(const Index& index) {
+  check_sizes(index);
+  return index;
+}
+
 }  // namespace
 
 Extractor::Extractor(const Index& index, Workspace& workspace, ExtractorOptions options)
-    : index_(index),
+    : index_(checked(index)),
       workspace_(workspace),
       options_(options),
       counter_(index_, starts_, options.min_rule_share, workspace.needs_links || options.extra_rule_features) {
   source_names_.add_packed({index.source_names.begin(), index.source_names.size()});
   target_names_.add_packed({index.target_names.begin(), index.target_names.size()});
+  require_sound(source_names_.size() == index.source_totals.size(), "source_names");
+  require_sound(target_names_.size() == index.target_totals.size(), "target_names");
   target_words_.assign(target_names_.size(), NameTable::kAbsent);
   for (size_t n = 0; n <= kMaxSamples + 1; ++n) logarithms_.push_back(std::log10(std::max<size_t>(n, 1)));
   if (options.split_unknown_words) splitter_.emplace(index_, source_names_, left_out_);

@@ -1,6 +1,9 @@
 // The aligned corpus, laid out so that rules can be extracted for one sentence at a time.
 #pragma once
 
+#include <cstddef>
+
+#include "pipeline/native/stored.h"
 #include "pipeline/translation/model/native/numbered_bitext.h"
 
 namespace shardtune {
@@ -25,27 +28,37 @@ struct Token {
   uint8_t low, high;                  // its first and last linked target word; kUnaligned and 0 for none
 };
 
+// Where a sentence begins in `tokens`, `target_words` and `links`.
 struct SentenceStart {
   uint64_t source, target, links;
 };
 
+// A sentence under its `key_of_pair`.
 struct PairKey {
   uint64_t key, sentence;
   bool operator<(const PairKey& other) const { return key < other.key; }
 };
 
+static_assert(is_stored_in<Occurrence>(8) && offsetof(Occurrence, chunks) == 4 && offsetof(Occurrence, length) == 7);
+static_assert(is_stored_in<Token>(6) && offsetof(Token, phrases_to) == 2 && offsetof(Token, high) == 5);
+static_assert(is_stored_in<SentenceStart>(24) && offsetof(SentenceStart, links) == 16);
+static_assert(is_stored_in<PairKey>(16) && offsetof(PairKey, sentence) == 8);
+static_assert(is_stored_in<Point>(2) && offsetof(Point, target) == 1);
+static_assert(is_stored_in<Slot<uint64_t>>(16));
+
+// The tables of an index file: `Owned` while they are built, and `Span`s of the mapped file when they are used.
 template <template <class> class Table>
 struct IndexTables {
-  Table<char> source_names, target_names;
-  Table<SentenceStart> sentences;  // and one past the last
+  Table<char> source_names, target_names;  // by id, each ended by a zero byte
+  Table<SentenceStart> sentences;          // and one past the last
   Table<Token> tokens;
   Table<uint32_t> target_words;
   Table<Point> links;
-  Table<Occurrence> occurrences;  // by word
-  Table<uint64_t> word_starts;
-  Table<Slot<uint64_t>> link_counts;  // by `pair_key`, with those of unaligned words to kNull
-  Table<uint64_t> source_totals, target_totals;
-  Table<PairKey> pairs;  // sorted, to find the copies of a pair
+  Table<Occurrence> occurrences;                 // by word
+  Table<uint64_t> word_starts;                   // in `occurrences`
+  Table<Slot<uint64_t>> link_counts;             // by `pair_key`, with those of unaligned words to kNull
+  Table<uint64_t> source_totals, target_totals;  // of `link_counts`, by word
+  Table<PairKey> pairs;                          // sorted, to find the copies of a pair
 
   Span<Occurrence> occurrences_of(uint32_t word) const {
     return Span<Occurrence>(occurrences).slice(word_starts[word], word_starts[word + 1]);
@@ -58,10 +71,18 @@ struct IndexTables {
   }
   template <class Visit>
   void each(Visit visit) {
-    visit("source_names", source_names), visit("target_names", target_names), visit("sentences", sentences);
-    visit("tokens", tokens), visit("target_words", target_words), visit("links", links);
-    visit("occurrences", occurrences), visit("word_starts", word_starts), visit("link_counts", link_counts);
-    visit("source_totals", source_totals), visit("target_totals", target_totals), visit("pairs", pairs);
+    visit("source_names", source_names);
+    visit("target_names", target_names);
+    visit("sentences", sentences);
+    visit("tokens", tokens);
+    visit("target_words", target_words);
+    visit("links", links);
+    visit("occurrences", occurrences);
+    visit("word_starts", word_starts);
+    visit("link_counts", link_counts);
+    visit("source_totals", source_totals);
+    visit("target_totals", target_totals);
+    visit("pairs", pairs);
   }
 };
 
@@ -85,6 +106,11 @@ struct CompactStarts {
 };
 
 IndexTables<Owned> build_index(const NumberedBitext& bitext, const Alignment& alignment);
+
+// Both throw BadInput for a damaged index. The first is quick; the second reads all tables and checks them against
+// each other, as files of format 1 have no checksum.
+void check_sizes(const Index& index);
+void validate(const Index& index);
 
 uint64_t key_of_pair(Span<uint32_t> source, Span<uint32_t> target);
 

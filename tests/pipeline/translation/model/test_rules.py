@@ -64,6 +64,51 @@ def test_rules_and_features_equal_brute_force(seed, size, longest, vocabulary):
         assert rules_of(decoder, words) == extract(corpus, words) != {}
 
 
+PLAIN = {"split_unknown_words": False, "extra_rule_features": False, "min_rule_share": 0}
+
+
+@pytest.mark.parametrize(("seed", "size", "longest"), [(0, 1100, 6), (1, 12, 20)])
+def test_rare_words_among_common_ones_give_the_rules_of_brute_force_whatever_came_before(seed, size, longest):
+    pick = random.Random(seed)
+    corpus = random_corpus(pick, size, longest, "a" * 16 + "b" * 5 + "cd")
+    decoder, words = decoder_for(corpus, "model", **PLAIN), list("abacaadb")
+    expected = extract(corpus, words)
+    for earlier in ([], words, words[::-1]):
+        rules_of(decoder, earlier)
+        assert rules_of(decoder, words) == expected != {}
+
+
+def test_a_sentence_may_have_more_distinct_words_than_a_byte_can_number():
+    words = [f"w{number}" for number in range(300)]
+    pairs = [words[i : i + 2] for i in range(0, 300, 2)]
+    corpus = word_for_word(*((text, text.upper()) for text in map(" ".join, pairs + [[w, w] for w in words])))
+    decoder = decoder_for(corpus, "model", **PLAIN)
+    for _ in range(2):
+        phrases = {source for source, _ in rules_of(decoder, words + words) if " " in source and "[" not in source}
+        assert phrases == set(map(" ".join, pairs))
+
+
+@pytest.mark.parametrize(("seed", "copies"), [(0, 5), (1, 31), (2, 32), (3, 900)])
+def test_many_copies_are_left_out_wherever_they_stand_and_however_each_is_aligned(seed, copies):
+    pick = random.Random(seed)
+    others = random_corpus(pick, 500, 6, ["ast", "boot", "boote"])
+    pairs = word_for_word(("ast boot ast astboot boote", "AST BOOT AST RARE END"), ("boot boot ast", "BOOT AST RARE"))
+    corpus = list(others)
+    for source, target, links in pairs:
+        for _ in range(copies):
+            place = pick.choice([0, len(corpus), pick.randrange(len(corpus))])
+            corpus.insert(place, (source, target, pick.choice([links, links, {(0, 1), (2, 0)}])))
+    whole = decoder_for(corpus, "whole")
+    rests = [decoder_for([p for p in corpus if p[:2] != pair[:2]], f"rest{n}") for n, pair in enumerate(pairs)]
+    for (source, target, _), rest in [*zip(pairs, rests, strict=True)] * 2:
+        segment = Segment(" ".join(source).encode(), [])
+        whole.load_sentence(segment)
+        with_copies = whole.sentence_rules()
+        whole.load_sentence(segment, " ".join(target).encode())
+        rest.load_sentence(segment)
+        assert whole.sentence_rules() == rest.sentence_rules() != with_copies
+
+
 @pytest.mark.parametrize(("seed", "share"), [(0, 0.02), (1, 0.1), (2, 0.6)])
 def test_extra_features_and_the_least_share_follow_from_the_plain_rules(seed, share):
     pick = random.Random(seed)
