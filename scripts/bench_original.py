@@ -6,31 +6,25 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import click
-from measure import MULTI30K, benchmarks, measure, multi30k, show, spread
+from measure import EXISTING, MULTI30K, benchmarks, measure, multi30k, per_sentence, show, spread
 
 from mixing import load, save
-
-PROGRAM = click.Path(exists=True, resolve_path=True)
 
 
 def _per_sentence(what: str, commands: list[str], sentences: int, repeats: int) -> None:
     """Theirs, then ours, with {} for the number of sentences. A run on one sentence is the start-up."""
-    times, memory = (list[float](), list[float]()), [0.0, 0.0]
-    for _ in range(repeats):
-        for side, command in enumerate(commands):
-            whole, start = (measure(command.replace("{}", str(n))) for n in (sentences, 1))
-            times[side].append(1000 * (whole.cpu - start.cpu) / (sentences - 1))
-            memory[side] = whole.memory
-    ratios = [theirs / ours for theirs, ours in zip(*times, strict=True)]
-    print(f"{what}: {spread(times[0])} ms against our {spread(times[1])} ms, {spread(ratios)} times;", end=" ")
-    print(f"{memory[0]:.0f} MB against our {memory[1]:.0f} MB", flush=True)
+    runs = [[per_sentence(command, sentences) for command in commands] for _ in range(repeats)]
+    theirs, ours = (spread([run[side].milliseconds for run in runs]) for side in (0, 1))
+    ratios = spread([their.milliseconds / our.milliseconds for their, our in runs])
+    print(f"{what}: {theirs} ms against our {ours} ms, {ratios} times;", end=" ")
+    print(f"{runs[0][0].memory:.0f} MB against our {runs[0][1].memory:.0f} MB", flush=True)
 
 
 main = benchmarks(__doc__)
 
 
 @main.command()
-@click.argument("dtrain", type=PROGRAM)
+@click.argument("dtrain", type=EXISTING)
 @click.option("--sentences", default=100)
 @click.option("--repeats", default=3)
 @click.option("--conf", "confs", multiple=True, default=["dense", "sparse"])
@@ -59,7 +53,7 @@ def _scores(file: str, weights: Mapping[str, float]) -> list[list[float]]:
 
 
 @main.command()
-@click.argument("cdec", type=PROGRAM)
+@click.argument("cdec", type=EXISTING)
 @click.option("--sentences", default=500)
 def search(cdec: str, sentences: int) -> None:
     """Model scores of the 1st and the 100th translation, under the weights of one pass over the same sentences."""
@@ -76,7 +70,7 @@ def search(cdec: str, sentences: int) -> None:
 
 
 @main.command()
-@click.argument("lplp_rb", type=PROGRAM)
+@click.argument("lplp_rb", type=EXISTING)
 @click.option("--repeats", default=3)
 def mixing(lplp_rb: str, repeats: int) -> None:
     """8 shards of 250,000 features, out of 500,000 names."""
@@ -106,8 +100,8 @@ def _reranked(weights: str) -> float:
 
 
 @main.command()
-@click.option("--extractor", type=PROGRAM, required=True)
-@click.option("--kbmira", type=PROGRAM, required=True)
+@click.option("--extractor", type=EXISTING, required=True)
+@click.option("--kbmira", type=EXISTING, required=True)
 def lists(extractor: str, kbmira: str) -> None:
     """Test BLEU after tuning on val's 100-best lists, by us and by Moses's kbmira, each with three seeds."""
     measure(f"{sys.executable} {MULTI30K}/unpack.py . && parallelize -c dense.conf -s 8 -e 1 --output start")
@@ -143,11 +137,11 @@ for line in sys.stdin.buffer:
 
 
 @main.command()
-@click.option("--fast-align", type=PROGRAM, required=True)
-@click.option("--atools", type=PROGRAM, required=True)
-@click.option("--lmplz", type=PROGRAM, required=True)
-@click.option("--sacompile", type=PROGRAM, required=True)
-@click.option("--extract", type=PROGRAM, required=True)
+@click.option("--fast-align", type=EXISTING, required=True)
+@click.option("--atools", type=EXISTING, required=True)
+@click.option("--lmplz", type=EXISTING, required=True)
+@click.option("--sacompile", type=EXISTING, required=True)
+@click.option("--extract", type=EXISTING, required=True)
 @click.option("--sentences", default=100)
 def model(fast_align: str, atools: str, lmplz: str, sacompile: str, extract: str, sentences: int) -> None:
     """Building a model of the training pairs, then rules for the first sentences of val, less the start-up."""

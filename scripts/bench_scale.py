@@ -3,10 +3,24 @@
 import random
 import sys
 from pathlib import Path
+from shlex import quote
 
 import click
 import numpy as np
-from measure import MULTI30K, benchmarks, history, in_turns, measure, multi30k, show, spread
+from measure import (
+    EXISTING,
+    MULTI30K,
+    benchmarks,
+    history,
+    in_turns,
+    measure,
+    megabytes_in,
+    multi30k,
+    per_sentence,
+    show,
+    spread,
+    write_sample,
+)
 
 import mixing
 
@@ -60,22 +74,41 @@ def all_reduce(sentences: int, repeats: int) -> None:
     print(f"{spread(ratios, 2)} times as fast")
 
 
+_TRAIN = "dtrain -b sample -C {model}/cdec.ini -T 1 -D -o weights --stop-after {{}}"
+
+
 @main.command()
-def corpus() -> None:
-    """The training pairs, and ten copies of them in which each copy has its own form of the rarer words."""
-    lines = multi30k("train")
-    words, counts = np.unique(" ".join(lines).split(), return_counts=True)
-    rare = set(words[counts < 20].tolist())
-    Path("first").write_text("".join(lines[:200]))
-    for times in (1, 10):
-        copies = (
-            " ".join(f"{w}{c}" if c and w in rare else w for w in line.split()) + "\n"
-            for c in range(times)
-            for line in lines
-        )
-        Path("train").write_text("".join(copies))
-        show(f"prepare, {times * len(lines)} pairs", f"rm -rf model{times} && shardtune prepare train -o model{times}")
-        show("training on 200 of them", f"dtrain -b first -C model{times}/cdec.ini -T 1 -D -o weights")
+@click.argument("bitext", type=EXISTING)
+@click.option("--model", type=EXISTING, help="A model of this bitext; without it, one is prepared and measured.")
+@click.option("--sentences", default=100)
+@click.option("--repeats", default=3)
+def corpus(bitext: str, model: str | None, sentences: int, repeats: int) -> None:
+    """Preparing a tokenised bitext, and training on sentences from all over it, less the start-up."""
+    if not model:
+        show("prepare", f"rm -rf model && shardtune prepare {quote(bitext)} -o model", repeats)
+        print(f"{megabytes_in('model'):.0f} MB on disk")
+    write_sample(bitext, sentences, "sample")
+    costs = [per_sentence(_TRAIN.format(model=quote(model or "model")), sentences) for _ in range(repeats)]
+    print(f"a sentence: {spread([cost.milliseconds for cost in costs])} ms, in {costs[0].memory:.0f} MB")
+
+
+@main.command()
+@click.option("--others", default=2000, help="The number of other pairs in the corpus.")
+@click.option("--sentences", default=200)
+@click.option("--repeats", default=3)
+def copies(others: int, sentences: int, repeats: int) -> None:
+    """Training on one pair again and again, when the corpus holds it once, and when 10,000 times at random places."""
+    *lines, pair = multi30k("train")[: others + 1]
+    for count in (1, 10_000):
+        Path("train").write_text("".join(random.Random(1).sample(lines + [pair] * count, len(lines) + count)))
+        measure(f"shardtune prepare train -o model{count}")
+    Path("sample").write_text(pair * sentences)
+    runs = [
+        [per_sentence(_TRAIN.format(model=model), sentences).milliseconds for model in ("model1", "model10000")]
+        for _ in range(repeats)
+    ]
+    once, often = (spread(times, 2) for times in zip(*runs, strict=True))
+    print(f"{once} ms with one copy and {often} ms with 10,000: {spread([b / a for a, b in runs], 2)} times as much")
 
 
 _MIX = "import mixing; mixing.mix((mixing.load(f'{{i % 20}}.gz') for i in range({})), 'l2 select_k 100000')"

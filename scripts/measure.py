@@ -19,8 +19,12 @@ import click
 
 MULTI30K = Path(os.environ.get("SHARDTUNE_DATA", Path(__file__).resolve().parents[2] / "shared")).resolve() / "multi30k"
 
+EXISTING = click.Path(exists=True, resolve_path=True)  # absolute, as a benchmark runs in a scratch folder
+
 
 class Cost(NamedTuple):
+    """What one run of a command took."""
+
     cpu: float  # seconds, user and system, with the children that were waited for
     wall: float
     memory: float  # the largest process's peak, in MB
@@ -43,6 +47,30 @@ def measure(command: str) -> Cost:
         raise SystemExit(f"{command} failed:\n{done.stderr[-2000:]}")
     cpu, memory = map(float, done.stdout.split())
     return Cost(cpu, time.monotonic() - start, memory)
+
+
+class SentenceCost(NamedTuple):
+    """What a command costs for each sentence, apart from its start-up."""
+
+    milliseconds: float  # of CPU
+    start_up: float  # seconds of CPU for a run on one sentence
+    memory: float
+
+
+def per_sentence(command: str, sentences: int) -> SentenceCost:
+    """Run a command with {} replaced by 1, and then by the number of sentences."""
+    start, whole = (measure(command.replace("{}", str(count))) for count in (1, sentences))
+    return SentenceCost(1000 * (whole.cpu - start.cpu) / (sentences - 1), start.cpu, whole.memory)
+
+
+def write_sample(bitext: str | Path, sentences: int, sample: str) -> None:
+    """Copy so many lines of a plain file, at even spaces."""
+    lines = Path(bitext).read_bytes().splitlines(keepends=True)
+    Path(sample).write_bytes(b"".join(lines[(2 * i + 1) * len(lines) // (2 * sentences)] for i in range(sentences)))
+
+
+def megabytes_in(folder: str) -> float:
+    return sum(path.stat().st_size for path in Path(folder).iterdir()) / 2**20
 
 
 def _signal_tree(process: int, number: int) -> None:
