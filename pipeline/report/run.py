@@ -34,6 +34,7 @@ class RunView:
         if not work.root.is_dir() or (plan := Plan.load(work)) is None:
             raise InputError(f"{folder}: is no work folder of 'parallelize', as it has no run.json")
         rows = work.history()  # read first, because a running driver writes a row after the files that belong to it
+        work.check_records()
         return cls(folder, plan, work.read("start") or {}, rows, work.read("result"), work.read("samples") or {})
 
     @property

@@ -213,10 +213,14 @@ class WorkFolder:
         files = self.ledger
         return all(files.is_sound(self._name(path)) for path in paths)
 
+    def _lacks(self, path: Path) -> bool:
+        """It looks twice, as a driver may replace the file between the reading of the ledger and its own."""
+        return not any(self.holds(path) for _ in range(2))
+
     def require(self, *paths: Path) -> None:
         """Refuse to go on unless it `holds` these files, which cannot be made again."""
         for path in paths:
-            if not self.holds(path):
+            if self._lacks(path):
                 fault = "is damaged, or was changed after the run wrote it" if path.exists() else "is missing"
                 raise InputError(f"{path}: {fault}; {_CURE}")
 
@@ -224,6 +228,16 @@ class WorkFolder:
         """Like `require`, for the names of files that a run may not have come to yet."""
         files = self.ledger
         self.require(*(self.root / name for name in names if name in files.entries))
+
+    def check_records(self) -> None:
+        """For one who only looks at a run: refuse a history that is lost, and warn of records that have changed."""
+        history = self.root / _HISTORY
+        if not history.exists() or not history.stat().st_size:
+            self.require_if_written(_HISTORY)
+        for name in self.ledger.entries:
+            path = self.root / name
+            if path.suffix in (".json", ".jsonl") and self._lacks(path):
+                log.warning("%s: is missing or damaged, or was changed after the run wrote it", path)
 
     def remove(self, paths: Iterable[Path]) -> None:
         """Remove those of the files that the run wrote."""

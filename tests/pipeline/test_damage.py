@@ -14,6 +14,7 @@ import pipeline
 from pipeline.candidates.built import build_alone
 from pipeline.config.settings import Conf
 from pipeline.nbest.store import Store
+from pipeline.report.run import RunView
 from pipeline.translation.decoder.markup import parse_segment
 from pipeline.translation.model.prepare import Recipe
 from pipeline.translation.translate import Translator
@@ -23,6 +24,7 @@ COMMON = {"shards": 2, "epochs": 2}
 LISTS = {"nbest": "nbest", "input": "bitext", "dev": "bitext", "dev_nbest": "nbest", "adadelta": True}
 RUNS = {
     "built model": {"input": "stored/bitext", "dev": "stored/bitext", "cut": 0, "k": 10},
+    "reused lists": {"conf": "conf", "reuse_lists": True, "outer_momentum": 0.5, "stop_after": 3, "k": 10},
     "lists": LISTS,
     "arrays": {"trainer": f"{TRAINERS}:Regression", "input": "numbers", "dev": "numbers", "sync": "elastic"},
     "command": {"input": "bitext", "decoder_command": "./decoder {moses_weights}", "stop_after": 3},
@@ -101,7 +103,7 @@ def test_each_stored_file_is_damaged_in_turn(inputs, monkeypatch, kind):
     derived = {
         name for name in repairs | refusals if name.startswith(("shard", "lines", "dev", "tasks", "model/index"))
     }
-    assert len(derived) >= 6
+    assert len(derived) >= 4
     assert not derived & refusals
 
 
@@ -120,6 +122,16 @@ def test_a_finished_run_keeps_its_final_weights_if_their_source_is_damaged(toy):
     with pytest.raises(pipeline.InputError, match=r"weights\.\w+\.gz: is damaged"):
         tune_inline(**COMMON, **LISTS)
     assert best.path.read_bytes() == before
+
+
+def test_the_report_refuses_a_lost_history_and_names_a_changed_record(toy, caplog):
+    tune_inline(**COMMON, **LISTS)
+    Path("work/start.json").unlink()
+    assert len(RunView.of("work").rows) == 2
+    assert "start.json: is missing" in caplog.text
+    write("work/metrics.jsonl", "")
+    with pytest.raises(pipeline.InputError, match=r"metrics\.jsonl: is damaged"):
+        RunView.of("work")
 
 
 def test_damage_while_the_run_goes_on_is_refused(toy):
