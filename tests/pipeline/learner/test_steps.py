@@ -86,3 +86,16 @@ def test_the_mean_over_steps():
         replica.step(Direction(*replica.space.locate({f"f{i}": v for i, v in enumerate(dense)}), 1, 1), 1)
         after_each.append(replica.fit().copy())
     assert replica.mean_over_steps() == pytest.approx(np.mean(after_each, axis=0))
+
+
+@pytest.mark.parametrize(
+    ("options", "wanted"),
+    [({"l1_reg": 0.75}, {"a": 5.25, "b": -2}), ({"gamma": 0.25}, {"a": 5 + 0.5 + 1, "b": -2 + 0.25 + 0.5})],
+)
+def test_penalties_pull_towards_the_starting_weights(options, wanted):
+    replica, start = Replica(SparseSpace(), Conf(learning_rate=1, **options)), {"a": 5.0, "b": -2.0}
+    replica.load(start)
+    replica.pull_towards(start)
+    for _ in range(2 if "gamma" in options else 1):
+        replica.step(Direction(*replica.space.locate({"a": 1.0, "b": 0.5}), 1, 1), 1)
+    assert dict(replica.model()) == wanted
