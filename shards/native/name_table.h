@@ -63,6 +63,9 @@ class NameTable {
     return slots_[probe(hash, [&](int32_t id) { return hashes_[id] == hash; })].id;
   }
 
+  // Starts to fetch the slot that a later look-up of this hash will need.
+  void prefetch(uint64_t hash) const { __builtin_prefetch(&slots_[first_slot(hash)]); }
+
   // The id of `name`, which is a new one if the name is.
   int32_t add(Text name) { return add(name, TextHash::of(name).value); }
 

@@ -55,7 +55,7 @@ class Ngrams : public Template<TargetFunction> {
 template <Direction kSide>
 struct LinkInSource : Template<SpanFunction> {
   using Template::Template;
-  Part part() const override { return kLink; }
+  Subject part() const override { return Subject::kLink; }
   void of_link(const PaddedSource& words, Extent at, Word from, Word to, FeatureSink& sink) override {
     start(sink).word(source(from)).label(kJoin).word(target(to));
     sink.label(kJoin).word(context(outside(words, at, kSide))).add();
@@ -82,7 +82,7 @@ struct LinkInTarget : Template<TargetFunction> {
 template <Direction kSide>
 struct Dropped : Template<SpanFunction> {
   using Template::Template;
-  Part part() const override { return kUnlinked; }
+  Subject part() const override { return Subject::kUnlinked; }
   void of_unlinked(const PaddedSource& words, Extent at, Word word, FeatureSink& sink) override {
     start(sink).word(source(word)).label(kJoin).word(context(outside(words, at, kSide))).add();
   }
@@ -94,7 +94,7 @@ constexpr Label kEnds[] = {Label("first_"), Label("last_")};
 template <bool kInside>
 struct SpanEdge : Template<SpanFunction> {
   using Template::Template;
-  Part part() const override { return kEdge; }
+  Subject part() const override { return Subject::kEdge; }
   void of_edge(const PaddedSource& words, Direction side, int32_t position, Word word, FeatureSink& sink) override {
     const bool is_after_position = kInside == (side == kBefore);
     const Word at_edge = words[is_after_position ? position : position - 1];
@@ -110,7 +110,7 @@ const Label& name_of(Order order) {
 // OL:left_4, a gap's order and its length, rounded down to 1, 2, 3, 4, 6, 8 or 12
 struct OrderByLength : Template<SpanFunction> {
   using Template::Template;
-  Part part() const override { return kGap; }
+  Subject part() const override { return Subject::kGap; }
   void of_gap(const PaddedSource&, Extent gap, Order order, FeatureSink& sink) override {
     static constexpr uint8_t kBins[] = {0, 1, 2, 3, 4, 4, 6, 6, 8, 8, 8, 8, 12};
     start(sink).label(name_of(order)).number(kBins[std::min(gap.size(), 12)]).add();
@@ -121,7 +121,7 @@ struct OrderByLength : Template<SpanFunction> {
 template <bool kInside>
 struct OrderByEdges : Template<SpanFunction> {
   using Template::Template;
-  Part part() const override { return kGap; }
+  Subject part() const override { return Subject::kGap; }
   void of_gap(const PaddedSource& words, Extent gap, Order order, FeatureSink& sink) override {
     for (Direction side : {kBefore, kAfter}) {
       const Word at_edge = kInside ? inside(words, gap, side) : outside(words, gap, side);
@@ -137,7 +137,7 @@ uint32_t cdec_bin(Extent span) { return static_cast<uint32_t>(std::log(span.size
 class CdecSpans : public Template<SpanFunction> {
  public:
   using Template::Template;
-  Part part() const override { return kSpan; }
+  Subject part() const override { return Subject::kSpan; }
   void of_span(const PaddedSource& words, Extent span, Word category, FeatureSink& sink) override {
     auto word = [&](int64_t position) -> FeatureSink& {
       if (position < 0) return sink.label(kStart);
@@ -173,7 +173,7 @@ class CdecSpans : public Template<SpanFunction> {
 struct CdecReordering : Template<SpanFunction> {
   static constexpr Label kNames[] = {Label("CMRMono"), Label("CMRReorder")};
   using Template::Template;
-  Part part() const override { return kWholeRule; }
+  Subject part() const override { return Subject::kWholeRule; }
   void of_whole_rule(const PaddedSource&, Extent span, RuleRef rule, FeatureSink& sink) override {
     if (rule.group().arity != 2 || sink.vocabulary[rule.group().category] == "S") return;
     const Symbol first_gap = *std::find_if(rule.target().begin(), rule.target().end(), is_nonterminal);
@@ -192,7 +192,7 @@ class CdecRuleContext : public Template<SpanFunction> {
     for (size_t i = 1; i < spec_.arguments.size(); i += 2)
       offsets_.push_back(spec_.arguments[i] == "y" ? kTargetWord : std::stoi(spec_.arguments[i]));
   }
-  Part part() const override { return kWholeRule; }
+  Subject part() const override { return Subject::kWholeRule; }
   void of_whole_rule(const PaddedSource& words, Extent span, RuleRef rule, FeatureSink& sink) override {
     if (span.size() != 1 || rule.group().arity != 0 || rule.target().size() != 1) return;
     for (size_t i = 0; i < offsets_.size(); ++i)

@@ -84,9 +84,8 @@ Candidates Decoder::decode(NameTable& names, Span<double> weights, const ListOpt
   const Functions weighted = features_.weighted(names, weights);
   search_.start_sentence(weighted, padded, names, weights);
   search_.run(chart_, top, {options_.pop_limit, {&goal_rule_, 0}, opening_rule()});
-  const std::vector<Derivation> derivations = list.sample_seed
-                                                  ? sample_derivations(forest_, list.k, *list.sample_seed, interrupts)
-                                                  : best_derivations(forest_, list.k, list.unique, interrupts);
+  const Derivations derivations = list.sample_seed ? sample_derivations(forest_, list.k, *list.sample_seed, interrupts)
+                                                   : kbest_.find(list.k, list.unique);
   return speller_.spell_out(derivations, features_.all(), padded, names);
 }
 

@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "pipeline/translation/decoder/native/kbest.h"
 #include "pipeline/translation/decoder/native/rule_source.h"
 #include "pipeline/translation/decoder/native/search.h"
 #include "pipeline/translation/decoder/native/speller.h"
@@ -59,6 +60,7 @@ class Decoder : public Workspace {
   Chart chart_{interrupts};
   Forest forest_;
   Search search_{vocabulary, language_models, forest_, interrupts};
+  KBest kbest_{forest_, interrupts};
   Speller speller_{vocabulary, language_models, forest_, interrupts};
 };
 

@@ -56,10 +56,11 @@ enum Direction { kBefore, kAfter };
 // up very many uses of rules, so each part is scored once in a sentence.
 class SpanFunction : public FeatureFunction {
  public:
-  enum Part { kSpan, kLink, kUnlinked, kEdge, kGap, kWholeRule, kParts };
   // Only the method for this part is called.
-  virtual Part part() const = 0;
-  bool needs_links() const override { return part() == kLink || part() == kUnlinked || part() == kGap; }
+  virtual Subject part() const = 0;
+  bool needs_links() const override {
+    return part() == Subject::kLink || part() == Subject::kUnlinked || part() == Subject::kGap;
+  }
 
   virtual void of_span(const PaddedSource&, Extent, Word /*category*/, FeatureSink&) {}
   // A source word's extent is 1, except for a word that was split and yet passes through whole.
@@ -68,7 +69,7 @@ class SpanFunction : public FeatureFunction {
   // The span's begin with the rule's first target word (kBefore), or its end with the last (kAfter).
   virtual void of_edge(const PaddedSource&, Direction, int32_t /*position*/, Word /*target*/, FeatureSink&) {}
   virtual void of_gap(const PaddedSource&, Extent, Order, FeatureSink&) {}
-  // Called for every use of a rule, so it must be cheap.
+  // Called for each rule in each of its spans, so it must be cheap.
   virtual void of_whole_rule(const PaddedSource&, Extent, RuleRef, FeatureSink&) {}
 };
 

@@ -39,13 +39,10 @@ struct Forest {
   Stack<uint32_t> children;
 };
 
-// A derivation's edges, top down and in the order of the target.
-using Derivation = std::vector<uint32_t>;
-
-// The k best, or with `unique` the best of each of the k best translations (Huang and Chiang 2005).
-std::vector<Derivation> best_derivations(const Forest& forest, size_t k, bool unique, Interrupts& interrupts);
+// Derivations, best first and one after another. Each is its edges, top down and in the order of the target.
+using Derivations = std::vector<uint32_t>;
 
 // k draws, each with a probability in proportion to exp(score), sorted by score.
-std::vector<Derivation> sample_derivations(const Forest& forest, size_t k, uint64_t seed, Interrupts& interrupts);
+Derivations sample_derivations(const Forest& forest, size_t k, uint64_t seed, Interrupts& interrupts);
 
 }  // namespace shardtune

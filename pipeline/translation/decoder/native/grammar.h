@@ -30,6 +30,7 @@ struct RuleFeature {
 class Grammar {
  public:
   static constexpr int32_t kRoot = 0, kNone = -1;
+  static constexpr size_t kMaxArity = 64;
 
   // The rules that share a left-hand side and a source side.
   struct Group {

@@ -8,7 +8,7 @@
 namespace shardtune {
 namespace {
 
-constexpr size_t kMaxArity = 64, kMaxSymbols = UINT16_MAX;
+constexpr size_t kMaxSymbols = UINT16_MAX;
 constexpr char kForm[] = "expected '[X] ||| source ||| target ||| features'";
 
 bool is_bracketed(Text word) { return word.size() > 2 && word.front() == '[' && word.back() == ']'; }
@@ -90,7 +90,7 @@ class RuleReader {
       indices_.push_back(index ? index : indices_.size() + 1);
     }
     if (source_.empty()) lines_.fail("the source side is empty");
-    if (indices_.size() > kMaxArity) lines_.fail("more nonterminals than the limit of 64");
+    if (indices_.size() > Grammar::kMaxArity) lines_.fail("more nonterminals than the limit of 64");
     group_ = grammar_.add_group(vocabulary_.add(category.substr(1, category.size() - 2)), source_);
     head_ = line.substr(0, line.size() - rest.size() + 1);
   }

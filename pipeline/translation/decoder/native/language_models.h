@@ -10,13 +10,15 @@
 namespace shardtune {
 
 class LanguageModels {
+  struct Part;
+
  public:
   explicit LanguageModels(const Vocabulary& vocabulary) : vocabulary_(vocabulary) {}
   // A model that `counted_corpus` is a CountModel of the corpus that the rules come from.
   void add(const std::string& name, std::shared_ptr<NgramModel> model, const ClassMap* classes, bool counted_corpus);
   // Those models forget so many copies of this sentence, and recall the one before.
   void leave_out(Text sentence, int64_t copies);
-  bool empty() const { return parts_.empty(); }
+  size_t size() const { return parts_.size(); }
 
   void start_sentence(const NameTable& names, Span<double> weights);
   double total_weight() const;  // of the log probabilities, without signs
@@ -28,6 +30,46 @@ class LanguageModels {
     Fragment joined = only_->scorer.join(left, right);
     return {only_->weight * joined.score, joined.state};
   }
+
+  // Joins fragments from left to right.
+  class Chain {
+   public:
+    Chain(LanguageModels& models, Fragment first) : models_(models), whole_(first) {}
+    void append(Fragment next) { whole_ = shardtune::append(models_, whole_, next); }
+    Fragment whole() const { return whole_; }
+
+   private:
+    LanguageModels& models_;
+    Fragment whole_;
+  };
+
+  // The same for exactly two models, as a prepared translation model has. It stores no tuples on the way.
+  class ChainOfTwo {
+   public:
+    ChainOfTwo(LanguageModels& models, Fragment first)
+        : tuples_(models.tuples_),
+          parts_(models.parts_.data()),
+          score_(first.score),
+          states_{tuples_[first.state], tuples_[first.state + 1]} {}
+
+    [[gnu::always_inline]] void append(Fragment next) {
+      const Fragment first = parts_[0].scorer.join(states_[0], tuples_[next.state]);
+      const Fragment second = parts_[1].scorer.join(states_[1], tuples_[next.state + 1]);
+      score_ = score_ + next.score + (parts_[0].weight * first.score + parts_[1].weight * second.score);
+      states_[0] = first.state;
+      states_[1] = second.state;
+    }
+    Fragment whole() {
+      std::copy_n(states_, 2, tuples_.extend(2));
+      return {score_, tuples_.size() - 2};
+    }
+
+   private:
+    Stack<State>& tuples_;
+    Part* parts_;
+    double score_;
+    State states_[2];
+  };
 
   // Equal for states that no neighbour can tell apart, and never 0.
   uint64_t key_of(State state) const { return only_ ? state + 1 : key_of_tuple(state); }

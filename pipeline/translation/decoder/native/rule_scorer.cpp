@@ -1,5 +1,7 @@
 #include "pipeline/translation/decoder/native/rule_scorer.h"
 
+#include <utility>
+
 namespace shardtune {
 
 void RuleScorer::start_sentence(Span<RuleFunction*> functions) {
@@ -26,7 +28,7 @@ RuleScorer::Range RuleScorer::score(RuleRef rule, int markers, bool has_features
     sink_.add_all(rule.grammar->feature_names, rule.features());
     models_.of_rule(rule, sink_);
     Scored entry = cut_into_pieces(rule, markers);
-    if (!targets_.is_idle()) score_runs(rule, markers);
+    if (!targets_.is_idle()) entry.score += score_runs(rule, markers);
     entry.score = checked(entry.score + sink_.score);
     unsorted_.emplace_back(entry, rule.id);
   }
@@ -62,18 +64,21 @@ RuleScorer::Scored RuleScorer::cut_into_pieces(RuleRef rule, int markers) {
   return entry;
 }
 
-void RuleScorer::score_runs(RuleRef rule, int markers) {
+// Returns the score of the features of target words that lie within the rule.
+double RuleScorer::score_runs(RuleRef rule, int markers) {
   Boundary run = markers & kStart ? targets_.sentence_start() : Boundary();
+  const uint32_t number = scored.size() + unsorted_.size();
   const Span<Symbol> target = rule.target();
   for (size_t place = 0; place < target.size(); ++place) {
     if (is_nonterminal(target[place])) {
       runs.push_back(std::exchange(run, Boundary()));
     } else {
-      targets_.append_word(run, rule, place);
+      targets_.append_word(run, rule, number, place);
     }
   }
   if (markers & kEnd) targets_.append_sentence_end(run);
   runs.push_back(run);
+  return sink_.take_score_of_bundles();
 }
 
 }  // namespace shardtune

@@ -44,7 +44,7 @@ class RuleScorer {
 
  private:
   Scored cut_into_pieces(RuleRef rule, int markers);
-  void score_runs(RuleRef rule, int markers);
+  double score_runs(RuleRef rule, int markers);
 
   LanguageModels& models_;
   TargetScorer& targets_;

@@ -5,6 +5,7 @@
 namespace shardtune {
 namespace {
 
+// Draws derivations top down, each edge by its share of its item's inside score.
 class Sampler {
  public:
   Sampler(const Forest& forest, uint64_t seed) : forest_(forest), random_(seed), masses_(forest.edges.size()) {
@@ -24,7 +25,7 @@ class Sampler {
   }
 
   // Returns the score of the derivation that it appends.
-  double draw(uint32_t item, Derivation& out) {
+  double draw(uint32_t item, Derivations& out) {
     double rest = (random_() >> 11) * 0x1p-53;
     int32_t id = forest_.items[item].first_edge;
     while ((rest -= masses_[id]) >= 0 && forest_.edges[id].next != Forest::kNone) id = forest_.edges[id].next;
@@ -32,7 +33,7 @@ class Sampler {
     double score = edge.score;
     out.push_back(id);
     for (Symbol symbol : forest_.rules[edge.rule].symbols) {
-      if (symbol >= 0) continue;
+      if (!is_nonterminal(symbol)) continue;
       uint32_t child = forest_.children[edge.children + ~symbol];
       score += draw(child, out) - forest_.items[child].score;
     }
@@ -52,16 +53,16 @@ class Sampler {
 
 }  // namespace
 
-std::vector<Derivation> sample_derivations(const Forest& forest, size_t k, uint64_t seed, Interrupts& interrupts) {
+Derivations sample_derivations(const Forest& forest, size_t k, uint64_t seed, Interrupts& interrupts) {
   Sampler sampler(forest, seed);
-  std::vector<std::pair<double, Derivation>> draws(k);
+  std::vector<std::pair<double, Derivations>> draws(k);
   for (auto& [score, derivation] : draws) {
     score = sampler.draw(forest.goal(), derivation);
     interrupts.count(derivation.size());
   }
   std::stable_sort(draws.begin(), draws.end(), [](auto& a, auto& b) { return a.first > b.first; });
-  std::vector<Derivation> derivations;
-  for (auto& draw : draws) derivations.push_back(std::move(draw.second));
+  Derivations derivations;
+  for (const auto& draw : draws) derivations.insert(derivations.end(), draw.second.begin(), draw.second.end());
   return derivations;
 }
 

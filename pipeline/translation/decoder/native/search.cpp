@@ -4,6 +4,7 @@ namespace shardtune {
 namespace {
 
 constexpr size_t kMaxEdges = 20'000'000;
+constexpr size_t kMaxWaiting = 256;        // popped hypotheses whose seams are yet to be scored
 constexpr double kHope = 2.5, kAhead = 2;  // in log10 probability; see open_rule
 constexpr uint32_t kPending = 1u << 31;    // marks a cube's number in the queue, where others are hypotheses
 
@@ -28,7 +29,7 @@ void Search::start_sentence(const Functions& functions, PaddedSource source, Nam
 void Search::run(const Chart& chart, int32_t top, const SearchOptions& options) {
   chart_ = &chart;
   options_ = options;
-  const bool has_state = !models_.empty() || targets_.has_state();  // otherwise a cell has just one item
+  const bool has_state = models_.size() > 0 || targets_.has_state();  // otherwise a cell has just one item
   if (options.pop_limit == 0 || !has_state) options_.pop_limit = SIZE_MAX;
   forest_.items.clear();
   forest_.edges.clear();
@@ -36,7 +37,8 @@ void Search::run(const Chart& chart, int32_t top, const SearchOptions& options) 
   boundaries_.clear();
   is_goal_ = false;
   clear_cell();
-  hope_ = kHope * models_.total_weight(), ahead_ = kAhead * models_.total_weight();
+  hope_ = kHope * models_.total_weight();
+  ahead_ = kAhead * models_.total_weight();
   items_of_.assign(chart.cells.size(), Range{0, 0});
   fill(top);
   int markers = options.opening_rule ? RuleScorer::kEnd : RuleScorer::kStart | RuleScorer::kEnd;
@@ -98,23 +100,30 @@ double Search::score_in_span(uint32_t rule, const Cube& cube) {
   if (spans_.is_idle() || is_goal_) return rules_.scored[rule].score;
   gaps_.resize(cube.arity);
   for (size_t i = 0; i < cube.arity; ++i) gaps_[i] = forest_.items[ranges_[cube.ranges + 1 + i].begin].span;
-  sink_.score = rules_.scored[rule].score;
   spans_.add(forest_.rules[rule], rule, span_, gaps_.data());
-  return checked(sink_.score);
+  return checked(rules_.scored[rule].score + sink_.take_score_of_bundles());
+}
+
+// Joins a rule's words and its children in the order of the target, and returns all of the score but the rule's own.
+template <class Chain, class Arity>
+[[gnu::always_inline]] inline Fragment Search::join(uint32_t place, Arity arity) {
+  const RuleScorer::Scored& rule = rules_.scored[places_[place]];
+  if (arity == 0) return {0, rule.words};
+  const RuleScorer::Piece* pieces = rules_.pieces.data() + rule.first_piece;
+  auto child = [&](size_t i) -> Fragment { return forest_.items[places_[place + 1 + pieces[i].child]]; };
+  const bool starts_with_child = rule.words == kEmptyState;
+  Chain chain(models_, starts_with_child ? child(0) : Fragment{0, rule.words});
+  for (size_t i = 0; i < arity; ++i) {
+    if (i > 0 || !starts_with_child) chain.append(child(i));
+    if (pieces[i].words != kEmptyState) chain.append({0, pieces[i].words});
+  }
+  return chain.whole();
 }
 
 template <class Arity>
 [[gnu::always_inline]] inline double Search::push(uint32_t place, uint32_t cube, double of_rule, Arity arity) {
-  const RuleScorer::Scored& rule = rules_.scored[places_[place]];
-  const uint32_t* children = places_.data() + place + 1;
-  const Forest::Item* items = forest_.items.data();
-  const RuleScorer::Piece* pieces = rules_.pieces.data() + rule.first_piece;
-  Fragment whole{0, rule.words};
-  for (size_t i = 0; i < arity; ++i) {
-    const Fragment child = items[children[pieces[i].child]];
-    whole = i == 0 && whole.state == kEmptyState ? child : append(models_, whole, child);
-    if (pieces[i].words != kEmptyState) whole = append(models_, whole, {0, pieces[i].words});
-  }
+  const Fragment whole =
+      models_.size() == 2 ? join<LanguageModels::ChainOfTwo>(place, arity) : join<LanguageModels::Chain>(place, arity);
   const double score = of_rule + whole.score;
   queue_.push(score, hypotheses_.size());
   hypotheses_.push_back({score, of_rule, whole.state, place, cube});
@@ -152,34 +161,45 @@ void Search::push_neighbours(Hypothesis from, Arity arity) {
   }
 }
 
-// Joins the boundaries of a hypothesis's words and children into `whole`, and returns the score that this adds.
-double Search::score_seams(uint32_t place, size_t arity, Boundary& whole) {
-  const RuleScorer::Scored& rule = rules_.scored[places_[place]];
-  sink_.score = 0;
-  whole = rules_.runs[rule.first_run];
-  for (size_t i = 0; i < arity; ++i) {
-    const uint32_t child = places_[place + 1 + rules_.pieces[rule.first_piece + i].child];
+// Joins the boundaries of a hypothesis's words and children, and adds the bundles at their seams to the sink.
+Boundary Search::join_boundaries(const Hypothesis& hypothesis) {
+  const RuleScorer::Scored& rule = rules_.scored[places_[hypothesis.place]];
+  Boundary whole = rules_.runs[rule.first_run];
+  for (size_t i = 0; i < cubes_[hypothesis.cube].arity; ++i) {
+    const uint32_t child = places_[hypothesis.place + 1 + rules_.pieces[rule.first_piece + i].child];
     targets_.append(whole, boundaries_[forest_.items[child].boundary]);
     targets_.append(whole, rules_.runs[rule.first_run + 1 + i]);
   }
-  return checked(sink_.score);
+  return whole;
 }
 
-// Makes the hypothesis an edge into the item with its state.
-template <class Arity>
-void Search::record(const Hypothesis& hypothesis, Arity arity) {
-  double score = hypothesis.score;
-  uint64_t key = models_.key_of(hypothesis.state);
-  Boundary boundary;
-  if (targets_.has_state()) {
-    score += score_seams(hypothesis.place, arity, boundary);
-    key = chain_key(key, boundary.key()) | 1;
+// Records the popped hypotheses with their whole scores. All their seams are seen before any is scored, so that the
+// sink can look up the new weights together.
+void Search::record_with_seams() {
+  const size_t first_boundary = boundaries_.size();
+  bundle_starts_.assign(1, 0);
+  for (uint32_t id : popped_) {
+    boundaries_.push_back(join_boundaries(hypotheses_[id]));
+    bundle_starts_.push_back(sink_.bundles.size());
   }
+  for (size_t i = 0; i < popped_.size(); ++i) {
+    Hypothesis& hypothesis = hypotheses_[popped_[i]];
+    hypothesis.score += checked(sink_.score_of_bundles(bundle_starts_[i], bundle_starts_[i + 1]));
+    const uint64_t key = chain_key(models_.key_of(hypothesis.state), boundaries_[first_boundary + i].key()) | 1;
+    record(hypothesis, key, first_boundary + i, size_t{cubes_[hypothesis.cube].arity});
+  }
+  sink_.bundles.clear();
+  popped_.clear();
+}
+
+// Makes the hypothesis an edge into the item whose state has this key.
+template <class Arity>
+void Search::record(const Hypothesis& hypothesis, uint64_t key, uint32_t boundary, Arity arity) {
+  const double score = hypothesis.score;
   auto [id, fresh] = item_of_state_.insert(is_goal_ ? 1 : key);
   if (fresh) {
     id = forest_.items.size();
-    forest_.items.push_back({{score, hypothesis.state}, Forest::kNone, 0, span_, uint32_t(boundaries_.size())});
-    if (targets_.has_state()) boundaries_.push_back(boundary);
+    forest_.items.push_back({{score, hypothesis.state}, Forest::kNone, 0, span_, boundary});
   }
   Forest::Item& item = forest_.items[id];
   if (fresh || score > item.score) {
@@ -209,10 +229,16 @@ Search::Range Search::pop_items(size_t limit) {
     }
     front_ = hypotheses_[id].score;
     with_arity(cubes_[hypotheses_[id].cube].arity, [&](auto arity) {
-      record(hypotheses_[id], arity);
+      if (targets_.has_state()) {
+        popped_.push_back(id);
+      } else {
+        record(hypotheses_[id], models_.key_of(hypotheses_[id].state), 0, arity);
+      }
       if (++pops < limit) push_neighbours(hypotheses_[id], arity);
     });
+    if (popped_.size() == kMaxWaiting) record_with_seams();
   }
+  record_with_seams();
   sort_items(first);
   clear_cell();
   return {first, static_cast<uint32_t>(items.size())};
@@ -228,9 +254,15 @@ void Search::sort_items(uint32_t first) {
 }
 
 void Search::clear_cell() {
-  cubes_.clear(), hypotheses_.clear(), places_.clear(), ranges_.clear(), queue_.clear();
+  cubes_.clear();
+  hypotheses_.clear();
+  popped_.clear();
+  places_.clear();
+  ranges_.clear();
+  queue_.clear();
   pushed_.clear(100);
-  front_ = HUGE_VAL, best_pushed_ = -HUGE_VAL;
+  front_ = HUGE_VAL;
+  best_pushed_ = -HUGE_VAL;
 }
 
 }  // namespace shardtune

@@ -51,14 +51,17 @@ class Search {
   void start_cube(Range rules, Span<int32_t> children);
   void open_rule(uint32_t cube);
   double score_in_span(uint32_t rule, const Cube& cube);
+  template <class Chain, class Arity>
+  Fragment join(uint32_t place, Arity arity);
   template <class Arity>
   double push(uint32_t place, uint32_t cube, double of_rule, Arity arity);
   void push_all_children(uint32_t cube);
   template <class Arity>
   void push_neighbours(Hypothesis from, Arity arity);
-  double score_seams(uint32_t place, size_t arity, Boundary& whole);
+  Boundary join_boundaries(const Hypothesis& hypothesis);
+  void record_with_seams();
   template <class Arity>
-  void record(const Hypothesis& hypothesis, Arity arity);
+  void record(const Hypothesis& hypothesis, uint64_t key, uint32_t boundary, Arity arity);
   Range pop_items(size_t limit);
   void sort_items(uint32_t first);
   void clear_cell();
@@ -81,6 +84,8 @@ class Search {
   std::vector<Extent> gaps_;
   std::vector<Cube> cubes_;
   Stack<Hypothesis> hypotheses_;
+  std::vector<uint32_t> popped_;         // hypotheses that wait for the score of their seams
+  std::vector<uint32_t> bundle_starts_;  // of each of those, in the sink
   Stack<uint32_t> places_;
   std::vector<Range> ranges_;
   ScoreQueue queue_;

@@ -19,7 +19,7 @@ Order order_of(Link gap, const std::vector<Link>& pairs, bool is_glue) {
 
 void SpanScorer::start_sentence(const std::vector<SpanFunction*>& functions, PaddedSource source) {
   for (auto& of_part : functions_) of_part.clear();
-  for (SpanFunction* function : functions) functions_[function->part()].push_back(function);
+  for (SpanFunction* function : functions) functions_[static_cast<size_t>(function->part())].push_back(function);
   is_idle_ = functions.empty();
   source_ = source;
   outlines_.clear();
@@ -52,10 +52,11 @@ const SpanScorer::Outline& SpanScorer::outline_of(RuleRef rule, uint32_t number)
 }
 
 template <class Add>
-void SpanScorer::add_part(SpanFunction::Part part, uint64_t first_key, uint64_t second_key, Add add) {
-  if (functions_[part].empty()) return;
-  sink_.remembering(memo_key(part, first_key, second_key), [&] {
-    for (SpanFunction* function : functions_[part]) add(*function);
+void SpanScorer::add_part(Subject part, uint64_t first_key, uint64_t second_key, Add add) {
+  const std::vector<SpanFunction*>& functions = functions_[static_cast<size_t>(part)];
+  if (functions.empty()) return;
+  sink_.add_bundle(part, first_key, second_key, [&] {
+    for (SpanFunction* function : functions) add(*function);
   });
 }
 
@@ -74,31 +75,31 @@ void SpanScorer::add(RuleRef rule, uint32_t number, Extent span, const Extent* g
     if (is_nonterminal(source[i])) {
       // What a glue rule appends to has had its features already.
       if (rule.grammar->is_glue && i == 0 && !is_last && ~source[i] == category) continue;
-      add_part(SpanFunction::kGap, key_of(at), static_cast<uint64_t>(symbol.order),
+      add_part(Subject::kGap, key_of(at), static_cast<uint64_t>(symbol.order),
                [&](SpanFunction& function) { function.of_gap(source_, at, symbol.order, sink_); });
     } else if (!symbol.is_linked) {
-      add_part(SpanFunction::kUnlinked, key_of(at), source[i],
+      add_part(Subject::kUnlinked, key_of(at), source[i],
                [&](SpanFunction& function) { function.of_unlinked(source_, at, source[i], sink_); });
     }
   }
   for (Link link : rule.links()) {
     const Extent at = extents_[link.source];
     const Word from = source[link.source], to = target[link.target];
-    add_part(SpanFunction::kLink, key_of(at), pair_key(from, to),
+    add_part(Subject::kLink, key_of(at), pair_key(from, to),
              [&](SpanFunction& function) { function.of_link(source_, at, from, to, sink_); });
   }
   auto add_edge = [&](Direction side, int32_t edge, Word word) {
-    add_part(SpanFunction::kEdge, pair_key(side, edge), word,
+    add_part(Subject::kEdge, pair_key(side, edge), word,
              [&](SpanFunction& function) { function.of_edge(source_, side, edge, word, sink_); });
   };
   if (outline.first_word != kNoWord) {
     add_edge(kBefore, span.begin, outline.first_word);
     add_edge(kAfter, span.end, outline.last_word);
   }
-  add_part(SpanFunction::kSpan, key_of(span), category,
+  add_part(Subject::kSpan, key_of(span), category,
            [&](SpanFunction& function) { function.of_span(source_, span, category, sink_); });
-  for (SpanFunction* function : functions_[SpanFunction::kWholeRule])
-    function->of_whole_rule(source_, span, rule, sink_);
+  add_part(Subject::kWholeRule, key_of(span), number,
+           [&](SpanFunction& function) { function.of_whole_rule(source_, span, rule, sink_); });
 }
 
 }  // namespace shardtune

@@ -11,7 +11,7 @@ class SpanScorer {
 
   void start_sentence(const std::vector<SpanFunction*>& functions, PaddedSource source);
   bool is_idle() const { return is_idle_; }
-  // Adds to the sink the features of a rule over `span`, with its children over `gaps` in the order of the source.
+  // Adds to the sink the bundles of a rule over `span`, with its children over `gaps` in the order of the source.
   // `number` is the rule's place in the forest.
   void add(RuleRef rule, uint32_t number, Extent span, const Extent* gaps);
 
@@ -30,10 +30,10 @@ class SpanScorer {
 
   const Outline& outline_of(RuleRef rule, uint32_t number);
   template <class Add>
-  void add_part(SpanFunction::Part part, uint64_t first_key, uint64_t second_key, Add add);
+  void add_part(Subject part, uint64_t first_key, uint64_t second_key, Add add);
 
   FeatureSink& sink_;
-  std::vector<SpanFunction*> functions_[SpanFunction::kParts];
+  std::vector<SpanFunction*> functions_[static_cast<size_t>(Subject::kRule)];  // by the part that they look at
   bool is_idle_ = true;
   PaddedSource source_{};
   std::vector<Outline> outlines_;  // by the rule's number

@@ -15,24 +15,28 @@ class Speller {
       : models_(models), forest_(forest), interrupts_(interrupts), sink_(vocabulary) {}
 
   // New features are added to `names`.
-  Candidates spell_out(const std::vector<Derivation>& derivations, const Functions& functions, PaddedSource source,
+  Candidates spell_out(const Derivations& derivations, const Functions& functions, PaddedSource source,
                        NameTable& names);
 
  private:
   struct Range {
-    uint32_t begin, end;  // in the sink's list
+    size_t begin, end;  // in the sink's `bundles`
   };
   // Where a word of a translation comes from.
   struct Origin {
     uint32_t rule, place;
   };
+  // A feature of a bundle, with a number for its name that is small, so that rows are summed within the cache.
+  struct Entry {
+    int32_t id;
+    uint32_t column;
+    double value;
+  };
 
-  const uint32_t* add_subtree(const uint32_t* step, Extent span, Candidates& out);
-  void add_features_of_edge(uint32_t id, Extent span, Candidates& out);
-  void add_features_of_translation(Candidates& out);
-  template <class List>
-  void add_once_listed(FlatMap<Range>& lists, uint32_t id, Candidates& out, List list);
-  void add_range(size_t begin, size_t end, Candidates& out);
+  const uint32_t* add_subtree(const uint32_t* step, Extent span, std::vector<Word>& words);
+  void add_bundles_of_edge(uint32_t id, Extent span);
+  void add_bundles_of_translation(size_t number, Span<Word> words);
+  void sum_into_rows(Candidates& out);
 
   LanguageModels& models_;
   const Forest& forest_;
@@ -41,10 +45,13 @@ class Speller {
   FeatureSink sink_;
   SpanScorer spans_{sink_};
   TargetScorer targets_{sink_};
-  RowBuilder row_;
-  FlatMap<Range> features_of_rule_, features_of_edge_;
-  std::vector<Origin> origins_;  // of the words of the candidate at hand
+  FlatMap<Range> bundles_of_edge_;
+  std::vector<size_t> bundle_ends_;  // of each candidate, in the sink's `bundles`
+  std::vector<Origin> origins_;      // of the words of the candidate at hand
   std::vector<Extent> gaps_;
+  FlatMap<uint32_t> column_of_id_;
+  std::vector<Entry> entries_;
+  std::vector<int64_t> places_;  // where in the matrix each column was last written
 };
 
 }  // namespace shardtune

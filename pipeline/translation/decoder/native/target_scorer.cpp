@@ -1,10 +1,9 @@
 #include "pipeline/translation/decoder/native/target_scorer.h"
 
+#include <utility>
+
 namespace shardtune {
 namespace {
-
-// The sink's memos are shared with the parts of spans, which take the tags below these.
-enum MemoTag { kNeighbours = SpanFunction::kParts, kWindow };
 
 // Fills the places that `words` has left, up to `reach`, from the start of `more`.
 void fill_up(Boundary::Words& words, const Boundary::Words& more, size_t reach) {
@@ -36,6 +35,8 @@ void TargetScorer::start_sentence(const std::vector<TargetFunction*>& functions,
   number_of_sources_.clear();
   source_starts_.assign(2, 0);
   source_words_.clear();
+  first_place_of_rule_.clear();
+  sources_at_.clear();
 }
 
 // Its first words are never looked at. They are all set, so that no others take their places and split the state.
@@ -54,7 +55,7 @@ void TargetScorer::append(Boundary& left, const Boundary& right) {
   }
   if (!functions_[2].empty()) {
     const uint64_t words = pair_key(left.last[0], right.first[0]);
-    sink_.remembering(memo_key(kNeighbours, words, pair_key(left.last_sources, right.first_sources)), [&] {
+    sink_.add_bundle(Subject::kNeighbours, words, pair_key(left.last_sources, right.first_sources), [&] {
       for (TargetFunction* function : functions_[2])
         function->of_neighbours({left.last[0], sources(left.last_sources)},
                                 {right.first[0], sources(right.first_sources)}, sink_);
@@ -77,8 +78,15 @@ void TargetScorer::append(Boundary& left, const Boundary& right) {
   left.last_sources = right.last_sources;
 }
 
-void TargetScorer::append_word(Boundary& left, RuleRef rule, size_t place) {
-  append_token(left, rule.target()[place], needs_links_ ? sources_of(rule, place) : 0);
+void TargetScorer::append_word(Boundary& left, RuleRef rule, uint32_t number, size_t place) {
+  const Span<Symbol> target = rule.target();
+  if (!needs_links_) return append_token(left, target[place], 0);
+  if (number >= first_place_of_rule_.size()) first_place_of_rule_.resize(number + 1, kUnseen);
+  if (first_place_of_rule_[number] == kUnseen) {
+    first_place_of_rule_[number] = sources_at_.size();
+    for (size_t i = 0; i < target.size(); ++i) sources_at_.push_back(sources_of(rule, i));
+  }
+  append_token(left, target[place], sources_at_[first_place_of_rule_[number] + place]);
 }
 
 void TargetScorer::append_token(Boundary& left, Word word, uint32_t sources) {
@@ -95,7 +103,7 @@ void TargetScorer::add_window(Span<Word> words) {
   if (functions.empty()) return;
   uint64_t key = words.size();
   for (Word word : words.slice(1, words.size())) key = chain_key(key, word);
-  sink_.remembering(memo_key(kWindow, key, words[0]), [&] {
+  sink_.add_bundle(Subject::kWindow, key, words[0], [&] {
     for (TargetFunction* function : functions) function->of_window(words, sink_);
   });
 }

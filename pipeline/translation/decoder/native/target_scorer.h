@@ -34,9 +34,10 @@ class TargetScorer {
 
   // <s>, before which nothing can stand.
   Boundary sentence_start() const;
-  // Each of these extends `left`, and adds the features that this completes to the sink.
+  // Each of these extends `left`, and adds the bundles that this completes to the sink. A rule has one
+  // `number` throughout a sentence.
   void append(Boundary& left, const Boundary& right);
-  void append_word(Boundary& left, RuleRef rule, size_t place);
+  void append_word(Boundary& left, RuleRef rule, uint32_t number, size_t place);
   void append_sentence_end(Boundary& left) { append_token(left, end_marker_, 0); }
 
  private:
@@ -54,6 +55,9 @@ class TargetScorer {
   FlatMap<uint32_t> number_of_sources_;
   std::vector<uint32_t> source_starts_;
   std::vector<Word> source_words_;
+  // The list for each place in the target of each rule that was seen.
+  static constexpr uint32_t kUnseen = UINT32_MAX;
+  std::vector<uint32_t> first_place_of_rule_, sources_at_;
 };
 
 }  // namespace shardtune
