@@ -1,33 +1,46 @@
-"""The word alignment of a model: estimated, or the user's own."""
+"""The word alignment of a translation model: estimated, or read from a file."""
 
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar
 
 from pipeline import _native
 from shards.lines import blocks, printable
 from shards.progress import progress_bar
 
-ITERATIONS = 5  # the last one only aligns
+T = TypeVar("T")
+
+_WITH_JUMPS = (False, False, True, True, True)  # for each iteration of training
+_STEM_LENGTH = 5
 _SENTENCES_AT_ONCE = 1000
 
 
-def estimate_alignment(bitext: _native.NumberedBitext, processes: int) -> _native.Alignment:
+def _stem(word: str) -> str:
+    """What the aligner sees of a word, so that its forms share their counts. Numbers stay whole."""
+    return word if any(map(str.isdigit, word)) else word.casefold()[:_STEM_LENGTH]
+
+
+def estimate_alignment(bitext: _native.NumberedBitext, threads: int) -> _native.Alignment:
     begins = range(0, len(bitext), _SENTENCES_AT_ONCE)
     ends = [*begins[1:], len(bitext)]
-    alignment, done = _native.Alignment(), 0
-    with (
-        ThreadPoolExecutor(processes) as pool,
-        progress_bar("aligning", ITERATIONS * len(bitext), lambda: done) as watch,
-    ):
-        aligner = _native.Aligner(bitext)
-        for iteration in range(ITERATIONS):
-            step = aligner.align if iteration == ITERATIONS - 1 else aligner.expect
-            for end, links in zip(ends, pool.map(step, begins, ends), strict=True):
-                if links is not None:
-                    alignment.extend(links)
-                done = iteration * len(bitext) + end
+    done, total = 0, (len(_WITH_JUMPS) + 1) * len(bitext)
+    with ThreadPoolExecutor(threads) as pool, progress_bar("aligning", total, lambda: done) as watch:
+
+        def on_all_pairs(step: Callable[[int, int], T]) -> Iterator[T]:
+            nonlocal done
+            for begin, end, result in zip(begins, ends, pool.map(step, begins, ends), strict=True):
+                done += end - begin
                 watch()
-            if iteration < ITERATIONS - 1:
-                aligner.maximize()
+                yield result
+
+        aligner = _native.Aligner(bitext.source.renamed(_stem), bitext.target.renamed(_stem))
+        for with_jumps in _WITH_JUMPS:
+            list(on_all_pairs(partial(aligner.expect, with_jumps=with_jumps)))
+            aligner.maximize()
+        alignment = _native.Alignment()
+        for links in on_all_pairs(aligner.align):
+            alignment.extend(links)
     return alignment
 
 

@@ -1,3 +1,5 @@
+#include <pybind11/functional.h>
+
 #include "pipeline/native/bindings.h"
 #include "pipeline/translation/model/native/aligner.h"
 #include "pipeline/translation/model/native/estimator.h"
@@ -9,7 +11,7 @@ namespace {
 
 void bind_bitext(py::module_& module) {
   module.attr("MAX_MODEL_WORDS") = kMaxModelWords;
-  py::class_<Side>(module, "Side").def(py::init<>());
+  py::class_<Side>(module, "Side").def(py::init<>()).def("renamed", &Side::renamed);
   py::class_<JoinedText>(module, "JoinedText")
       .def(py::init<const Side&>())
       .def_readonly("text", &JoinedText::text)
@@ -43,11 +45,11 @@ void bind_bitext(py::module_& module) {
           WithoutGil())
       .def("finish", &AlignmentReader::finish);
   py::class_<Aligner>(module, "Aligner")
-      .def(py::init([](const NumberedBitext& bitext) {
-             return without_gil([&] { return std::make_unique<Aligner>(bitext); });
+      .def(py::init([](const Side& source, const Side& target) {
+             return without_gil([&] { return std::make_unique<Aligner>(source, target); });
            }),
-           py::keep_alive<1, 2>())
-      .def("expect", &Aligner::expect, WithoutGil())
+           py::keep_alive<1, 2>(), py::keep_alive<1, 3>())
+      .def("expect", &Aligner::expect, py::arg("begin"), py::arg("end"), py::arg("with_jumps"), WithoutGil())
       .def("maximize", &Aligner::maximize, WithoutGil())
       .def("align", &Aligner::align, WithoutGil());
 }

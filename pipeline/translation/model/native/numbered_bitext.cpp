@@ -14,6 +14,16 @@ uint64_t key_of(Span<uint32_t> words) {
 
 }  // namespace
 
+Side Side::renamed(const std::function<std::string(Text)>& name_of) const {
+  Side side;
+  std::vector<uint32_t> new_ids{kNull};
+  for (size_t word = kNull + 1; word < vocabulary.size(); ++word)
+    new_ids.push_back(side.vocabulary.add(name_of(vocabulary[word])));
+  side.sentences = sentences;
+  for (uint32_t& word : side.sentences.items) word = new_ids[word];
+  return side;
+}
+
 JoinedText::JoinedText(const Side& target) : text(target) {
   for (size_t row = 0; row < text.sentences.size(); ++row) target_sentences_.insert(key_of(text.sentences[row]));
 }

@@ -1,6 +1,8 @@
 // The training pairs as numbers, and their word alignment.
 #pragma once
 
+#include <functional>
+
 #include "pipeline/native/flat_map.h"
 
 namespace shardtune {
@@ -29,6 +31,9 @@ using Alignment = Rows<Point>;  // each row is sorted
 
 struct Side {
   Side() { vocabulary.add(" "); }  // kNull, which no word can be
+  // The same text with each word under another name. Words may come to share one.
+  Side renamed(const std::function<std::string(Text)>& name_of) const;
+
   NameTable vocabulary;
   Rows<uint32_t> sentences;
 };
