@@ -11,6 +11,8 @@ from shards.progress import progress_bar
 
 T = TypeVar("T")
 
+ALIGNER = "agreeing chains 1"  # goes into the names of the parts; change it when the links change
+
 _WITH_JUMPS = (False, False, True, True, True)  # for each iteration of training
 _STEM_LENGTH = 5
 _SENTENCES_AT_ONCE = 1000

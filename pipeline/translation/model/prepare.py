@@ -15,7 +15,7 @@ from pipeline import _native
 from pipeline.lm.files import read_tables
 from pipeline.metrics.preparation import looks_cased, looks_untokenised, share
 from pipeline.translation.model import language_model
-from pipeline.translation.model.align import estimate_alignment, read_alignment
+from pipeline.translation.model.align import ALIGNER, estimate_alignment, read_alignment
 from pipeline.translation.model.folder import ModelFolder, belongs_to_model, refuse_unusable
 from pipeline.translation.model.texts import note_written
 from pipeline.translation.model.verification import verify
@@ -71,8 +71,9 @@ def _holds(path: Path, content: bytes) -> bool:
 class _Builder:
     """Makes the parts one after the other, so that their memory does not add up, and saves each as it is done."""
 
-    def __init__(self, corpus: Corpus, folder: ModelFolder, recipe: Recipe) -> None:
+    def __init__(self, corpus: Corpus, folder: ModelFolder, recipe: Recipe, loose_edges: bool) -> None:
         self._corpus, self._folder, self._recipe = corpus, folder, recipe
+        self._loose_edges = loose_edges  # whether a phrase may begin or end on a source word without a link
         self._own_alignment: _native.Alignment | None = None
         self._own_lm: tuple[dict[str, Any], Tables] | None = None
 
@@ -151,7 +152,8 @@ class _Builder:
         sources = [Sentence.of(line).source for line in itertools.islice(self._corpus, 2000)]
         forms = {"cased": share(sources, looks_cased), "untokenised": share(sources, looks_untokenised)}
         about = {"kind": "index", "corpus": self._corpus.digest(), **forms}
-        flatfile.save(self._folder.index, about, _native.build_index(self._bitext, self._alignment()))
+        tables = _native.build_index(self._bitext, self._alignment(), self._loose_edges)
+        flatfile.save(self._folder.index, about, tables)
 
     def _save_classes(self, words: _native.Side, count: int, path: Path) -> _native.WordClasses:
         classes = _native.WordClasses(words, count)
@@ -186,7 +188,8 @@ def check_recipe(root: Path, recipe: Recipe, inputs: Sequence[str] = ()) -> None
         language_model.check_output(recipe.arpa, [*inputs, *recipe.own_files, *texts])
 
 
-def _folder(corpus: Corpus, root: Path, recipe: Recipe) -> ModelFolder:
+def _folder(corpus: Corpus, root: Path, recipe: Recipe) -> tuple[ModelFolder, bool]:
+    """Where the parts go, and whether the index has loose edges, which suit the sparse links of our aligner."""
     digest = corpus.digest()
     links = digests.of_file(recipe.alignment) if recipe.alignment else ""
     if recipe.lm:
@@ -194,7 +197,11 @@ def _folder(corpus: Corpus, root: Path, recipe: Recipe) -> ModelFolder:
     else:
         lm_digest = digests.of_parts([digest, str(recipe.order), *(text.digest() for text in recipe.monolingual)])
     text_digest = None if recipe.raw_text is None else digests.of_bytes(recipe.raw_text)
-    return ModelFolder(root, digests.of_parts([digest, links]), lm_digest, text_digest)
+    tight = ModelFolder(root, digests.of_parts([digest, links]), lm_digest, text_digest)
+    # Format 1 had another aligner, whose index has this name too. Such a model stays while its links are there.
+    if recipe.alignment or (tight.is_published and (tight.alignment.exists() or _is_whole(tight.index))):
+        return tight, False
+    return ModelFolder(root, digests.of_parts([digest, ALIGNER]), lm_digest, text_digest), True
 
 
 def prepare_model(corpus: Corpus, root: Path, recipe: Recipe) -> Path:
@@ -208,8 +215,8 @@ def prepare_model(corpus: Corpus, root: Path, recipe: Recipe) -> Path:
             file and stack.enter_context(streams.rereadable(file)) for file in (recipe.alignment, recipe.lm)
         )
         rereadable = replace(recipe, alignment=alignment, lm=lm)
-        folder = _folder(corpus, root, rereadable)
-        has_built = _Builder(corpus, folder, rereadable).build_missing()
+        folder, loose_edges = _folder(corpus, root, rereadable)
+        has_built = _Builder(corpus, folder, rereadable, loose_edges).build_missing()
     folder.publish(recipe.own_files)
     if has_built:
         log.info("prepared the model in %.1f s: %s", time.monotonic() - began, folder.ini)

@@ -92,9 +92,9 @@ Index index_in(const py::dict& tables) {
 }
 
 void bind_index(py::module_& module) {
-  module.def("build_index", [](const NumberedBitext& bitext, const Alignment& alignment) {
+  module.def("build_index", [](const NumberedBitext& bitext, const Alignment& alignment, bool loose_edges) {
     using Built = IndexTables<Owned>;
-    Built* built = without_gil([&] { return new Built(build_index(bitext, alignment)); });
+    Built* built = without_gil([&] { return new Built(build_index(bitext, alignment, loose_edges)); });
     py::capsule owner(built, [](void* tables) { delete static_cast<Built*>(tables); });
     py::dict tables;
     built->each([&](const char* name, auto& table) { tables[name] = raw_view(Span(table), owner); });

@@ -11,7 +11,7 @@ void widen(Token& token, uint8_t low, uint8_t high) {
 }
 
 // Sets a sentence's tokens from its links.
-void mark_phrases(Span<Point> links, Token* tokens, size_t length, size_t target_length) {
+void mark_phrases(Span<Point> links, Token* tokens, size_t length, size_t target_length, bool loose_edges) {
   Token targets[kMaxModelWords];  // each one's first and last linked source word
   std::fill_n(tokens, length, kNoLinks);
   std::fill_n(targets, target_length, kNoLinks);
@@ -20,14 +20,18 @@ void mark_phrases(Span<Point> links, Token* tokens, size_t length, size_t target
     widen(targets[link.target], link.source, link.source);
   }
   for (size_t first = 0; first < length; ++first) {
-    if (tokens[first].low == kUnaligned) continue;
-    size_t begin = tokens[first].low, end = begin;  // the target words that the span covers
-    Token linked_back = kNoLinks;                   // the source words that those are linked to
+    if (!loose_edges && tokens[first].low == kUnaligned) continue;
+    size_t begin = 0, end = 0;     // the target words that the span covers
+    Token linked_back = kNoLinks;  // the source words that those are linked to
     auto cover = [&](size_t target) { widen(linked_back, targets[target].low, targets[target].high); };
     for (size_t last = first; last < std::min<size_t>(length, first + kMaxSpan); ++last) {
-      if (tokens[last].low == kUnaligned) continue;
-      while (begin > tokens[last].low) cover(--begin);
-      while (end <= tokens[last].high) cover(end++);
+      if (tokens[last].low != kUnaligned) {
+        if (begin == end) begin = end = tokens[last].low;
+        while (begin > tokens[last].low) cover(--begin);
+        while (end <= tokens[last].high) cover(end++);
+      } else if (!loose_edges || begin == end) {
+        continue;
+      }
       if (end - begin > kMaxSpan || linked_back.low < first) break;
       if (linked_back.high > last) continue;
       tokens[first].phrases_from |= 1 << (last - first);
@@ -40,7 +44,7 @@ void mark_phrases(Span<Point> links, Token* tokens, size_t length, size_t target
 // totals of the right sizes.
 struct Derived {
   template <class Tables>
-  Derived(const Tables& index, Span<uint32_t> source_words)
+  Derived(const Tables& index, Span<uint32_t> source_words, bool loose_edges)
       : tokens(source_words.size()),
         source_totals(index.source_totals.size()),
         target_totals(index.target_totals.size()) {
@@ -51,7 +55,7 @@ struct Derived {
       const Span<uint32_t> target = index.target_of(sentence);
       const Span<Point> links = index.links_of(sentence);
       for (Point link : links) prefetch_in(link_counts.slots(), pair_key(source[link.source], target[link.target]));
-      mark_phrases(links, tokens.data() + start, source.size(), target.size());
+      mark_phrases(links, tokens.data() + start, source.size(), target.size(), loose_edges);
       pairs.push_back({key_of_pair(source, target), sentence});
       each_word_link(source, target, links, [&](uint32_t source_word, uint32_t target_word) {
         ++link_counts[pair_key(source_word, target_word)];
@@ -129,7 +133,7 @@ uint64_t key_of_pair(Span<uint32_t> source, Span<uint32_t> target) {
   return std::accumulate(target.begin(), target.end(), key, chain_key);
 }
 
-IndexTables<Owned> build_index(const NumberedBitext& bitext, const Alignment& alignment) {
+IndexTables<Owned> build_index(const NumberedBitext& bitext, const Alignment& alignment, bool loose_edges) {
   IndexTables<Owned> index;
   const Side &source = bitext.source, &target = bitext.target;
   index.source_names.assign(source.vocabulary.packed().begin(), source.vocabulary.packed().end());
@@ -141,7 +145,7 @@ IndexTables<Owned> build_index(const NumberedBitext& bitext, const Alignment& al
   for (size_t s = 0; s <= bitext.size(); ++s)
     index.sentences.push_back({source.sentences.starts[s], target.sentences.starts[s], alignment.starts.at(s)});
 
-  Derived derived(index, source.sentences.items);
+  Derived derived(index, source.sentences.items, loose_edges);
   index.tokens = std::move(derived.tokens);
   index.link_counts.assign(derived.link_counts.slots().begin(), derived.link_counts.slots().end());
   derived.link_counts = {};
@@ -174,7 +178,9 @@ void check_sizes(const Index& index) {
 void validate(const Index& index) {
   check_sizes(index);
   validate_sentences(index);
-  const Derived derived(index, validated_source(index));
+  auto is_loose_edge = [](Token token) { return token.low == kUnaligned && (token.phrases_from || token.phrases_to); };
+  const bool loose_edges = std::any_of(index.tokens.begin(), index.tokens.end(), is_loose_edge);
+  const Derived derived(index, validated_source(index), loose_edges);
   require_sound(have_same_bytes(index.pairs, derived.pairs), "pairs");
   require_sound(have_same_bytes(index.tokens, derived.tokens), "tokens");
   require_sound(have_same_bytes(index.source_totals, derived.source_totals), "source_totals");

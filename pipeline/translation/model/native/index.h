@@ -21,8 +21,8 @@ struct Occurrence {
   uint32_t offset() const { return start & 255; }
 };
 
-// A source word of the corpus. A phrase is a span that is consistent with the alignment, begins and ends on
-// aligned words, and keeps to kMaxSpan on both sides.
+// A source word of the corpus. A phrase is a span that is consistent with the alignment, has a link, and keeps
+// to kMaxSpan on both sides. It begins and ends on aligned words, unless the index was built with loose edges.
 struct Token {
   uint16_t phrases_from, phrases_to;  // bit n: the n + 1 words that begin, or end, here are a phrase
   uint8_t low, high;                  // its first and last linked target word; kUnaligned and 0 for none
@@ -105,7 +105,8 @@ struct CompactStarts {
   std::vector<uint32_t> source, target;
 };
 
-IndexTables<Owned> build_index(const NumberedBitext& bitext, const Alignment& alignment);
+// With `loose_edges`, a phrase may begin and end on source words that have no link.
+IndexTables<Owned> build_index(const NumberedBitext& bitext, const Alignment& alignment, bool loose_edges = false);
 
 // Both throw BadInput for a damaged index. The first is quick; the second reads all tables and checks them against
 // each other, as files of format 1 have no checksum.

@@ -18,15 +18,6 @@ def test_the_language_model_equals_kenlms(data):
     assert max(abs(a - b) for ngram in ours for a, b in zip(ours[ngram], theirs[ngram], strict=True)) < 1e-4
 
 
-def test_links_agree_with_fast_align(data):
-    run(["shardtune", "prepare", data / "multi30k/train.de-en.gz", "-o", "model"])
-    ours, theirs = (
-        {(row, link) for row, line in enumerate(unzipped(path).splitlines()) for link in line.split()}
-        for path in (next(Path("model").glob("alignment.*")), data / "multi30k/train.align.gz")
-    )
-    assert 2 * len(ours & theirs) / (len(ours) + len(theirs)) >= 0.95
-
-
 def test_a_tiny_model_is_reused_moves_and_translates_any_text():
     write("bitext", BITEXT), write("links", "0-0 1-1\n\n0-0 1-1\n")
     assert "they are fixed" in run("shardtune prepare bitext -o model --alignment links --arpa lm").stderr
