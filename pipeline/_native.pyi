@@ -161,6 +161,7 @@ class Extractor(RuleSource):
         pass_through_common_words: bool,
         extra_rule_features: bool,
         min_rule_share: float,
+        keep_names_and_numbers: bool,
         /,
     ) -> None: ...
 

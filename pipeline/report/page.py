@@ -62,7 +62,9 @@ def _curves(runs: Sequence[RunView]) -> Markup:
         f"{measures} on dev": {run.name: run.curve("dev") for run in runs},
         "Mean gold score of the 1-best in training": {run.name: run.curve("train") for run in runs},
         "Length ratio of the 1-best to the references": {run.name: run.length_curve(length_ratio) for run in runs},
-        "Share of unknown source words": {run.name: run.length_curve(unknown_share) for run in runs},
+        "Unknown source words, in percent": {
+            run.name: [(epoch, 100 * share) for epoch, share in run.length_curve(unknown_share)] for run in runs
+        },
     }
     return tag("div", (line_chart(title, "epoch", series) for title, series in charts.items()), class_="row")
 
@@ -80,7 +82,7 @@ def _by_length(run: RunView) -> Iterator[Markup]:
         scores = _score(run.score(start)), _score(run.score(best))
         rows.append([name, f"{sentences:.0f}", *scores, _shown(ratio, ".3f"), _shown(unknown, ".1%")])
     head = ["words", "sentences", f"{run.measure} at start", f"{run.measure} at best", "length ratio", "unknown words"]
-    yield table(head, rows)
+    yield table(head, rows, "wide")
 
 
 def _time(run: RunView) -> Iterator[Markup]:

@@ -32,6 +32,7 @@ class CorpusIndex:
                 ini.pass_through_common_words,
                 ini.extra_rule_features,
                 ini.min_rule_share,
+                ini.keep_names_and_numbers,
             )
 
     def is_counted_in(self, language_model: str, class_map: str | None) -> bool:

@@ -40,6 +40,9 @@ class Ini:
     pass_through_common_words: bool = option(True, Option("With an index: let common words pass through too."))
     extra_rule_features: bool = option(False, Option("With an index: add features for low counts and unlinked words."))
     min_rule_share: float = option(0.0, Option("With an index: drop rules that fewer samples yield.", low=0, high=1))
+    keep_names_and_numbers: bool = option(
+        False, Option("With an index: split no names, let all numbers pass, and count those that a rule changes.")
+    )
     add_pass_through_rules: bool = option(False, Option("Let every source word translate to itself."))
     add_extra_pass_through_features: int = option(0, Option("The largest L of `PassThrough_L`.", low=0, high=100))
     scfg_max_span_limit: int = option(10, Option("The most words that a grammar rule covers.", low=1))

@@ -7,6 +7,7 @@ corpus_index={index}
 split_unknown_words=true
 extra_rule_features=true
 min_rule_share=0.02
+keep_names_and_numbers=true
 weights={weights}
 add_pass_through_rules=true
 pass_through_common_words=false
@@ -34,10 +35,12 @@ START_WEIGHTS = {
     "IsSingletonFE": -0.2,
     "LanguageModel": 0.1,
     "LanguageModel_OOV": -0.3,
+    "LargeNumberChanged": -0.7,
     "MaxLexEgivenF": -0.1,
     "MaxLexFgivenE": -0.08,
     "PassThrough": -0.35,
     "SampleCountF": -0.04,
+    "SmallNumberChanged": -0.4,
     "UnlinkedE": -0.08,
     "UnlinkedF": -0.05,
     "Unsplit": -0.1,

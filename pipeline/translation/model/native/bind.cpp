@@ -106,10 +106,10 @@ void bind_index(py::module_& module) {
   });
   py::class_<Extractor, RuleSource>(module, "Extractor")
       .def(py::init([](py::dict tables, Workspace& workspace, bool split_unknown_words, bool pass_through_common_words,
-                       bool extra_rule_features, double min_rule_share) {
+                       bool extra_rule_features, double min_rule_share, bool keep_names_and_numbers) {
              return std::make_unique<Extractor>(
                  index_in(tables), workspace,
-                 ExtractorOptions{split_unknown_words, pass_through_common_words, extra_rule_features, min_rule_share});
+                 ExtractorOptions{split_unknown_words, pass_through_common_words, extra_rule_features, min_rule_share, keep_names_and_numbers});
            }),
            py::keep_alive<1, 2>(), py::keep_alive<1, 3>());
 }

@@ -1,5 +1,7 @@
 #include "pipeline/translation/model/native/extractor.h"
 
+#include "pipeline/translation/model/native/names_and_numbers.h"
+
 namespace shardtune {
 namespace {
 
@@ -30,6 +32,10 @@ Extractor::Extractor(const Index& index, Workspace& workspace, ExtractorOptions 
   target_words_.assign(target_names_.size(), NameTable::kAbsent);
   for (size_t n = 0; n <= kMaxSamples + 1; ++n) logarithms_.push_back(std::log10(std::max<size_t>(n, 1)));
   if (options.split_unknown_words) splitter_.emplace(index_, source_names_, left_out_);
+  if (options.keep_names_and_numbers) {
+    keeps_capitalised_words_ = capitals_mark_names(index_, source_names_, target_names_);
+    for (uint32_t id = 0; id < target_names_.size(); ++id) target_numbers_.push_back(number_in(target_names_[id]));
+  }
 }
 
 size_t Extractor::extract(std::optional<Text> reference) {
@@ -71,7 +77,8 @@ void Extractor::split_unknown_words() {
   Source split;
   for (const Source::Token& token : workspace_.source.tokens) {
     std::vector<Word> parts;
-    if (!splitter_->translates(left_out_.source[token.begin]))
+    const bool is_name = keeps_capitalised_words_ && is_capitalised(workspace_.vocabulary[token.word]);
+    if (!is_name && !splitter_->translates(left_out_.source[token.begin]))
       for (uint32_t part : splitter_->split(workspace_.vocabulary[token.word]))
         parts.push_back(workspace_.vocabulary.add(source_names_[part]));
     split.add(token.word, parts.empty() ? Span<Word>(&token.word, 1) : Span<Word>(parts));
@@ -80,6 +87,7 @@ void Extractor::split_unknown_words() {
 }
 
 void Extractor::hold_back(Word word) {
+  if (options_.keep_names_and_numbers && number_in(workspace_.vocabulary[word])) return;
   for (Source::Token& token : workspace_.source.tokens) token.may_pass &= token.word != word;
 }
 
@@ -99,10 +107,27 @@ void Extractor::add_rules(const Pattern& pattern, RuleCounter::Form form) {
     source[length++] = position == Pattern::kGap ? ~category : workspace_.source.words[position];
   if (form & RuleCounter::kAfter) source[length++] = ~category;
   int32_t group = workspace_.sentence_rules.add_group(category, {source, length});
+  source_side_.clear();
+  for (size_t i = 0; options_.keep_names_and_numbers && i < length; ++i)
+    if (uint64_t number = source[i] < 0 ? 0 : number_in(workspace_.vocabulary[source[i]]))
+      source_side_.push_back(number);
   for (const RuleCounter::Rule& rule : rules) {
     add_rule(pattern, rule);
+    if (options_.keep_names_and_numbers) add_number_features(counter_.target(rule));
     workspace_.sentence_rules.end_rule(group);
   }
+}
+
+void Extractor::add_number_features(Span<int32_t> target) {
+  target_side_.clear();
+  for (int32_t symbol : target)
+    if (symbol >= 0 && target_numbers_[symbol]) target_side_.push_back(target_numbers_[symbol]);
+  Grammar& grammar = workspace_.sentence_rules;
+  ChangedNumbers changed;
+  changed.count_missing(source_side_, target_side_);
+  changed.count_missing(target_side_, source_side_);
+  if (changed.small) grammar.add_feature(grammar.feature_names.add("SmallNumberChanged"), changed.small);
+  if (changed.large) grammar.add_feature(grammar.feature_names.add("LargeNumberChanged"), changed.large);
 }
 
 void Extractor::add_rule(const Pattern& pattern, const RuleCounter::Rule& rule) {

@@ -14,6 +14,7 @@ namespace shardtune {
 struct ExtractorOptions {
   bool split_unknown_words, pass_through_common_words, extra_rule_features;
   double min_rule_share;
+  bool keep_names_and_numbers = false;
 };
 
 // The decoder's source of rules for a prepared translation model. It finds the sentence's patterns in the corpus,
@@ -32,6 +33,7 @@ class Extractor : public RuleSource {
   void hold_back(Word word);
   void add_rules(const Pattern& pattern, RuleCounter::Form form);
   void add_rule(const Pattern& pattern, const RuleCounter::Rule& rule);
+  void add_number_features(Span<int32_t> target);
   Word target_word(uint32_t id);
 
   Index index_;
@@ -47,6 +49,11 @@ class Extractor : public RuleSource {
   RuleCounter counter_;
   std::optional<WordSplitter> splitter_;
   std::vector<int32_t> features_;
+
+  // For keep_names_and_numbers
+  bool keeps_capitalised_words_ = false;
+  std::vector<uint64_t> target_numbers_;             // `number_in` each of the corpus's target words
+  std::vector<uint64_t> source_side_, target_side_;  // the numbers of the rule at hand
 };
 
 }  // namespace shardtune

@@ -59,7 +59,8 @@ def rules_of(decoder, words, without=None):
 def test_rules_and_features_equal_brute_force(seed, size, longest, vocabulary):
     pick = random.Random(seed)
     corpus = random_corpus(pick, size, longest, vocabulary)
-    decoder = decoder_for(corpus, "model", split_unknown_words=False, extra_rule_features=False, min_rule_share=0)
+    plain = dict.fromkeys(["split_unknown_words", "extra_rule_features", "keep_names_and_numbers"], False)
+    decoder = decoder_for(corpus, "model", **plain, min_rule_share=0)
     for words in (max((source for source, *_ in corpus), key=len), pick.choices(vocabulary + "z", k=6)):
         assert rules_of(decoder, words) == extract(corpus, words) != {}
 
@@ -123,7 +124,7 @@ def test_extra_features_and_the_least_share_follow_from_the_plain_rules(seed, sh
                 linked = {link.split("-")[column] for link in links.split()}
                 extra[name] = sum(word[0] != "[" for word in side.split()) - len(linked)
             expected[source, target] = (features | {name: value for name, value in extra.items() if value}, links)
-    assert rules_of(decoder_for(corpus, "model", min_rule_share=share), words) == expected
+    assert rules_of(decoder_for(corpus, "model", min_rule_share=share, keep_names_and_numbers=False), words) == expected
     assert 0 < len(expected) < len(plain)
 
 
