@@ -43,7 +43,7 @@ def best_step(pool: Pool, metric: Metric, scores: Vector, slopes: Vector, low: f
     The score is constant between the steps at which some list's best candidate changes. The result is the middle of the
     best such interval, and of equal ones the nearest to 0; it is 0 itself if that is no worse.
     """
-    first, steps, before, after = _native.upper_envelopes(scores, slopes, pool.starts, low, high)  # type: ignore[attr-defined]
+    first, steps, before, after = _native.upper_envelopes(scores, slopes, pool.starts, low, high)
     if not len(steps):
         return 0.0
     changes = np.vstack([pool.statistics[first].sum(axis=0), pool.statistics[after] - pool.statistics[before]])

@@ -109,7 +109,8 @@ void bind_index(py::module_& module) {
                        bool extra_rule_features, double min_rule_share, bool keep_names_and_numbers) {
              return std::make_unique<Extractor>(
                  index_in(tables), workspace,
-                 ExtractorOptions{split_unknown_words, pass_through_common_words, extra_rule_features, min_rule_share, keep_names_and_numbers});
+                 ExtractorOptions{split_unknown_words, pass_through_common_words, extra_rule_features, min_rule_share,
+                                  keep_names_and_numbers});
            }),
            py::keep_alive<1, 2>(), py::keep_alive<1, 3>());
 }

@@ -50,7 +50,8 @@ PairCounts::PairCounts(const Side& source, const Side& target) {
 }
 
 // Counts for one word at a time, so that the many pairs which meet by chance are never stored. The guess is the
-// number of shared sentences times Dice's coefficient. Of two words in equally many sentences, the source lists the pair.
+// number of shared sentences times Dice's coefficient. Of two words in equally many sentences, the source lists the
+// pair.
 void PairCounts::guess_lists(int side, const Rows<uint32_t>& sentences, const Rows<uint32_t>& partners,
                              const Rows<uint32_t>& partners_sentences) {
   std::vector<uint16_t> shared(partners_sentences.size());
@@ -108,7 +109,8 @@ void PairCounts::update() {
 }
 
 PairCounts::Matcher::Matcher(const PairCounts& counts)
-    : counts_(counts), last_positions_(std::max(counts.totals[kSourceSide].size(), counts.totals[kTargetSide].size())) {}
+    : counts_(counts),
+      last_positions_(std::max(counts.totals[kSourceSide].size(), counts.totals[kTargetSide].size())) {}
 
 void PairCounts::Matcher::match(Span<uint32_t> source, Span<uint32_t> target) {
   matches_.clear();

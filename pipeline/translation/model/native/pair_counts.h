@@ -44,9 +44,7 @@ class PairCounts {
   PairCounts(const Side& source, const Side& target);
 
   // Adds to the pair's next count. Threads may call this at once.
-  void expect(size_t pair, float count) {
-    expected_[pair].fetch_add(to_fixed(count), std::memory_order_relaxed);
-  }
+  void expect(size_t pair, float count) { expected_[pair].fetch_add(to_fixed(count), std::memory_order_relaxed); }
   // The next counts become the counts, and pairs that are hardly ever linked are dropped.
   void update();
 

@@ -3,7 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import final, history, refused, run, unzipped, write
+from harness import final, history, refused, run, write
 from oracles import read_arpa
 from toy_bitext import write_parts
 
