@@ -38,11 +38,12 @@ class Mixer:
         elif self._norm:
             self._norm.add(ids, values)
 
-    def mean(self, shards: int, total_share: float) -> Any:
-        """The mixed model, of the kind that was taken in."""
+    def mean(self, shards: int, total_share: float, among: Ids | None = None) -> Any:
+        """The mixed model, of the kind that was taken in. `among` narrows the choice to some ids."""
         size = len(self.space)
         norms = self._norm.result(size, shards) if self._norm else np.zeros(0)
-        kept = self._selection.choose(self.space, np.delete(np.arange(size), self._counters), norms)
+        among = np.delete(np.arange(size), self._counters) if among is None else among
+        kept = self._selection.choose(self.space, among, norms)
         means = self._sum[kept] / total_share
         if not (is_finite := np.isfinite(means)).all():
             name = self.space.name(int(kept[is_finite.argmin()]))

@@ -37,7 +37,7 @@ def run_epochs(driver: Driver, journal: Journal, callback: Callable[[Epoch], obj
         with clock("train"):
             trained = train(driver, epoch, shards, start, journal.course().scale, journal.steps())
         with clock("mix"):
-            mixed = mix(driver, epoch, start, trained.results)
+            mixed = mix(driver, epoch, start, trained.results, trained.shares)
         with clock("search"):
             mixed, dev = search_mixed(driver, epoch, mixed)
         with clock("validate"):

@@ -111,6 +111,37 @@ def copies(others: int, sentences: int, repeats: int) -> None:
     print(f"{once} ms with one copy and {often} ms with 10,000: {spread([b / a for a, b in runs], 2)} times as much")
 
 
+def _write_lists(path: str, features: int) -> None:
+    """1,000 lists of 10 candidates with 50 feature values each, spread over so many names."""
+    pick = random.Random(1)
+    with Path(path).open("w") as file:
+        for row in range(10_000):
+            names = range(50 * row, 50 * row + 50) if features > 2 else range(2)
+            values = " ".join(f"f_{name % features}={pick.random():.3f}" for name in names)
+            file.write(f"{row // 10} ||| {' '.join(pick.choices('abcdef', k=8))} ||| {values} ||| 0\n")
+
+
+@main.command(name="many-shards")
+@click.option("--flags", default="", help="More flags for parallelize, such as -D.")
+@click.option("--repeats", default=3)
+def many_shards(flags: str, repeats: int) -> None:
+    """Wall time of a first and a second epoch in 500 shards, on lists with 2 features and with 500,000."""
+    Path("references").write_text("a b c d e f a b\n" * 1000)
+
+    def seconds(features: int) -> list[float]:
+        lists = f"--nbest {features} --reference references --features none --no-line-search"
+        measure(f"rm -rf work && parallelize {lists} -s 500 -e 2 {flags}")
+        return [sum(row["seconds"].values()) for row in history("work")]
+
+    for features in (2, 500_000):
+        _write_lists(str(features), features)
+    runs = [(seconds(2), seconds(500_000)) for _ in range(repeats)]
+    for epoch in (0, 1):
+        few, many = ([run[side][epoch] for run in runs] for side in (0, 1))
+        ratios = spread([b / a for a, b in zip(few, many, strict=True)], 2)
+        print(f"epoch {epoch}: {spread(few, 2)} s and {spread(many, 2)} s, {ratios} times as much")
+
+
 _MIX = "import mixing; mixing.mix((mixing.load(f'{{i % 20}}.gz') for i in range({})), 'l2 select_k 100000')"
 
 

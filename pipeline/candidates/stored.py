@@ -56,6 +56,10 @@ class StoreProvider(Provider):
         dense, kinds = self._kinds
         return None if feature in dense else kinds.family(feature)
 
+    def features_of(self, place: Place, sentences: Iterable[int]) -> bytes:
+        """The names of the features that the lists of these sentences have, each followed by NUL."""
+        return self._store(self._stem(place)).features_of(sentences)
+
     def open(self, place: Place, replica: Replica, metric: Metric) -> CandidateSource:
         source = StoreSource(self._store(self._stem(place)), replica.names, self._conf.k, self._conf.unique_kbest)
         if self._conf.normalize:

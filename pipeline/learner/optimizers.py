@@ -2,7 +2,7 @@
 but takes time only for those that it changes."""
 
 import math
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -28,6 +28,11 @@ class Accumulator:
         if self._now >= len(self._powers) and self._powers[-1] > 0 and self._decay < 1:
             # From libm, since numpy's power differs between processors.
             self._powers = np.array([math.pow(self._decay, n) for n in range(2 * self._now)])
+
+    @property
+    def total_decay(self) -> float:
+        """The factor on an entry that has not been written since the first step."""
+        return float(self._powers.take(self._now, mode="clip"))
 
     def __getitem__(self, ids: Ids) -> Vector:
         values: Vector = self._values[ids] * self._powers.take(self._now - self._written[ids], mode="clip")
@@ -73,6 +78,7 @@ class Optimizer(Protocol):
     """A rule for steps. `OPTIMIZERS` is the table of them."""
 
     state: dict[str, Accumulator]  # what is saved and mixed
+    has_momentum: ClassVar[bool] = False  # whether a step also moves features that its direction lacks
 
     def __init__(self, options: StepOptions) -> None: ...
 
@@ -80,7 +86,7 @@ class Optimizer(Protocol):
         """The change of the weights at a shard's `step`th step, counted from 1 over the whole run."""
 
 
-class Sgd:
+class Sgd(Optimizer):
     """Plain steps: the direction times the learning rate."""
 
     def __init__(self, options: StepOptions) -> None:
@@ -90,7 +96,7 @@ class Sgd:
         return ids, self._rate * direction
 
 
-class AdaDelta:
+class AdaDelta(Optimizer):
     """Steps whose size follows the earlier steps and directions of each feature (Zeiler 2012)."""
 
     EPSILON = 1e-6
@@ -105,7 +111,7 @@ class AdaDelta:
         return ids, change
 
 
-class AdaGrad:
+class AdaGrad(Optimizer):
     """Steps that shrink as a feature's directions add up (Duchi, Hazan and Singer 2011)."""
 
     EPSILON = 1e-8
@@ -119,11 +125,12 @@ class AdaGrad:
         return ids, self._rate * direction / (np.sqrt(squares) + self.EPSILON)
 
 
-class Adam:
+class Adam(Optimizer):
     """Kingma and Ba 2015. Momentum moves a feature for some 300 steps after it was last touched."""
 
     BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
     AT_REST = 1e-15  # of the learning rate
+    has_momentum = True
 
     def __init__(self, options: StepOptions) -> None:
         self._rate, self._momentum = options.learning_rate, Momentum(self.BETA_1)

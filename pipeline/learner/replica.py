@@ -115,6 +115,10 @@ class Replica:
             part: self.model(accumulator[ids], for_file=for_file) for part, accumulator in self._optimizer.state.items()
         }
 
+    def decays(self) -> list[float]:
+        """For each accumulator of the state, what the steps so far have left of a feature that none of them had."""
+        return [accumulator.total_decay for accumulator in self._optimizer.state.values()]
+
     def normalize(self, spreads: Callable[[Ids], Vector]) -> None:
         """Step as if each feature had been divided by its spread, where that is not zero."""
         self._spreads = spreads

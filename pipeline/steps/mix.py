@@ -1,13 +1,14 @@
 """Mixing the shards' results into the weights and the optimizer state of an epoch."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import mixing
 from mixing import selection
 from mixing.spaces import Ids, Space
-from mixing.state import load_state, mix_state, save_state
+from mixing.state import State, load_state, mix_state, save_state
 from mixing.weights import Vector
 from pipeline.learner.combining import Contribution
 from pipeline.learner.optimizers import state_parts
@@ -16,6 +17,7 @@ from pipeline.work.folder import START, Checkpoint
 from pipeline.work.plan import Plan
 from pipeline.workers.rounds import open_combiner
 from pipeline.workers.schemes import scheme_of
+from pipeline.workers.shares import Share, Whole
 
 log = logging.getLogger("shardtune")
 
@@ -48,7 +50,8 @@ def _contribution(plan: Plan, epoch: int, shard: int, result: Checkpoint) -> Con
     return Contribution(mixing.load(result.weights), visits)
 
 
-def mix(driver: Driver, epoch: int, start: Checkpoint, results: Sequence[Checkpoint]) -> Mixed:
+def mix(driver: Driver, epoch: int, start: Checkpoint, results: Sequence[Checkpoint], shares: Sequence[Path]) -> Mixed:
+    """The shards have left either `results` or `shares`."""
     plan = driver.plan
     conf, out = plan.conf, checkpoint_after(plan, epoch)
     chosen = selection.parse(plan.run.lplp_args, conf.encoding)
@@ -56,14 +59,18 @@ def mix(driver: Driver, epoch: int, start: Checkpoint, results: Sequence[Checkpo
         chosen = _AnnouncedCut(chosen.norm, chosen.k)
     shards, combiner = enumerate(results), open_combiner(plan, driver.trainer, epoch, chosen)
     is_combined = plan.run.dense_only or scheme_of(plan, driver.trainer).mixes_in_workers
-    if is_combined:
+    parts = state_parts(conf)
+    states: Iterable[State] = (load_state(result.state, parts) for result in results if result.state)
+    if shares:
+        weights, state = Whole(plan, start).mixed(map(Share.load, shares), chosen)
+        states = [state]
+    elif is_combined:
         weights = mixing.load(results[0].weights)
     else:
         weights = combiner.combine(mixing.load(start.weights), (_contribution(plan, epoch, *shard) for shard in shards))
-    states = [result.state for result in results if result.state]
     with plan.work.adding(epoch) as staged:
-        if out.state and states and (parts := state_parts(conf)):
-            save_state(mix_state((load_state(state, parts) for state in states), keep=weights), staged(out.state))
+        if out.state and parts and (shares or any(result.state for result in results)):
+            save_state(mix_state(states, keep=weights), staged(out.state))
         if plan.run.outer_momentum and not is_combined:
             mixing.save(combiner.velocity, staged(plan.work.velocity(epoch)))
         mixing.save(weights, staged(out.weights))

@@ -1,6 +1,7 @@
 """Training all shards for one epoch."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pipeline.config.resolve import fit_to_lists
@@ -9,7 +10,9 @@ from pipeline.steps.driver import Driver, summed
 from pipeline.steps.search import search_start
 from pipeline.work.figures import Figures, Place
 from pipeline.work.folder import START, Checkpoint
+from pipeline.workers.dispatch import require_checkpoint
 from pipeline.workers.schemes import scheme_of
+from pipeline.workers.shares import shares_pay
 from shards.sharding import ShardFile
 
 
@@ -17,6 +20,7 @@ class Trained(NamedTuple):
     """What the shards have made of one epoch."""
 
     results: list[Checkpoint]  # to be mixed
+    shares: list[Path]  # or else these
     figures: Figures
     steps: list[int]  # of each shard's optimizer, since the run began
     seconds: list[float]  # of each shard
@@ -39,7 +43,7 @@ def train(
     """`scale` is the schedule's factor on the steps, and `steps` says how many each shard has made so far."""
     plan, conf, dispatcher = driver.plan, driver.plan.conf, driver.dispatcher
     if not shards:  # the control trains nothing
-        return Trained([start._replace(state=None)], Figures(), list(steps), [], {})
+        return Trained([start._replace(state=None)], [], Figures(), list(steps), [], {})
     if plan.run.reuse_lists:
         _store_lists(driver, shards)
     if epoch and plan.run.outer_momentum:
@@ -47,9 +51,12 @@ def train(
     if (longest := driver.make_lists(Place("train", epoch, 0), start)) is not None:
         conf = fit_to_lists(conf, longest)
     settings = {key: getattr(conf, key) for key in plan.set_each_epoch}
+    require_checkpoint(plan, start)
+    shares = [plan.work.share(epoch, shard) for shard in range(len(shards))] if shares_pay(plan, start) else []
+    function = "train_share" if shares else driver.trainer.task
     tasks = [
         dispatcher.task(
-            driver.trainer.task, Place("train", epoch, shard), start, scale=scale, steps=steps[shard], settings=settings
+            function, Place("train", epoch, shard), start, scale=scale, steps=steps[shard], settings=settings
         )
         for shard in range(len(shards))
     ]
@@ -59,4 +66,5 @@ def train(
     if epoch == 0 and not conf.disable_learning:
         driver.trainer.review(figures)
     steps, seconds = [report["steps"] for report in reports], [round(report["seconds"], 3) for report in reports]
-    return Trained(scheme_of(plan, driver.trainer).results(epoch), figures, steps, seconds, settings)
+    results = [] if shares else scheme_of(plan, driver.trainer).results(epoch)
+    return Trained(results, shares, figures, steps, seconds, settings)

@@ -80,6 +80,10 @@ class WorkFolder:
     def visits(self, epoch: int, shard: int) -> Path:
         return self._model(f"visits.{shard}.{epoch}")
 
+    def share(self, epoch: int, shard: int) -> Path:
+        """Stands in for a shard's weights and state, where it has held only those of its own features."""
+        return self.root / f"share.{shard}.{epoch}.npz"
+
     def velocity(self, epoch: int) -> Path:
         """The outer optimizer's state."""
         return self._model(f"velocity.{epoch}")

@@ -10,9 +10,12 @@ from pathlib import Path
 from pipeline.work.ledger import ANY, UNKNOWN, Entry
 from shards import checksums, streams
 
-_NUMBERED = r"weights|centre|kept|raw|updates|adadelta|adagrad|adam|shard|lines|out(?:\.dev|\.test|\.decode)?"
+_NUMBERED = (
+    r"weights|share|visits|velocity|centre|kept|raw|updates|adadelta|adagrad|adam|shard|lines"
+    r"|out(?:\.dev|\.test|\.decode|\.search)?"
+)
 _OF_A_RUN = re.compile(
-    rf"(?P<kind>{_NUMBERED}|(?:dev|test)(?:\.lines)?)(?P<numbers>(?:\.\d+|\.start|\.final)+)"
+    rf"(?P<kind>{_NUMBERED}|(?:dev|test)(?:\.lines)?)(?P<numbers>(?:\.\d+|\.start|\.searched|\.final)+)"
     r"(?P<suffix>(?:\.[a-z_]+)?\.(?:gz|npz|npy))?"
 )
 _RECORDS = (
@@ -24,7 +27,7 @@ _RECORDS = (
     "run.origin.json",
     "run.model.json",
 )
-_PREPARED = re.compile(r"(train|dev|test|lm)(\.-?\d+)*\.(lists|index|merged|gz|npy|output\.gz|bin)")
+_PREPARED = re.compile(r"(train|dev|test|lm|decoded)(\.-?\d+)*\.(lists|index|merged|gz|npy|output\.gz|bin)")
 
 
 def _parsed(name: str) -> tuple[str, list[str]] | None:
@@ -63,7 +66,8 @@ class _Traces:
             self._finished += 1
 
     def _has_result(self, epoch: int) -> bool:
-        return bool(self._shards and {f"weights.0.{epoch}.gz", f"weights.0.{epoch}.npz"} & self.names)
+        results = {f"weights.0.{epoch}.gz", f"weights.0.{epoch}.npz", f"share.0.{epoch}.npz"}
+        return bool(self._shards and results & self.names)
 
     def is_of_the_run(self, kind: str, numbers: list[str]) -> bool:
         if kind.startswith(("dev", "test")):

@@ -19,10 +19,11 @@ from pathlib import Path
 from typing import Any
 
 import mixing
-from mixing.spaces import Space, space_of
+from mixing.spaces import Space, SparseSpace, space_of
 from mixing.state import load_state
 from pipeline.candidates.provider import EpochProvider
 from pipeline.learner.optimizers import state_parts
+from pipeline.learner.passes import run_passes
 from pipeline.learner.protocol import Learner
 from pipeline.learner.replica import Replica
 from pipeline.learner.traces import Traces
@@ -33,6 +34,7 @@ from pipeline.work.folder import START, Checkpoint, WorkFolder, checksums_within
 from pipeline.work.plan import Plan
 from pipeline.workers.member import Member
 from pipeline.workers.schemes import Mix, scheme_of
+from pipeline.workers.shares import Share, Whole
 from shards import checksums, streams
 from shards.corpus import Line
 from shards.errors import RunError
@@ -142,6 +144,29 @@ def train(tasks: Sequence[Task], exchange: Exchange) -> None:
             scheme.train(members, exchange)
         for attempt, member in zip(attempts, members, strict=True):
             attempt.finish(member.learner.figures, member.learner.replica.steps)
+
+
+@lru_cache(maxsize=1)
+def _whole(run: tuple[str, str, str], start: Checkpoint) -> Whole:
+    """Kept from task to task of one epoch."""
+    return Whole(_run(*run)[0], start)
+
+
+def train_share(tasks: Sequence[Task], exchange: Exchange) -> None:
+    """Train one shard of lists, on the weights of its own features alone."""
+    from pipeline.candidates.stored import StoreProvider
+
+    with _Attempt(tasks[0]) as attempt:
+        conf, provider, arguments = attempt.conf, attempt.trainer.provider, attempt.task.arguments
+        assert isinstance(provider, StoreProvider)
+        features = provider.features_of(attempt.place, (line.id for line in attempt.shard))
+        replica = Replica(SparseSpace(), conf, arguments["scale"], arguments["steps"], attempt.plan.run.max_updates)
+        replica.load(*_whole(tuple(arguments["run"]), attempt.start).cut(features))
+        with ExitStack() as files:
+            member = _member(attempt, replica, files)
+            weights = run_passes(member.learner, conf, member.lines, member.kept)
+        Share.of(replica, weights).save(attempt.out.share(attempt.place.epoch, attempt.place.shard))
+        attempt.finish(member.learner.figures, replica.steps)
 
 
 def train_outside(tasks: Sequence[Task], exchange: Exchange) -> None:
