@@ -29,7 +29,8 @@ const char* const kSeeds[] = {
     "-1 <s> a -1\n\\3-grams:\n-1 a a </s>\n\\end\\\n",
     "0 ||| a |0-1| b ||| 0-0 ||| WordScores= 1 ||| x= 1 2 y=3 z: 4 ||| 5\n1||| ||| y=1 ||| 2 ||| more\n",
     "a bärens-bär a ||| p q\n\n<seg grammar=\"g\"> bär a </seg> ||| q p r ||| s\nbären a b a ||| q p q p\n",
-    "0-0 1-1\n\n2-1 0-0\n"};
+    "0-0 1-1\n\n2-1 0-0\n",
+    "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"};
 constexpr size_t kReaders = std::size(kSeeds);
 
 void require(bool holds) {
@@ -95,8 +96,19 @@ void lists(Text text) {
   }
 }
 
-// Builds a model, with the given links or else its own, and decodes a training pair without it.
-void model(Text text, std::optional<Text> links) {
+// Every four bytes of `damage` name a table, a place in it, and the bits to flip there.
+template <class Record>
+void flip_bits(std::vector<Record>& table, size_t number, Text damage) {
+  const size_t size = table.size() * sizeof(Record);
+  for (size_t i = 0; i + 4 <= damage.size() && size; i += 4)
+    if (damage[i] % 17u == number)
+      reinterpret_cast<char*>(table.data())[(damage[i + 1] * 128u + damage[i + 2]) % size] ^=
+          2 * (damage[i + 3] ^ 'a') + (damage[i + 3] < '0');
+}
+
+// Builds a model, with the given links or else its own, and decodes a training pair without it. Its tables are
+// damaged first, as those of a stored model may be.
+void model(Text text, std::optional<Text> links, Text damage = "") {
   BitextCleaner cleaner(200, true);
   CleanLines clean = cleaner.clean({text, "", 1});
   NumberedBitext bitext;
@@ -108,25 +120,30 @@ void model(Text text, std::optional<Text> links) {
     reader.read({*links, "", 1});
     alignment = reader.finish("");
   } else {
-    Aligner aligner(bitext);
-    for (int i = 0; i < 2; ++i) aligner.expect(0, bitext.size()), aligner.maximize();
+    Aligner aligner(bitext.source, bitext.target);
+    for (bool with_jumps : {false, true}) aligner.expect(0, bitext.size(), with_jumps), aligner.maximize();
     alignment = aligner.align(0, bitext.size());
   }
-  IndexTables<Owned> owned = build_index(bitext, alignment);
+  IndexTables<Owned> owned = build_index(bitext, alignment, !links);
+  size_t number = 0;
+  owned.each([&](const char*, auto& table) { flip_bits(table, number++, damage); });
   Index index{owned.source_names, owned.target_names,  owned.sentences,     owned.tokens,
               owned.target_words, owned.links,         owned.occurrences,   owned.word_starts,
               owned.link_counts,  owned.source_totals, owned.target_totals, owned.pairs};
   Estimator estimator(bitext.target, 3);
   estimator.write_arpa([](Text) {});
-  auto counts = std::make_shared<CountModel>(3, estimator.words().slots(), estimator.tables().view(),
-                                             estimator.tables().histogram);
+  CountTables tables = estimator.tables();
+  std::vector<Slot<uint64_t>> words(estimator.words().slots().begin(), estimator.words().slots().end());
+  flip_bits(words, number++, damage), flip_bits(tables.packed, number++, damage);
+  flip_bits(tables.large, number++, damage), flip_bits(tables.histogram, number++, damage);
+  auto counts = std::make_shared<CountModel>(3, words, tables.view(), tables.histogram);
   counts->validate();
   validate(index);
   FeaturedDecoder decoder;
   decoder.language_models.add("LanguageModel", counts, nullptr, true);
   std::vector<Text> fields;
   split_at_bars(Text(clean.text).substr(0, clean.text.find('\n')), fields);
-  Extractor extractor(index, decoder, {true, false, true, 0.02});
+  Extractor extractor(index, decoder, {true, false, true, 0.02, true});
   decoder.start_sentence(fields[0], &extractor, fields[1]);
   decode(decoder);
   require(WordClasses(bitext.target, 2).text.sentences.size() == bitext.size());
@@ -142,7 +159,8 @@ bool feed(size_t reader, Text text) {
                                      arpa,
                                      lists,
                                      [](Text t) { model(t, std::nullopt); },
-                                     [](Text t) { model("a b ||| p q\n\nb a b ||| q p\n", t); }};
+                                     [](Text t) { model("a b ||| p q\n\nb a b ||| q p\n", t); },
+                                     [](Text t) { model(kSeeds[4], std::nullopt, t); }};
     readers[reader](text);
     return true;
   } catch (const BadInput&) {

@@ -19,5 +19,5 @@ def test_mutated_files_are_read_or_refused_under_the_address_and_undefined_behav
         list(pool.map(lambda path: run(["g++", *FLAGS, f"-I{ROOT}", "-c", path]), sources))
     run(["g++", *FLAGS, *(f"{path.stem}.o" for path in sources), "-o", "fuzz"])
     accepted = list(map(int, run("./fuzz 2000").stdout.split()))
-    assert len(accepted) == 6
+    assert len(accepted) == 7
     assert all(100 < count < 1950 for count in accepted)
