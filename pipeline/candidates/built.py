@@ -96,10 +96,20 @@ class BuiltProvider(DecoderProvider):
         if conf.lm:
             log.info("note: leave-one-out cannot apply to %s; it should not be trained on this bitext", conf.lm)
         recipe = Recipe(conf.alignment, conf.lm, encoding=conf.encoding, processes=self._request.run.processes_at_once)
+        if not self._request.alone:
+            self._refuse_lost_ini()
         _build(corpora, self._work.model, recipe)
         if not self._request.alone:
             self._refuse_changed_model()
         return super().prepare(corpora)
+
+    def _refuse_lost_ini(self) -> None:
+        """A run of format 1 has no record of its model, and would go on with today's if its own were made again."""
+        if self._work.history() and self._work.read("run.model") is None:
+            ini = Path(self._main_ini)
+            text = ini.read_bytes() if ini.is_file() else b""
+            if not text.endswith(b"\n") or b"feature_function=KLanguageModel" not in text:
+                raise InputError(f"{ini}: is missing or cut short; restore it, or start again with --overwrite")
 
     def _refuse_changed_model(self) -> None:
         """A user may edit the translation model between runs, but not within one."""

@@ -210,7 +210,7 @@ def test_each_part_of_a_translation_model_is_damaged_in_turn(inputs):
     parts = {path: path.read_bytes() for path in sorted(Path("model").iterdir())}
     for path, (kind, damage) in itertools.product(parts, DAMAGES.items()):
         content = damage(parts[path], pick)
-        path.unlink() if content is None else path.write_bytes(content.rstrip(b"\n")[:-1] if kind == "cut" else content)
+        path.unlink() if content is None else path.write_bytes(content)
         try:
             assert translations() == expected, f"{path} {kind}"
         except pipeline.InputError as error:

@@ -9,9 +9,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-import mixing
+from mixing.files import as_text
 from pipeline.translation.model.template import INI, START_WEIGHTS
-from pipeline.translation.model.texts import note_written, verify_text
+from pipeline.translation.model.texts import END, note_written, verify_text
 from pipeline.work import digests
 from shards import flatfile, streams
 from shards.errors import InputError
@@ -81,6 +81,7 @@ class ModelFolder:
         text = f"{_MARK}, format {flatfile.VERSION}. Paths are relative to this file.\n" + INI.format(**self._parts())
         if self.raw_text:
             text += f"raw_text={self.raw_text.name}\n"
+        text += END
         if self._found_ini and re.sub(_DIGEST, "", self._found_ini) != re.sub(_DIGEST, "", text):
             copy = self.root / f"cdec.{digests.of_file(self.ini)[:12]}.old"
             streams.copy(self.ini, copy)
@@ -92,7 +93,7 @@ class ModelFolder:
     def publish(self, inputs: Iterable[str]) -> None:
         """Make cdec.ini name the parts, and remove those of earlier models unless they are among the `inputs`."""
         if self.uses(self.weights) and not self.weights.exists():
-            mixing.save(START_WEIGHTS, self.weights)
+            streams.write(self.weights, as_text(START_WEIGHTS, " ") + END.encode())
             note_written(self.weights, editable=True)
         text = self._found_ini if self.is_published else self._write_ini()
         verify_text(self.ini)

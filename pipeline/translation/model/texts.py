@@ -4,15 +4,13 @@ It has a checksum for each map of classes, and the text of cdec.ini and the star
 """
 
 import json
-import logging
 from pathlib import Path
 
 from shards import checksums, streams
 from shards.errors import InputError
 
-log = logging.getLogger("shardtune")
-
 NAME = "cdec.sums"
+END = "# End of the file.\n"  # of an editable one, so that a cut differs from the removal of a line
 
 
 def _entries(folder: Path) -> dict[str, dict[str, str]]:
@@ -29,7 +27,7 @@ def note_written(path: Path, *, editable: bool = False) -> None:
 
 
 def verify_text(path: Path) -> None:
-    """Refuse a map of classes that has changed, and an editable file that is empty or ends in the middle of a line."""
+    """Refuse a map of classes that has changed, and an editable file that has lost its end."""
     entry = _entries(path.parent).get(path.name) if path.is_file() else None
     if not entry:
         return
@@ -40,6 +38,6 @@ def verify_text(path: Path) -> None:
         return
     written, found = entry["text"].encode(), path.read_bytes()
     if written.startswith(found) and written.rstrip() != found.rstrip():
-        if not found or b"\n" not in written[len(found) - 1 : len(found) + 1]:
-            raise InputError(f"{path}: is cut short; {cure}")
-        log.warning("%s: lacks the last lines that 'prepare' wrote; unless you have removed them, %s", path, cure)
+        raise InputError(
+            f"{path}: is cut short; {cure}. If you have removed lines yourself, keep the last: {END.strip()}"
+        )

@@ -104,7 +104,7 @@ def test_flat_files_that_are_cut_or_from_the_future_are_refused():
     whole = Path("flat").read_bytes()
     for content, message in (
         (whole[:-1], "truncated"),
-        (whole.replace(b'"version": 1', b'"version": 2'), "later shardtune"),
+        (whole.replace(b'"version": 2', b'"version": 3'), "later shardtune"),
     ):
         with pytest.raises(InputError, match=message):
             open_model(write("flat", content))

@@ -61,7 +61,7 @@ def test_counts_are_not_taken_away_through_another_class_map():
     run("shardtune prepare bitext -o model")
     ini, classes = Path("model/cdec.ini"), next(Path("model").glob("classes.*"))
     write("model/my map", classes.read_text().replace(" A ", " x ").replace(" B ", " A ").replace(" x ", " B "))
-    write(ini, ini.read_text().replace(classes.name, '"my map"'))
+    write(ini, ini.read_text().replace(f" {classes.name}", ' "my map"'))
     assert "another class map" in run("dtrain -b bitext -C model/cdec.ini -T 1 -X --stop_after 1 -R raw").stderr
     listed = run("shardtune translate -c model -k 9", given="a b\n").stdout
     trained, translated = ({*re.findall(r"ClassModel=\S+", text)} for text in (Path("raw").read_text(), listed))

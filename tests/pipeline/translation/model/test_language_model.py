@@ -44,7 +44,7 @@ def test_other_monolingual_text_replaces_the_language_model_alone(text_of):
     for content in ("C D\n", "D C\n"):
         prepare_file("bitext", Path("model"), Recipe(monolingual=(text_of("more", content),)), 200)
         found.append({(path.name, path.stat().st_mtime_ns) for path in Path("model").iterdir()})
-    assert sorted(name.split(".")[0] for name, _ in found[1] - found[0]) == ["cdec", "lm"]
+    assert {name.split(".")[0] for name, _ in found[1] - found[0]} == {"cdec", "lm"}
     assert len(found[0]) == len(found[1])
 
 

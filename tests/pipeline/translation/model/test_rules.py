@@ -12,6 +12,13 @@ from pipeline.translation.decoder.markup import Segment
 from pipeline.translation.model.prepare import Recipe, prepare_file
 from pipeline.translation.opening import open_decoder
 
+PLAIN = {
+    "split_unknown_words": False,
+    "extra_rule_features": False,
+    "keep_names_and_numbers": False,
+    "min_rule_share": 0,
+}
+
 
 def random_corpus(pick, size, longest, vocabulary):
     corpus = []
@@ -59,13 +66,9 @@ def rules_of(decoder, words, without=None):
 def test_rules_and_features_equal_brute_force(seed, size, longest, vocabulary):
     pick = random.Random(seed)
     corpus = random_corpus(pick, size, longest, vocabulary)
-    plain = dict.fromkeys(["split_unknown_words", "extra_rule_features", "keep_names_and_numbers"], False)
-    decoder = decoder_for(corpus, "model", **plain, min_rule_share=0)
+    decoder = decoder_for(corpus, "model", **PLAIN)
     for words in (max((source for source, *_ in corpus), key=len), pick.choices(vocabulary + "z", k=6)):
         assert rules_of(decoder, words) == extract(corpus, words) != {}
-
-
-PLAIN = {"split_unknown_words": False, "extra_rule_features": False, "min_rule_share": 0}
 
 
 @pytest.mark.parametrize(("seed", "size", "longest"), [(0, 1100, 6), (1, 12, 20)])
@@ -143,7 +146,8 @@ def test_leaving_a_pair_out_equals_the_corpus_without_all_its_copies(seed, size)
         in_classes = [(s, [members.get(w) or members[f"<rare>{w[-2:]}"] for w in t], a) for s, t, a in others]
         class_lm = ini_for(in_classes, f"classes{number}", order=5).language_models[0].path
         rest = ini_for(others, f"rest{number}")
-        rest = open_decoder(replace(rest, language_models=(rest.language_models[0], ("ClassModel", class_lm, classes))))
+        models = (rest.language_models[0], ("ClassModel", class_lm, classes))
+        rest = open_decoder(replace(rest, language_models=models, templates=ini.templates))
         reference = " ".join(target).encode()
         whole.load_sentence(Segment(" ".join(source).encode(), []), reference)
         rest.load_sentence(Segment(" ".join(source).encode(), []))

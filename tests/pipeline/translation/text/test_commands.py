@@ -39,7 +39,8 @@ def test_raw_text_goes_in_and_comes_out(raw):
     for kept in ("Zorn", "(1,250.50)", '<seg id="1">x</seg>', "|||", "https://a.org/b?c=1", "Omega!"):
         assert kept in copy
     assert copy.isascii()
-    assert (blank, long.count("."), done.stderr) == ("", 40, "")
+    assert (blank, done.stderr) == ("", "")
+    assert long.count(" says: ") == 2 * " ".join(references).count(" says: ") > 0
 
 
 def test_a_list_of_raw_text_is_read_back(raw):
