@@ -19,7 +19,6 @@ from pipeline.steps.validate import validate
 from pipeline.work.figures import Scored
 from pipeline.work.folder import START, WorkFolder
 from pipeline.work.journal import Journal, Stopwatch
-from pipeline.work.plan import Plan
 from pipeline.work.resume import note_output
 from pipeline.work.schedule import Row, is_scored
 from shards import streams
@@ -43,14 +42,23 @@ def run_epochs(driver: Driver, journal: Journal, callback: Callable[[Epoch], obj
         with clock("validate"):
             is_due = is_scored(plan.run, epoch, trained.steps)
             dev = (dev or validate(driver, "dev", epoch, mixed.checkpoint)) if is_due else None
-        row = _record(plan, journal, trained, mixed.weights, dev, clock)
+        row = _record(driver, journal, trained, mixed.weights, dev, clock)
         driver.dispatcher.tidy()
         if callback:
             callback(_epoch(row, plan.work))
     return _finish(driver, journal)
 
 
-def _record(plan: Plan, journal: Journal, trained: Trained, weights: Any, dev: Scored | None, clock: Stopwatch) -> Row:
+def _dense(driver: Driver, weights: Any) -> dict[str, float]:
+    """By the kinds that the provider has recorded. Those of `decoder_command` come too late for the start."""
+    plan, provider = driver.plan, driver.trainer.provider
+    family_of = provider.family_of if provider and plan.provider != "command" else None
+    return shown_weights(weights, plan.conf.print_weights, family_of)
+
+
+def _record(
+    driver: Driver, journal: Journal, trained: Trained, weights: Any, dev: Scored | None, clock: Stopwatch
+) -> Row:
     return journal.record(
         trained.figures,
         dev,
@@ -58,7 +66,7 @@ def _record(plan: Plan, journal: Journal, trained: Trained, weights: Any, dev: S
         steps=trained.steps,
         seconds=clock.seconds,
         shard_seconds=trained.seconds,
-        dense=shown_weights(weights, plan.conf.print_weights),
+        dense=_dense(driver, weights),
         **trained.settings,
     )
 
@@ -69,7 +77,7 @@ def record_start(driver: Driver, journal: Journal, setup_seconds: float) -> None
     journal.record_start(
         driver.corpora.get("dev", driver.corpora["train"]),
         validate(driver, "dev", START, start),
-        dense=shown_weights(mixing.load(start.weights), driver.plan.conf.print_weights),
+        dense=_dense(driver, mixing.load(start.weights)),
         seconds=round(setup_seconds, 3),
     )
 
