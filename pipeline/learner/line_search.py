@@ -108,13 +108,14 @@ def search(
 ) -> Found:
     """Better weights for the columns of `pool`, of the same size as `start` unless that is zero.
 
-    No column's weight moves by more than `reach` times that size, since a decoder's lists hold only the candidates that
-    are good near the weights that made them. The columns of `group`, the sparse families, also move together.
+    No column's weight moves so far that a usual difference in it counts for more than `reach` times that size, since a
+    decoder's lists hold only the candidates that are good near the weights that made them.
+    The columns of `group`, the sparse families, also move together.
     """
-    spreads, pick = pool.spreads(), np.random.RandomState(seed)
+    (spreads, jumps), pick = pool.spreads(), np.random.RandomState(seed)
     group = np.zeros(len(start), bool) if group is None else group
     size, varies = _size(start, spreads), spreads > 0
-    room = np.divide(reach * size if size else math.inf, spreads, out=np.zeros(len(start)), where=varies)
+    room = np.divide(reach * size if size else math.inf, jumps, out=np.zeros(len(start)), where=varies)
     bounds = np.array([start - room, start + room])
     results, seen = list[Vector](), list[Mask]()
     for _ in range(RESTARTS // 2):

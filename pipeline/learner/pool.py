@@ -68,7 +68,9 @@ class Pool(NamedTuple):
         found = np.flatnonzero(scores == np.repeat(highest, np.diff(self.starts)))
         return found[np.searchsorted(found, self.starts[:-1])]
 
-    def spreads(self) -> Vector:
-        """How far each column's values lie from those of their list's first candidate, on average."""
+    def spreads(self) -> tuple[Vector, Vector]:
+        """How far each column's values lie from their list's first: on average, and on average where they differ."""
         firsts = np.repeat(self.starts[:-1], np.diff(self.starts))
-        return np.array([np.abs(column - column[firsts]).mean() for column in self.values])
+        distances = [np.abs(column - column[firsts]) for column in self.values]
+        sums, counts = np.array([(column.sum(), np.count_nonzero(column)) for column in distances]).T
+        return sums / len(firsts), sums / np.maximum(counts, 1)

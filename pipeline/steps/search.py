@@ -11,6 +11,7 @@ import numpy as np
 import mixing
 from mixing import selection
 from pipeline.learner.columns import Lists, Scalable, is_family
+from pipeline.learner.length_matching import FAR, find_lever, step_to_length
 from pipeline.learner.line_search import search
 from pipeline.learner.pool import Pool
 from pipeline.metrics import make_metric
@@ -19,11 +20,13 @@ from pipeline.steps.mix import Mixed, checkpoint_after
 from pipeline.steps.validate import piece_positions
 from pipeline.work.figures import Place, Scored
 from pipeline.work.folder import START, Checkpoint
+from pipeline.work.lengths import length_ratio
 from pipeline.work.plan import Plan
 
 log = logging.getLogger("shardtune")
 
 _MOST_SENTENCES = 4000  # of a larger corpus, the search takes every second, third, ...
+_FOR_LENGTH = 300  # sentences are enough to measure the length ratio
 _MOST_COLUMNS = 200
 # How often dev may be decoded: before the first epoch, after each, and for the control.
 _START_ROUNDS, _EPOCH_ROUNDS, _CONTROL_ROUNDS = 4, 3, 20
@@ -37,30 +40,33 @@ class _Searched(NamedTuple):
     dev: Scored | None  # None unless the search has scored these very weights on all of dev
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Gatherer:
     """Has workers find the lists of dev, or without dev those of the training sentences, under trial weights."""
 
     driver: Driver
     epoch: int
+    rounds: int = 0  # so far
 
     @property
     def part(self) -> str:
         return "dev" if "dev" in self.driver.corpora else "train"
 
     @property
-    def every(self) -> int:
-        return math.ceil(len(self.driver.corpora[self.part]) / _MOST_SENTENCES)
+    def sees_all_of_dev(self) -> bool:
+        return self.part == "dev" and len(self.driver.corpora["dev"]) <= _MOST_SENTENCES
 
-    def gather(self, weights: mixing.Weights, round_: int) -> tuple[list[Lists], Scored]:
+    def gather(self, weights: mixing.Weights, most: int = _MOST_SENTENCES) -> tuple[list[Lists], Scored]:
         driver, work, corpus = self.driver, self.driver.plan.work, self.driver.corpora[self.part]
+        every, round_ = math.ceil(len(corpus) / most), self.rounds
+        self.rounds += 1
         pieces = range(len(piece_positions(driver.plan, corpus)))
         trial = Checkpoint(work.trial_weights(self.epoch, round_), None)
         with work.adding(self.epoch) as staged:
             mixing.save(weights, staged(trial.weights))
         places = [Place(self.part, self.epoch, piece) for piece in pieces]
-        tasks = [driver.dispatcher.task("gather", place, trial, round=round_, every=self.every) for place in places]
-        sizes = [math.ceil(len(positions) / self.every) for positions in piece_positions(driver.plan, corpus)]
+        tasks = [driver.dispatcher.task("gather", place, trial, round=round_, every=every) for place in places]
+        sizes = [math.ceil(len(positions) / every) for positions in piece_positions(driver.plan, corpus)]
         figures = summed(driver.dispatcher.run("line search", tasks, sizes))
         files = [work.trial_lists(self.epoch, round_, piece) for piece in pieces]
         lists = [Lists.load(file) for file in files]
@@ -82,6 +88,33 @@ def _has_room(plan: Plan, features: int) -> bool:
     return isinstance(chosen, selection.Everything) or (isinstance(chosen, selection.Largest) and features <= chosen.k)
 
 
+def _with_right_length(
+    gatherer: _Gatherer, weights: mixing.Weights, lists: list[Lists], scored: Scored
+) -> mixing.Weights | None:
+    """None unless the length ratio is far from 1, and one weight can set it."""
+    plan, provider, ratio = (
+        gatherer.driver.plan,
+        gatherer.driver.trainer.provider,
+        length_ratio(scored.figures.statistics),
+    )
+    columns, labels = make_metric(plan.conf).length_columns, _columns(lists)
+    if plan.uses_lists or not (provider and columns and ratio and labels) or abs(ratio - 1) < FAR:
+        return None
+    scalable, pool = Scalable(weights, provider.family_of), Pool.joined([piece.pool(labels) for piece in lists])
+    settings = np.array([scalable.setting(label) for label in labels])
+    lever = find_lever(pool, settings, columns[0])
+    if lever is None or is_family(label := labels[lever.column]) or not scalable.setting(label):
+        return None
+
+    def after(step: float) -> mixing.Weights:
+        return scalable.under({label: scalable.setting(label) + step})
+
+    def ratio_after(step: float) -> float:
+        return length_ratio(gatherer.gather(after(step), _FOR_LENGTH)[1].figures.statistics) or 0.0
+
+    return after(step_to_length(lever, ratio, ratio_after))
+
+
 def _line_search(driver: Driver, epoch: int, weights: mixing.Weights, rounds: int) -> _Searched:
     """A decoder makes lists up to `rounds` times, each under the weights found so far; the best of these weights win.
 
@@ -89,20 +122,26 @@ def _line_search(driver: Driver, epoch: int, weights: mixing.Weights, rounds: in
     """
     plan, provider, gatherer = driver.plan, driver.trainer.provider, _Gatherer(driver, epoch)
     assert provider
-    metric, scalable = make_metric(plan.conf), Scalable(weights, provider.family_of)
-    settings, labels = dict[str, float](), list[str]()
-    pool: Pool | None = None
-    tried = list[tuple[mixing.Weights, Scored]]()
-    for round_ in range(rounds):
-        lists, scored = gatherer.gather(weights, round_)
-        tried.append((weights, scored))
+    metric, tried = make_metric(plan.conf), list[tuple[mixing.Weights, Scored]]()
+
+    def lists_under(trial: mixing.Weights) -> list[Lists]:
+        lists, scored = gatherer.gather(trial)
+        tried.append((trial, scored))
         if not plan.uses_lists:
-            log.info("line search: %s %s %.2f", gatherer.part, metric.name, scored.score)
-        labels = labels or _columns(lists)
-        if not round_ and not _has_room(plan, len(weights) + len(labels)):
-            labels = [label for label in labels if scalable.setting(label)]
-        if round_ == rounds - 1 or not labels:
-            break
+            ratio = length_ratio(scored.figures.statistics)
+            length = f", length {ratio:.3f}" if ratio else ""
+            log.info("line search: %s %s %.2f%s", gatherer.part, metric.name, scored.score, length)
+        return lists
+
+    lists = lists_under(weights)
+    if matched := _with_right_length(gatherer, weights, lists, tried[0][1]):
+        weights, lists = matched, lists_under(matched)
+    scalable = Scalable(weights, provider.family_of)
+    settings, labels = dict[str, float](), _columns(lists)
+    pool: Pool | None = None
+    if not _has_room(plan, len(weights) + len(labels)):
+        labels = [label for label in labels if scalable.setting(label)]
+    for round_ in range(rounds - 1 if labels else 0):
         start = np.array([settings.get(label, scalable.setting(label)) for label in labels])
         found = Pool.joined([piece.pool(labels) for piece in lists])
         families = np.array([is_family(label) for label in labels])
@@ -116,9 +155,10 @@ def _line_search(driver: Driver, epoch: int, weights: mixing.Weights, rounds: in
         weights = scalable.under(settings)
         if plan.uses_lists:
             return _Searched(weights, None)
+        lists = lists_under(weights)
     sign = 1 if metric.higher_is_better else -1
     weights, scored = max(tried, key=lambda trial: sign * trial[1].score)
-    return _Searched(weights, scored if gatherer.part == "dev" and gatherer.every == 1 else None)
+    return _Searched(weights, scored if gatherer.sees_all_of_dev else None)
 
 
 def search_start(driver: Driver) -> Checkpoint:

@@ -5,6 +5,7 @@ import pytest
 
 from mixing._native import NameTable
 from pipeline.config.settings import MetricOptions
+from pipeline.learner.length_matching import find_lever, step_to_length
 from pipeline.learner.line_search import best_step, search
 from pipeline.learner.pool import Pool
 from pipeline.metrics import make_metric
@@ -78,3 +79,27 @@ def test_merging_adds_only_new_candidates_to_each_list():
     new = Pool(np.array([[0.0, 2, 2]]), np.array([[40.0], [50], [60]]), np.array([0, 2, 3]))
     merged = old.merged(new)
     assert (merged.statistics.ravel().tolist(), merged.starts.tolist()) == ([10, 20, 40, 30, 60], [0, 3, 5])
+
+
+def test_the_length_is_set_by_the_column_that_counts_words_beyond_what_the_lists_show():
+    pick = np.random.RandomState(1)
+    lengths, fluency = pick.randint(15, 18, 4000).astype(float), pick.normal(size=4000)
+    values = np.array([fluency, -0.4 * lengths, lengths + 3 * pick.normal(size=4000)])
+    pool = Pool(values, lengths[:, None], np.arange(0, 4001, 20))
+    lever = find_lever(pool, np.array([1.0, 0.5, 0.0]), 0)
+    assert (lever.column, lever.slope < 0) == (1, True)
+    assert find_lever(pool._replace(values=values[[0, 2]]), np.array([1.0, 0.0]), 0) is None
+
+    def ratio_after(step):
+        return 0.7 + 0.8 * lever.slope * step + (lever.slope * step) ** 2
+
+    assert ratio_after(step_to_length(lever, 0.7, ratio_after)) == pytest.approx(0.99, abs=0.015)
+
+
+def test_a_feature_that_rarely_differs_gets_no_more_room_than_a_common_one():
+    pick = np.random.RandomState(1)
+    gold, rare = pick.rand(4000), (pick.rand(4000) < 0.01).astype(float)
+    statistics = np.column_stack([gold + 50 * rare, np.ones(4000)])
+    pool = Pool(np.array([gold, rare]), statistics, np.arange(0, 4001, 10))
+    found = search(pool, Supplied(MetricOptions()), np.array([1.0, 0.0]), 1, reach=0.2)
+    assert 0 < found.weights[1] < 0.1
