@@ -1,4 +1,4 @@
-"""Mix the models of several shards into one: sparse weights, or named numpy arrays.
+"""Mix the models of several shards into one: sparse weights, named arrays, or the checkpoints of PyTorch.
 
 >>> import mixing
 >>> shards = [{"Glue": 0.5, "LM": 1.0}, {"LM": 3.0, "rare": 0.1}]

@@ -1,18 +1,17 @@
-"""Models on disk: `name value` text for sparse weights, `.npz` for arrays."""
+"""Models on disk: `name value` text for sparse weights, and the formats of `checkpoints` for arrays."""
 
 import logging
 import os
-import tokenize
-import zipfile
-import zlib
-from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mixing import _native
-from mixing.spaces import Arrays, Model, holds_arrays
+from mixing.checkpoints import open_checkpoint, reading_format, writing_format
+from mixing.checkpoints.base import Checkpoint
+from mixing.spaces import holds_arrays
 from mixing.weights import Weights, from_packed, packed
 from shards import streams
 from shards.errors import InputError, bad_line
@@ -21,15 +20,11 @@ from shards.streams import StrPath
 
 log = logging.getLogger("shardtune")
 
-_ARCHIVE_MARKS = (b"PK\x03\x04", b"PK\x05\x06")
-_LIST_MARK = b"shardtune: a list of arrays"  # the archive's comment
-# What zipfile raises, and numpy while it parses an array's header.
-_DAMAGED_ARCHIVE = (ValueError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
-
 
 def load(path: StrPath, *, encoding: str = UTF8) -> Any:
-    """Read `Weights` from a text file, compressed or not, or arrays from an `.npz` file.
+    """Read `Weights` from a text file, compressed or not, or arrays from an `.npz`, `.safetensors` or `.pt` file.
 
+    The folder of a Hugging Face model, or the index of its parts, stands for its weights. No code in a file is run.
     `encoding` is for the weights of other programs. What `save` and the commands write is always UTF-8.
 
     >>> import tempfile
@@ -39,20 +34,33 @@ def load(path: StrPath, *, encoding: str = UTF8) -> Any:
     Weights({'Glue': 0.5, 'two words': -1e-09})
     """
     check_path(path)
-    if streams.starts_with(path, *_ARCHIVE_MARKS):
-        return _load_arrays(path)
+    if checkpoint := open_checkpoint(path):
+        with closing(checkpoint):
+            return checkpoint.model()
     return load_weights(path, encoding or UTF8)
 
 
-def save(model: Model, path: StrPath) -> None:
-    """Write a model so that it reads back exactly. The suffix chooses the compression; arrays need `.npz`."""
+def save(model: Any, path: StrPath) -> None:
+    """Write a model so that it reads back exactly. The suffix chooses the compression, or the format of arrays."""
     check_path(path)
-    if holds_arrays(model) != (Path(path).suffix == ".npz"):
-        raise InputError(f"{path}: arrays are saved as .npz, and sparse weights under any other suffix")
     if holds_arrays(model):
-        _save_arrays(model, path)
+        format_for_arrays(path).save(Path(path), model)
     else:
+        check_suffix(path, arrays=False)
         streams.write(path, as_text(model, " "))
+
+
+def check_suffix(path: StrPath, *, arrays: bool) -> None:
+    """Refuse a name under which such a model cannot be saved."""
+    if (writing_format(path) is None) if arrays else (Path(path).suffix == ".npz"):
+        raise InputError(f"{path}: arrays are saved as .npz, .safetensors or .pt, and sparse weights not as .npz")
+
+
+def format_for_arrays(path: StrPath) -> type[Checkpoint]:
+    check_suffix(path, arrays=True)
+    form = writing_format(path)
+    assert form
+    return form
 
 
 def check_path(path: object) -> None:
@@ -72,7 +80,7 @@ def load_weights(path: StrPath, encoding: str = UTF8) -> Weights:
         cure = "convert it with iconv, as weights are UTF-8 whatever the encoding of the corpus"
         raise bad_line(file, line, f"bytes that are not UTF-8; {cure}" if encoding == UTF8 else f"is not {encoding}")
 
-    if streams.starts_with(path, *_ARCHIVE_MARKS):
+    if not Path(path).is_dir() and reading_format(path):
         raise InputError(f"{path}: holds arrays, but weights of the form 'name value' are needed")
     parsed = [_native.parse_weights(*block) for block in blocks(path, encoding, on_invalid=refuse)]
     table = _native.NameTable()
@@ -86,26 +94,3 @@ def load_weights(path: StrPath, encoding: str = UTF8) -> Weights:
         np.maximum.at(last_places, ids, np.arange(len(ids)))
         values = values[last_places]
     return from_packed(table.packed(), values)
-
-
-def _load_arrays(path: StrPath) -> Arrays:
-    try:
-        with Path(path).open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            arrays = {name: archive[name] for name in archive.files}
-            is_list = archive.zip.comment == _LIST_MARK
-    except _DAMAGED_ARCHIVE as error:
-        raise InputError(f"{path}: not a readable .npz file ({error})") from None
-    for name, array in arrays.items():
-        if not isinstance(array, np.ndarray):  # numpy gives the bytes of any other member
-            raise InputError(f"{path}: is a zip archive, but no .npz file: its member '{name}' is no array")
-    return list(arrays.values()) if is_list else arrays
-
-
-def _save_arrays(model: Any, path: StrPath) -> None:
-    named = model if isinstance(model, Mapping) else {f"arr_{i}": array for i, array in enumerate(model)}
-    # Unlike np.savez, this takes any name and stores no time, so equal models give equal files.
-    with streams.replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        archive.comment = b"" if named is model else _LIST_MARK
-        for name, array in named.items():
-            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)

@@ -1,57 +1,54 @@
 """The mean of the shards' models, cut to the selected features."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mixing import selection
+from mixing.array_mixer import ArrayMixer
 from mixing.norms import NORMS
 from mixing.selection import Selection
-from mixing.spaces import ArraySpace, Ids, Space, space_of
+from mixing.spaces import Ids, SparseSpace, holds_arrays
 from mixing.weights import Vector, Weights, grown
 from shards.errors import InputError
 
 
 class Mixer:
-    """Takes in one model after another, so sums are in shard order and only one model is in memory."""
+    """Takes in sparse weights one after another, so sums are in shard order and only one model is in memory."""
 
-    def __init__(self, space: Space, selection: Selection) -> None:
+    def __init__(self, space: SparseSpace, selection: Selection) -> None:
         self.space = space
         self._selection = selection
         self._norm = NORMS[selection.norm]() if selection.norm else None
         self._sum: Vector = np.zeros(0)
-        # The elements of integer arrays. They take the largest value, and are never selected away.
-        self._counters = space.counters() if isinstance(space, ArraySpace) else np.zeros(0, np.int64)
-        self._largest_counts = np.full(len(self._counters), -np.inf)
+
+    def take(self, model: Any, share: float) -> None:
+        self.add(*self.space.locate(model), share)
 
     def add(self, ids: Ids, values: Vector, share: float = 1.0) -> None:
         """Take in a model, as its space has located it."""
         self._sum = grown(self._sum, len(self.space))
         with np.errstate(over="ignore", invalid="ignore"):
             np.add.at(self._sum, ids, values * share)
-        self._largest_counts = np.maximum(self._largest_counts, values[self._counters])
-        if self._norm and isinstance(self.space, ArraySpace):  # in an array, a zero is an absent feature
-            self._norm.add(ids[values != 0], values[values != 0])
-        elif self._norm:
+        if self._norm:
             self._norm.add(ids, values)
 
-    def mean(self, shards: int, total_share: float, among: Ids | None = None) -> Any:
-        """The mixed model, of the kind that was taken in. `among` narrows the choice to some ids."""
+    def mean(self, shards: int, total_share: float, among: Ids | None = None) -> Weights:
+        """`among` narrows the choice to some ids."""
         size = len(self.space)
         norms = self._norm.result(size, shards) if self._norm else np.zeros(0)
-        among = np.delete(np.arange(size), self._counters) if among is None else among
-        kept = self._selection.choose(self.space, among, norms)
+        kept = self._selection.choose(self.space, np.arange(size) if among is None else among, norms)
         means = self._sum[kept] / total_share
         if not (is_finite := np.isfinite(means)).all():
             name = self.space.name(int(kept[is_finite.argmin()]))
             raise InputError(f"the sum of the values of '{name}' is not finite")
-        return self.space.model(np.concatenate([kept, self._counters]), np.concatenate([means, self._largest_counts]))
+        return self.space.model(kept, means)
 
 
-def _shares(shard_weights: Iterable[float]) -> list[float]:
+def scaled_shares(shard_weights: Iterable[float]) -> list[float]:
     """The shard weights, scaled by a power of two. That is exact, and keeps their sum finite."""
     wrong_form = InputError(f"shard_weights must be a list with a number for each model; found {shard_weights!r:.60}")
     if isinstance(shard_weights, Mapping | Set | str | bytes):  # these can be iterated, but not as was meant
@@ -66,19 +63,21 @@ def _shares(shard_weights: Iterable[float]) -> list[float]:
     return [math.ldexp(share, -exponent) for share in shares]
 
 
-def mix_selected(models: Iterable[Any], chosen: Selection, shares: list[float] | None = None) -> Any:
-    """`mix`, for a selection that has been parsed."""
-    mixer = None
+def mix_selected(
+    models: Iterable[Any], chosen: Selection, shares: list[float] | None = None, buffers: Collection[str] | None = None
+) -> Any:
+    """`mix`, for a selection that has been parsed. It leaves the arrays of `buffers` alone."""
+    mixer: Mixer | ArrayMixer | None = None
     count = 0
     for model in models:
         if shares is not None and count == len(shares):
             raise InputError(f"more models than the {len(shares)} shard_weights")
         try:
-            mixer = mixer or Mixer(space_of(model), chosen)
-            ids, values = mixer.space.locate(model)
+            if mixer is None:
+                mixer = ArrayMixer(model, chosen, buffers) if holds_arrays(model) else Mixer(SparseSpace(), chosen)
+            mixer.take(model, shares[count] if shares else 1.0)
         except InputError as error:
             raise InputError(f"model {count}: {error}") from None
-        mixer.add(ids, values, shares[count] if shares else 1.0)
         count += 1
     if mixer is None:
         raise InputError("no models to mix")
@@ -101,6 +100,8 @@ def mix(
 def mix(
     models: Iterable[Sequence[NDArray[Any]]], select: str | None = None, shard_weights: Iterable[float] | None = None
 ) -> list[NDArray[Any]]: ...
+@overload
+def mix(models: Iterable[Any], select: str | None = None, shard_weights: Iterable[float] | None = None) -> Any: ...
 def mix(models: Iterable[Any], select: str | None = None, shard_weights: Iterable[float] | None = None) -> Any:
     """Average models by name, counting an absent feature as zero.
 
@@ -112,7 +113,8 @@ def mix(models: Iterable[Any], select: str | None = None, shard_weights: Iterabl
     Weights({'a': 1.5, 'b': 1.0})
 
     Arrays keep their shape, and the first model's type where that can hold the result. Selection zeroes single
-    elements; integer arrays take the maximum.
+    elements; integer arrays take the maximum. Tensors, scipy's sparse matrices and nested dicts come back
+    as they were given.
 
     >>> one = {"w": np.array([1.0, 0.1]), "steps": np.array([5])}
     >>> two = {"w": np.array([3.0, 0.1]), "steps": np.array([7])}
@@ -125,5 +127,5 @@ def mix(models: Iterable[Any], select: str | None = None, shard_weights: Iterabl
         models = iter(models)
     except TypeError:
         raise InputError(f"mix takes several models, as in mix([a, b]); it was given {models!r:.60}") from None
-    shares = None if shard_weights is None else _shares(shard_weights)
+    shares = None if shard_weights is None else scaled_shares(shard_weights)
     return mix_selected(models, selection.parse(select), shares)

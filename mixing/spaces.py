@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mixing._native import NameTable
+from mixing.arrays import Array, check_alike, is_float, is_sparse, is_tensor, narrowed, to_numpy, wider
+from mixing.trees import check_same_names, has_arrays
 from mixing.weights import Vector, Weights, from_packed, packed
 from shards.errors import InputError
 
@@ -64,7 +66,7 @@ class ArraySpace:
 
     def __init__(self, first: Arrays) -> None:
         self._is_list = not isinstance(first, Mapping)
-        arrays = self._named(first)
+        arrays = plain_arrays(first, self._is_list)
         self._kinds = {name: (array.shape, array.dtype) for name, array in arrays.items()}
         self._widest = {name: array.dtype for name, array in arrays.items()}  # a type for the values of all models
         self._names = list(arrays) if self._is_list else sorted(arrays)
@@ -75,46 +77,27 @@ class ArraySpace:
     def __len__(self) -> int:
         return self._starts[-1]
 
-    def _named(self, model: Any) -> dict[str, NDArray[Any]]:
-        if not holds_arrays(model) or self._is_list == isinstance(model, Mapping):
-            kind = "list" if self._is_list else "mapping"
-            raise InputError(f"expected a {kind} of arrays, like the first model")
-        items = enumerate(model) if self._is_list else model.items()
-        try:
-            return {str(name): np.asarray(array) for name, array in items}
-        except ValueError as error:
-            raise InputError(f"a part of the model is no array: {error}") from None
-
     def locate(self, model: Any) -> tuple[Ids, Vector]:
-        arrays = self._named(model)
-        if unshared := arrays.keys() ^ self._kinds.keys():
-            raise InputError(f"the array '{min(unshared)}' is missing from one of the models")
+        arrays = plain_arrays(model, self._is_list)
+        check_same_names(arrays, self._kinds)
         values = np.empty(len(self))
-        for name, place in self._places().items():
-            array, (shape, dtype) = arrays[name], self._kinds[name]
-            if array.shape != shape:
-                raise InputError(f"the array '{name}' has shape {array.shape}, but {shape} in the first model")
-            if array.dtype.kind not in "fiub":
-                raise InputError(f"the array '{name}' holds {array.dtype}, not real numbers")
-            if dtype.kind != "f" and array.dtype.kind == "f" and (array != array.round()).any():
-                raise InputError(f"the array '{name}' holds fractions, but {dtype} in the first model")
+        for name, place in self.places().items():
+            array = arrays[name]
+            check_alike(name, array, *self._kinds[name])
             if not np.isfinite(array).all():
                 raise InputError(f"the array '{name}' holds a value that is not finite")
             values[place] = array.ravel()
             if array.dtype.kind in "iu" and (np.abs(values[place]) >= 2**53).any():
                 raise InputError(f"the array '{name}' holds an integer past the limit of 2**53")
-            self._widest[name] = np.promote_types(self._widest[name], array.dtype)
+            self._widest[name] = wider(self._widest[name], array.dtype)
         return self._ids, values
 
     def model(self, ids: Ids, values: Vector) -> Arrays:
-        flat, places = np.zeros(len(self)), self._places()
+        flat, places = np.zeros(len(self)), self.places()
         flat[ids] = values
         arrays = {}
         for name, (shape, dtype) in self._kinds.items():
-            part = flat[places[name]]
-            if self._widest[name] != dtype and not _fits(part, dtype):
-                dtype = self._widest[name]
-            arrays[name] = part.astype(dtype).reshape(shape)
+            arrays[name] = narrowed(flat[places[name]], dtype, self._widest[name]).reshape(shape)
         return list(arrays.values()) if self._is_list else arrays
 
     def ordered(self, ids: Ids) -> Ids:
@@ -125,21 +108,22 @@ class ArraySpace:
 
     def counters(self) -> Ids:
         """The elements of integer arrays, which count something and are never averaged."""
-        whole = [self._ids[place] for name, place in self._places().items() if self._kinds[name][1].kind != "f"]
+        whole = [self._ids[place] for name, place in self.places().items() if not is_float(self._kinds[name][1])]
         return np.concatenate([self._ids[:0], *whole])
 
-    def _places(self) -> dict[str, slice]:
+    def places(self) -> dict[str, slice]:
+        """The ids of each array's elements."""
         return {name: slice(*ends) for name, ends in zip(self._names, itertools.pairwise(self._starts), strict=True)}
 
 
-def _fits(values: Vector, dtype: np.dtype[Any]) -> bool:
-    """Whether the values lie within the range of the type."""
-    if dtype.kind == "b":
-        least, most = 0.0, 1.0
-    else:
-        limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
-        least, most = float(limits.min), float(limits.max)
-    return bool(least <= values.min(initial=0) and values.max(initial=0) <= most)
+def plain_arrays(model: Any, is_list: bool) -> dict[str, Array]:
+    """The arrays of a model that must be one list, or else one mapping, of them."""
+    if not holds_arrays(model) or not isinstance(model, list | tuple if is_list else Mapping):
+        raise InputError(f"expected a {'list' if is_list else 'mapping'} of arrays, like the first model")
+    try:
+        return {str(name): to_numpy(array) for name, array in (enumerate(model) if is_list else model.items())}
+    except ValueError as error:
+        raise InputError(f"a part of the model is no array: {error}") from None
 
 
 def holds_arrays(model: object) -> bool:
@@ -147,8 +131,8 @@ def holds_arrays(model: object) -> bool:
     if isinstance(model, Weights):
         return False
     if isinstance(model, Mapping):
-        return any(isinstance(value, np.ndarray) for value in model.values())
-    if isinstance(model, list | tuple):
+        return has_arrays(model)
+    if isinstance(model, list | tuple) or is_tensor(model) or is_sparse(model):
         return True
     raise InputError(f"a model is a mapping from names to numbers or arrays, or a list of arrays; found {model!r:.60}")
 

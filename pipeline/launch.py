@@ -10,6 +10,7 @@ from typing import Any
 
 import mixing
 from mixing import selection
+from mixing.files import check_suffix
 from mixing.state import save_state
 from pipeline.candidates.sentences import Spool
 from pipeline.config.conflicts import refuse_conflicts
@@ -29,7 +30,7 @@ from pipeline.work.journal import Journal
 from pipeline.work.outputs import check_output_of_run
 from pipeline.work.plan import Plan
 from pipeline.workers.dispatch import Dispatcher, executor_settings, files_of, require_checkpoint
-from shards.errors import InputError, RunError
+from shards.errors import RunError
 from shards.executors import EXECUTORS, Executor
 
 log = logging.getLogger("shardtune")
@@ -45,9 +46,8 @@ def _planned(request: Request, stack: ExitStack) -> Planned:
         check_output_of_run(run.output, WorkFolder(root, run.output.endswith(".npz")), input_files(request))
     nearest = next(folder for folder in (root.absolute(), *root.absolute().parents) if folder.is_dir())
     planned = make_plan(request, Spool(stack, nearest if os.access(nearest, os.W_OK) else None))
-    if run.output and planned.plan.arrays != (Path(run.output).suffix == ".npz"):
-        raise InputError(f"--output {run.output}: arrays are saved as .npz, and sparse weights under any other suffix")
     if run.output:
+        check_suffix(run.output, arrays=planned.plan.arrays)
         check_output_of_run(run.output, planned.plan.work, planned.files)
     return planned
 

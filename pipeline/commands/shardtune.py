@@ -132,6 +132,21 @@ def moses_weights(weights: str, nbest: str | None, weight_file: str | None, **fl
     _print([convert(weights, nbest, weight_file, _conf(flags).encoding)])
 
 
+def _numbers(context: click.Context, parameter: click.Parameter, text: str | None) -> list[float] | None:
+    return None if text is None else [click.FloatRange(0).convert(word, parameter, context) for word in text.split(",")]
+
+
+@shardtune.command()
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option("-o", "--output", required=True, metavar="FILE", help="Its suffix chooses the format.")
+@click.option("--weights", metavar="W,...", callback=_numbers, help="How much each file counts; by default all alike.")
+def average(files: tuple[str, ...], output: str, weights: list[float] | None) -> None:
+    """Average weight files, or checkpoints: .safetensors, .pt, .npz, or the folders of Hugging Face models."""
+    from mixing.average import average_files
+
+    average_files(files, output, weights)
+
+
 @shardtune.command()
 @click.argument("work_dirs", nargs=-1, required=True, metavar="WORK_DIR...")
 @click.option("-o", "--output", default="report.html", show_default=True, metavar="FILE")

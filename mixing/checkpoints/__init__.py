@@ -1,0 +1,42 @@
+"""Files of arrays, which are read and written a piece at a time. `FORMATS` is the table of their formats."""
+
+from pathlib import Path
+
+from mixing.checkpoints.base import Checkpoint
+from mixing.checkpoints.npz import Npz
+from mixing.checkpoints.pickled import Pickled
+from mixing.checkpoints.safetensors import Safetensors
+from shards.errors import InputError
+from shards.streams import StrPath
+
+# The first that recognises a file reads it.
+FORMATS: tuple[type[Checkpoint], ...] = (Pickled, Npz, Safetensors)
+
+_IN_A_FOLDER = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
+
+
+def _file_of(path: Path) -> Path:
+    """A Hugging Face model's folder stands for its weights."""
+    if not path.is_dir():
+        return path
+    if found := [path / name for name in _IN_A_FOLDER if (path / name).is_file()]:
+        return found[0]
+    raise InputError(f"{path}: is a folder, but holds none of {', '.join(_IN_A_FOLDER)}")
+
+
+def reading_format(path: StrPath) -> type[Checkpoint] | None:
+    """By the file's content. None for text, and for a pipe."""
+    file = _file_of(Path(path))
+    if file.is_file() and not file.stat().st_size:
+        return writing_format(file)  # which refuses it
+    return next((form for form in FORMATS if form.recognises(file)), None)
+
+
+def open_checkpoint(path: StrPath) -> Checkpoint | None:
+    form = reading_format(path)
+    return form(_file_of(Path(path))) if form else None
+
+
+def writing_format(path: StrPath) -> type[Checkpoint] | None:
+    """By the file's suffix. None for text."""
+    return next((form for form in FORMATS if Path(path).suffix in form.suffixes), None)
