@@ -1,7 +1,8 @@
 """Tuning in shards. `tune` and the classes below are the public API; the submodules are private."""
 
 from pipeline.results import Epoch, Result
+from pipeline.trainers.pytorch.api import TorchTrainer
 from pipeline.tuning import tune
 from shards.errors import InputError, RunError
 
-__all__ = ["Epoch", "InputError", "Result", "RunError", "tune"]
+__all__ = ["Epoch", "InputError", "Result", "RunError", "TorchTrainer", "tune"]

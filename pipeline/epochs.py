@@ -1,12 +1,14 @@
 """The epoch loop."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import mixing
+from mixing import trees
+from mixing.arrays import is_array, to_numpy
 from pipeline.learner.dense import shown_weights
 from pipeline.results import Epoch, Result
 from pipeline.steps.compare import compare_on_test
@@ -110,8 +112,8 @@ def _finish(driver: Driver, journal: Journal) -> Result:
 def _features(weights: Any) -> int:
     if isinstance(weights, mixing.Weights):
         return len(weights)
-    arrays = weights.values() if isinstance(weights, Mapping) else weights
-    return sum(int(np.count_nonzero(array)) for array in arrays)
+    arrays = trees.leaves(weights).values()
+    return sum(int(np.count_nonzero(to_numpy(array))) for array in arrays if is_array(array))
 
 
 def _epoch(row: Row, work: WorkFolder) -> Epoch:

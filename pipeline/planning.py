@@ -102,7 +102,7 @@ def make_plan(request: Request, spool: Spool) -> Planned:
     request = _without_pipes(_without_folder(request), spool.stack)
     conf, trainer = request.conf, make_trainer(request, WorkFolder(Path(request.run.work_dir)))
     checked = trainer.check(spool)
-    start = trainer.given_start()
+    request, start = dataclasses.replace(request, module=checked.facts.module), trainer.given_start()
     state = load_state(conf.adadelta_input, state_parts(conf)) if conf.adadelta_input else None
     shards = shard_positions(request, checked.corpora["train"], 0)
     if len(shards) < request.run.shards:

@@ -23,7 +23,7 @@ class Epoch:
 class Result:
     """A finished run."""
 
-    weights: Any  # mixing.Weights, or arrays: the best on dev, else the last
+    weights: Any  # mixing.Weights, arrays or a state dict: the best on dev, else the last
     path: Path  # of these weights
     history: tuple[Epoch, ...]
     best_epoch: int  # -1 if no epoch beat the starting weights on dev

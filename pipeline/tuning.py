@@ -14,7 +14,8 @@ def tune(conf: StrPath | None = None, *, callback: Callable[[Epoch], object] | N
     """Train in shards and mix, as `parallelize -c CONF` does; the same call resumes an interrupted run.
 
     `options` are the long flags of `parallelize` and the keys of a configuration, such as `shards=8`, `epochs=10`,
-    `adadelta=True`, `dev="dev.gz"` or `trainer="net.py:Trainer"`. `callback` gets each `Epoch` once it is on disk.
+    `adadelta=True`, `dev="dev.gz"` or `trainer="net.py:Trainer"`. `trainer` may also be a class, and `input`, `dev`
+    and `test` sequences of lines. `callback` gets each `Epoch` once it is on disk.
     Raises `InputError`, a ValueError, for a wrong call or bad input, and `RunError` for a run that failed.
 
     >>> import pathlib, tempfile
@@ -26,13 +27,19 @@ def tune(conf: StrPath | None = None, *, callback: Callable[[Epoch], object] | N
     >>> len(result.history), result.weights["good"] > 0
     (2, True)
     """
+    from pipeline.trainers.handed_over import as_files
+
+    if callback is not None and not callable(callback):
+        raise InputError("callback must be a function that takes an Epoch")
+    with as_files({name: value for name, value in {"conf": conf, **options}.items() if value is not None}) as given:
+        return _tune(given, callback)
+
+
+def _tune(given: Mapping[str, Any], callback: Callable[[Epoch], object] | None) -> Result:
     from pipeline.config.request import read_request, read_run
     from pipeline.launch import launch
     from shards.executors import EXECUTORS, ExecutorSettings
 
-    given: Mapping[str, Any] = {name: value for name, value in {"conf": conf, **options}.items() if value is not None}
-    if callback is not None and not callable(callback):
-        raise InputError("callback must be a function that takes an Epoch")
     run = read_run(given)
     if run.dry_run:
         raise InputError("dry_run has no result to return; use 'parallelize --dry-run'")

@@ -72,11 +72,11 @@ def test_the_public_names():
         "save",
         "save_adadelta",
     ]
-    assert pipeline.__all__ == ["Epoch", "InputError", "Result", "RunError", "tune"]
+    assert pipeline.__all__ == ["Epoch", "InputError", "Result", "RunError", "TorchTrainer", "tune"]
 
 
 def test_a_job_imports_nothing_heavy():
     code = "import sys, shards.executors.worker, pipeline.workers.tasks, pipeline.trainers.ranking, pipeline.candidates.built; print(*sys.modules)"
-    assert not {"joblib", "click", "rich", "sacrebleu", "mpi4py"} & set(
+    assert not {"joblib", "click", "rich", "sacrebleu", "mpi4py", "torch"} & set(
         run([sys.executable, "-c", code]).stdout.split()
     )

@@ -44,9 +44,18 @@ NEEDS = (
     ),
     Need(
         f"{_STEPS} batch_size disable_learning adadelta_input",
-        lambda r: r.trainer != "own" or r.run.sync == "all-reduce",
+        lambda r: r.trainer != "own" or r.run.sync == "all-reduce" or r.module,
         "a trainer of your own takes its own steps, except under --sync all-reduce",
     ),
+    Need(
+        "l1_reg l1_cumulative gamma rescale average_steps pull_to_start average select_weights keep balance",
+        lambda r: not r.module,
+        "it is not for a TorchTrainer",
+    ),
+    Need(
+        "optimizer adadelta learning_rate", lambda r: r.conf.optimizer != "own", "the trainer makes its own optimizer"
+    ),
+    Need("device", lambda r: r.module, "nothing runs on PyTorch"),
     Need(f"{_STEPS} normalize batch batch_size", lambda r: not r.conf.disable_learning, "disable_learning is set"),
     Need(
         f"{_names(LossOptions)} {_names(MixingOptions)} reuse_lists",

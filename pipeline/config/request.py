@@ -23,6 +23,7 @@ class Request:
     run: Run
     flags: dict[str, Any] = field(default_factory=dict)  # the keys of `conf` that were given as flags
     alone: bool = False  # one process makes all passes, as in `dtrain`, and there are no epochs
+    module: bool = False  # the trainer is a `TorchTrainer`; known once it is loaded
 
     @property
     def parts(self) -> dict[str, Part]:

@@ -11,6 +11,8 @@ from shards.bitext import NO_LIMIT
 _SHORT_LIST = 20  # a tenth of a shorter list is next to nothing
 _STEP_PER_LIST = 0.02  # the learning rate for lists, times the pairs of one list
 _RATES = {"sgd": 0.1, "adagrad": 0.005, "adam": 0.0005}  # for a decoder's candidates, and a loss without pairs
+_MODULE_RATES = {"sgd": 0.1, "adadelta": 1.0, "adagrad": 0.01, "adam": 0.001}
+_MODULE_BATCH, _MODULE_ROUND = 32, 4  # lines of a batch, and batches of an elastic round
 _OF_PAIRS = {
     *("cut", "adjust", "margin", "threshold", "all"),
     *("max_pairs", "structured", "pro_sampling", "scale_bleu_diff"),
@@ -28,6 +30,8 @@ class Facts:
 
     shards: int = 1  # that are not empty
     arrays: bool = False  # whether the weights are arrays, as a user's trainer may have them
+    module: bool = False  # whether they are those of a `TorchTrainer`'s module
+    own_optimizer: bool = False  # whether that trainer makes its own
     prepared_model: bool = False  # whether the decoder takes its rules from a corpus that we prepared
     longest_list: int | None = None  # None unless all lists are known before the run
     list_features: str = "none"  # those that the lists need added, as a value of `features`
@@ -44,7 +48,9 @@ def resolve(request: Request, facts: Facts) -> Request:
     if not request.alone:
         conf = conf.with_defaults(iterations=1)
     conf, run = _with_method(dataclasses.replace(request, conf=conf), facts)
-    if request.uses_lists:
+    if facts.module:
+        conf, run = _for_module(conf, run, facts)
+    elif request.uses_lists:
         conf = conf.with_defaults(k=MOST_CANDIDATES, features=facts.list_features)
         # With a learning rate of the user's, lists train exactly as the decoder's candidates do.
         if "learning_rate" not in conf.given:
@@ -84,6 +90,14 @@ def _with_method(request: Request, facts: Facts) -> tuple[Conf, Run]:
     elif conf.loss != "pairwise" and conf.optimizer in _RATES:
         conf = conf.with_defaults(learning_rate=_RATES[conf.optimizer])
     return conf, run
+
+
+def _for_module(conf: Conf, run: Run, facts: Facts) -> tuple[Conf, Run]:
+    conf = conf.with_defaults(batch_size=_MODULE_BATCH, **{} if conf.adadelta else {"optimizer": "adam"})
+    conf = conf.with_defaults(learning_rate=_MODULE_RATES[conf.optimizer])
+    if run.sync == "elastic":
+        run = run.with_defaults(sync_every=_MODULE_ROUND * conf.batch_size)
+    return dataclasses.replace(conf, optimizer="own") if facts.own_optimizer else conf, run
 
 
 def needs_each_shard(selection: str | None) -> bool:

@@ -233,6 +233,7 @@ class Run(MixingOptions, Settings):
         None, Option("Tasks at once; by default the usable cores, no limit on a cluster.", "p", low=1, free=True)
     )
     executor: str = option("local", Option("Where tasks run.", table="shards.executors:EXECUTORS", free=True))
+    device: str = option("auto", Option("Where PyTorch computes.", choices=("auto", "cpu", "cuda"), free=True))
     qsub: bool = option(False, Option("Short for `--executor sge`.", "q", free=True))
     qsub_args: str | None = option(
         None,

@@ -33,7 +33,7 @@ def seeded(seed: int) -> Iterator[None]:
         np.random.set_state(states[1])
 
 
-def _statistics(returned: object, method: str) -> dict[str, float]:
+def checked_statistics(returned: object, method: str) -> dict[str, float]:
     try:
         assert isinstance(returned, Mapping)
         statistics = {str(name): float(value) for name, value in returned.items()}
@@ -76,7 +76,7 @@ class OwnLearner:
         returned = self._call("train", lines)
         if not isinstance(returned, tuple) or len(returned) != 2:
             raise InputError("the trainer's train() must return a pair: (model, statistics)")
-        (ids, values), statistics = self._located(returned[0], "train"), _statistics(returned[1], "train")
+        (ids, values), statistics = self._located(returned[0], "train"), checked_statistics(returned[1], "train")
         weights, scale = self.replica.fit(), self.replica.scale
         after = np.zeros(len(weights))
         after[ids] = values
@@ -91,4 +91,4 @@ class OwnLearner:
         return Direction(ids[values != 0], values[values != 0], len(lines), len(lines))
 
     def evaluate(self, lines: Iterable[Line]) -> None:
-        self.figures.add(_statistics(self._call("evaluate", list(lines)), "evaluate"))
+        self.figures.add(checked_statistics(self._call("evaluate", list(lines)), "evaluate"))

@@ -15,6 +15,7 @@ from pipeline.rows.kinds import template
 from pipeline.translation.text.tokens import GLUE
 from pipeline.work.folder import START
 from pipeline.work.lengths import BANDS, length_ratio, of_band, unknown_share
+from pipeline.work.table import in_words
 from shards import streams
 
 log = logging.getLogger("shardtune")
@@ -60,7 +61,10 @@ def _curves(runs: Sequence[RunView]) -> Markup:
     measures = ", ".join(dict.fromkeys(run.measure for run in runs))
     charts = {
         f"{measures} on dev": {run.name: run.curve("dev") for run in runs},
-        "Mean gold score of the 1-best in training": {run.name: run.curve("train") for run in runs},
+        "Mean gold score of the 1-best in training": {
+            run.name: run.curve("train") for run in runs if not run.plan.module
+        },
+        "Mean loss in training": {run.name: run.curve("train") for run in runs if run.plan.module},
         "Length ratio of the 1-best to the references": {run.name: run.length_curve(length_ratio) for run in runs},
         "Unknown source words, in percent": {
             run.name: [(epoch, 100 * share) for epoch, share in run.length_curve(unknown_share)] for run in runs
@@ -83,6 +87,13 @@ def _by_length(run: RunView) -> Iterator[Markup]:
         rows.append([name, f"{sentences:.0f}", *scores, _shown(ratio, ".3f"), _shown(unknown, ".1%")])
     head = ["words", "sentences", f"{run.measure} at start", f"{run.measure} at best", "length ratio", "unknown words"]
     yield table(head, rows, "wide")
+
+
+def _statistics(run: RunView) -> Iterator[Markup]:
+    """Those of a user's trainer, by epoch."""
+    if run.plan.trainer == "own":
+        rows = ([row["epoch"], in_words(row["statistics"]), in_words(row.get("dev_statistics"))] for row in run.rows)
+        yield table(["epoch", "training", "dev"], rows, "wide")
 
 
 def _time(run: RunView) -> Iterator[Markup]:
@@ -128,7 +139,12 @@ def _section(run: RunView) -> Markup:
     dense = dict(list(run.dense_curves().items())[: len(COLOURS)])
     charts = tag("div", line_chart("Dense weights", "epoch", dense), tag("div", _time(run)), class_="row")
     parts = [tag("h2", run.name), charts]
-    sections = {"Dev by sentence length": _by_length, "Largest sparse features": _sparse_features, "Samples": _samples}
+    sections = {
+        "The trainer's statistics": _statistics,
+        "Dev by sentence length": _by_length,
+        "Largest sparse features": _sparse_features,
+        "Samples": _samples,
+    }
     for title, tables_of in sections.items():
         if tables := list(tables_of(run)):
             parts += [tag("h3", title), tag("div", tables, class_="row")]

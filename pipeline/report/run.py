@@ -77,6 +77,8 @@ class RunView:
 
     def best_weights(self) -> mixing.Weights:
         """Empty if they are arrays."""
+        if self.plan.arrays:
+            return mixing.Weights()
         try:
             weights = mixing.load(self.plan.work.weights(self.best_epoch))
         except InputError:  # not yet written, or pruned a moment ago

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import mixing
 from mixing import selection
@@ -18,6 +18,9 @@ from pipeline.work.plan import Plan
 from pipeline.workers.rounds import open_combiner
 from pipeline.workers.schemes import scheme_of
 from pipeline.workers.shares import Share, Whole
+
+if TYPE_CHECKING:
+    from pipeline.trainers.pytorch.trainer import ModuleTrainer
 
 log = logging.getLogger("shardtune")
 
@@ -54,6 +57,10 @@ def mix(driver: Driver, epoch: int, start: Checkpoint, results: Sequence[Checkpo
     """The shards have left either `results` or `shares`."""
     plan = driver.plan
     conf, out = plan.conf, checkpoint_after(plan, epoch)
+    if plan.module:
+        from pipeline.steps.mix_modules import mix_modules
+
+        return Mixed(out, mix_modules(plan, cast("ModuleTrainer", driver.trainer), epoch, start, results, out))
     chosen = selection.parse(plan.run.lplp_args, conf.encoding)
     if isinstance(chosen, selection.Largest) and plan.trainer == "own" and "lplp_args" not in plan.run.given:
         chosen = _AnnouncedCut(chosen.norm, chosen.k)

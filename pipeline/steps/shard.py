@@ -23,6 +23,8 @@ def shard_positions(request: Request, corpus: Corpus, epoch: int) -> list[Positi
         order = _sample(len(corpus), run.sample, seed, epoch)
     elif run.randomize or run.reshard:
         order = sharding.shuffled(len(corpus), seed, epoch if run.reshard else 0)
+    if request.module:  # dealt out, so that all-reduce has the batches of one worker
+        return [order[shard :: run.shards] for shard in range(min(run.shards, len(order)))]
     if run.balance:
         return sharding.cut(order, sharding.equal_work(corpus.lengths[order], run.shards))
     return sharding.cut(order, sharding.equal_counts(len(order), run.shards))

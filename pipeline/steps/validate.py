@@ -42,7 +42,10 @@ def validate(driver: Driver, part: str, epoch: int, checkpoint: Checkpoint, warn
         return None
     driver.make_lists(Place(part, epoch, 0), checkpoint)
     sizes = [len(positions) for positions in piece_positions(driver.plan, corpus)]
-    tasks = [driver.dispatcher.task("evaluate", Place(part, epoch, piece), checkpoint) for piece in range(len(sizes))]
+    tasks = [
+        driver.dispatcher.task(driver.trainer.scoring_task, Place(part, epoch, piece), checkpoint)
+        for piece in range(len(sizes))
+    ]
     figures = summed(driver.dispatcher.run(part, tasks, sizes))
     score = driver.trainer.score(figures, corpus.name)
     skipped = figures.statistics.get("skipped") if driver.trainer.provider else 0

@@ -6,11 +6,11 @@ from pipeline.config.request import Request
 from pipeline.trainers.base import Trainer
 from pipeline.work.folder import WorkFolder
 
-# Classes are named, not imported, so that a cluster job loads only the one that it needs.
+# They are named, not imported, so that a cluster job loads only the one that it needs.
 TRAINERS = {
     "ranking": "pipeline.trainers.ranking:RankingTrainer",
     "outside": "pipeline.trainers.outside:OutsideTrainer",
-    "own": "pipeline.trainers.own:OwnTrainer",
+    "own": "pipeline.trainers.own:users_trainer",
 }
 
 

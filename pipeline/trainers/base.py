@@ -23,6 +23,7 @@ class Trainer(ABC):
     """
 
     task = "train"  # the function of `pipeline.workers.tasks` that trains a shard
+    scoring_task = "evaluate"  # and the one that scores a held-out piece
     provider: Provider | None = None  # where its candidates come from, if it has any
 
     def __init__(self, request: Request, work: WorkFolder) -> None:

@@ -28,13 +28,15 @@ def _find(name: str) -> ModuleSpec | None:
     return PathFinder.find_spec(last, list(folders)) if folders else None
 
 
-def _own_source(name: str) -> Path | None:
-    """The Python file of a module, unless that is installed or is one of ours."""
-    spec = None if name.partition(".")[0] in _NOT_THE_USERS else _find(name)
-    if not spec or not spec.origin or not spec.origin.endswith(".py"):
+def own_source(name: str, file: str | None = None) -> Path | None:
+    """The Python file of a module, unless that is installed or is one of ours. Without `file`, it is looked for."""
+    if name.partition(".")[0] in _NOT_THE_USERS:
+        return None
+    file = file or getattr(_find(name), "origin", None)
+    if not file or not file.endswith(".py"):
         return None
     installed = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
-    path = Path(spec.origin).absolute()
+    path = Path(file).absolute()
     is_installed = "site-packages" in path.parts or any(path.is_relative_to(folder) for folder in installed)
     return None if is_installed else path
 
@@ -94,7 +96,7 @@ class TrainerCode:
         while waiting:
             for name in set(_with_packages(waiting.pop())) - seen:
                 seen.add(name)
-                if path := _own_source(name):
+                if path := own_source(name):
                     self.sources[name] = path
                     waiting += _imports(name, path)
 

@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import mixing
 from mixing.spaces import space_of
 from pipeline.candidates.provider import Checked, Corpora
 from pipeline.candidates.sentences import Spool, bitexts_of
+from pipeline.config.request import Request
 from pipeline.config.resolve import Facts
 from pipeline.config.settings import Conf
 from pipeline.learner.own import OwnLearner, seeded
@@ -18,9 +20,14 @@ from pipeline.learner.replica import Replica
 from pipeline.learner.traces import Traces
 from pipeline.trainers.base import Trainer
 from pipeline.trainers.code import TrainerCode
+from pipeline.trainers.handed_over import SUFFIX, PickledCode
+from pipeline.trainers.pytorch.api import TorchTrainer
 from pipeline.trainers.start import given_start
 from pipeline.work import digests
 from pipeline.work.figures import Figures, Measure, Place
+from pipeline.work.folder import WorkFolder
+from pipeline.work.plan import Plan
+from shards import streams
 from shards.bitext import add_lines
 from shards.corpus import Corpus
 from shards.errors import InputError, RunError
@@ -31,19 +38,33 @@ class OwnTrainer(Trainer):
 
     @property
     def _name(self) -> str:
-        return self._request.run.trainer or ""
+        return self._code.attribute if self._pickle else self._request.run.trainer or ""
+
+    @property
+    def _pickle(self) -> Path | None:
+        """The caller's file of a trainer that was given as an object."""
+        place = (self._request.run.trainer or "").rpartition(":")[0]
+        return Path(place) if place.endswith(SUFFIX) else None
+
+    @property
+    def _kept_pickle(self) -> Path:
+        return self._work.prepared / f"trainer{SUFFIX}"
 
     @cached_property
-    def _code(self) -> TrainerCode:
-        return TrainerCode(self._name)
+    def _code(self) -> TrainerCode | PickledCode:
+        named = self._request.run.trainer or ""
+        if not self._pickle:
+            return TrainerCode(named)
+        is_prepared = isinstance(self._request, Plan)
+        return PickledCode(self._kept_pickle if is_prepared else self._pickle, named.rpartition(":")[2])
 
     @contextmanager
-    def _calling(self, seed: int) -> Iterator[None]:
+    def calling(self, seed: int) -> Iterator[None]:
         """The user's code runs only within this."""
         with self._code.active(), seeded(seed):
             yield
 
-    def _new(self) -> Any:
+    def new(self) -> Any:
         """A class or function is called with the settings; any other object is the trainer itself."""
         module, attribute, settings = self._code.module(), self._code.attribute, self._request.run.trainer_settings
         if not hasattr(module, attribute):
@@ -55,8 +76,8 @@ class OwnTrainer(Trainer):
             raise InputError(f"the trainer '{self._name}' does not take its settings: {error}") from error
 
     def _load(self) -> Any:
-        with self._calling(self._conf.seed):
-            return self._new()
+        with self.calling(self._conf.seed):
+            return self.new()
 
     @cached_property
     def _in_driver(self) -> Any:
@@ -72,6 +93,8 @@ class OwnTrainer(Trainer):
             for path in bitexts_of(part, self._conf.encoding):
                 add_lines(corpora[name], path, self._conf.encoding)
         self._check_methods(has_held_out=len(corpora) > 1)
+        if isinstance(self._code, PickledCode):
+            return Checked(corpora, {"trainer": self._code.digest}, Facts())
         with self._code.active():
             file, imported = getattr(self._code.module(), "__file__", None), self._code.imported
         found = {"trainer": digests.of_parts([self._code.attribute, digests.of_file(file) if file else ""])}
@@ -87,8 +110,8 @@ class OwnTrainer(Trainer):
                 raise InputError(f"the trainer '{self._name}' lacks the method {method}(), which {purpose} needs")
 
     def _initial(self) -> Any:
-        with self._calling(self._conf.seed):
-            trainer = self._new()
+        with self.calling(self._conf.seed):
+            trainer = self.new()
             weights = trainer.initial() if hasattr(trainer, "initial") else mixing.Weights()
         try:
             space_of(weights).locate(weights)
@@ -101,10 +124,13 @@ class OwnTrainer(Trainer):
         return self._initial() if given is None else given
 
     def prepare(self, corpora: Corpora) -> None:
-        """Workers need nothing but the lines, and `given_start` always gives weights."""
+        """It returns no weights, as `given_start` always gives some."""
+        if self._pickle:
+            with self._work.adding() as staged:
+                streams.copy(self._pickle, staged(self._kept_pickle))
 
     def learner(self, place: Place, conf: Conf, replica: Replica, traces: Traces) -> Learner:
-        return OwnLearner(self._load(), replica, conf.seed, place.epoch, self._calling)
+        return OwnLearner(self._load(), replica, conf.seed, place.epoch, self.calling)
 
     @property
     def measure(self) -> Measure:
@@ -112,8 +138,17 @@ class OwnTrainer(Trainer):
 
     def score(self, figures: Figures, file: str) -> float:
         trainer = self._in_driver
-        with self._calling(self._conf.seed):
+        with self.calling(self._conf.seed):
             score = float(trainer.score(figures.statistics))
         if not math.isfinite(score):
             raise RunError(f"the trainer's score() gave {score}, which is not finite")
         return score
+
+
+def users_trainer(request: Request, work: WorkFolder) -> OwnTrainer:
+    """Until there is a plan, only the user's object can tell whether it is a `TorchTrainer`."""
+    from pipeline.trainers.pytorch.trainer import ModuleTrainer
+
+    trainer = OwnTrainer(request, work)
+    is_module = request.module if isinstance(request, Plan) else isinstance(trainer._in_driver, TorchTrainer)
+    return ModuleTrainer(request, work) if is_module else trainer

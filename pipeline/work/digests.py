@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from mixing.spaces import SparseSpace, space_of
+from mixing import trees
+from mixing.arrays import is_array, to_numpy
+from mixing.spaces import SparseSpace, holds_arrays, space_of
 from shards.errors import InputError
 from shards.streams import StrPath
 
@@ -42,6 +44,11 @@ def of_sentence_grammar(path: StrPath) -> str:
 
 
 def of_model(model: Any) -> str:
+    if holds_arrays(model) and not trees.is_plain(model):
+        named = trees.leaves(model)
+        return of_parts(
+            [*named, *(to_numpy(leaf).tobytes() if is_array(leaf) else repr(leaf) for leaf in named.values())]
+        )
     space = space_of(model)
     ids, values = space.locate(model)
     order = space.ordered(ids)

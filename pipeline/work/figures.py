@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 SAMPLES = 10  # the first input lines, whose translations the report shows
+LOSS, LINES = "loss", "lines"  # the statistics of a `TorchTrainer`; the first is a sum over the second
 
 
 class Place(NamedTuple):
@@ -26,6 +27,9 @@ class Figures:
     def add(self, statistics: Mapping[str, float]) -> None:
         for name, value in statistics.items():
             self.statistics[name] = self.statistics.get(name, 0) + value
+
+    def mean_loss(self) -> float:
+        return self.statistics[LOSS] / max(1, self.statistics[LINES])
 
     def mean_gold(self) -> float:
         """The mean gold score of the candidates that the weights ranked first."""

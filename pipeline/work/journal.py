@@ -40,11 +40,12 @@ class Journal:
         self._work.forget("result")
         if self.rows:
             log.info("resuming after epoch %d", len(self.rows) - 1)
-        table.show_head(measure.name)
+        self._table = table.table_for(plan)
+        self._table.show_head(measure.name)
         if self._start:
-            table.show_start(self._start)
+            self._table.show_start(self._start)
         for row in self.rows:
-            table.show_row(row)
+            self._table.show_row(row)
 
     @property
     def has_start(self) -> bool:
@@ -76,15 +77,16 @@ class Journal:
             "sentences": {line.id: line.text.decode() for line in first},
         }
         self._work.write("start", self._start)
-        table.show_start(self._start)
+        self._table.show_start(self._start)
 
     def record(self, figures: Figures, dev: Scored | None, **details: Any) -> Row:
         """Record the next epoch, whose shards counted `figures`. `details` are the other fields of its row."""
+        gold = 100 * figures.mean_gold() if "gold" in figures.statistics else None
         row: Row = {
             "epoch": len(self.rows),
             "dev": dev.score if dev else None,
             "dev_statistics": dev.figures.statistics if dev else None,
-            "train": 100 * figures.mean_gold() if "gold" in figures.statistics else None,
+            "train": figures.mean_loss() if self._plan.module else gold,
             "scale": self.course().scale,
             "statistics": figures.statistics,
             **details,
@@ -93,7 +95,7 @@ class Journal:
             self._record_samples(row["epoch"], dev.figures if dev else figures)
         self._work.write_history([*self.rows, row])
         self.rows.append(row)
-        table.show_row(row)
+        self._table.show_row(row)
         if (skipped := figures.statistics.get("skipped")) and not row["epoch"]:
             log.warning("skipped %d sentence(s) that have no parse or no list", skipped)
         self._prune()
@@ -106,7 +108,7 @@ class Journal:
         on_test = zip(("test", "test_before", "test_p_value"), test or (None, None, None), strict=True)
         self._work.write("result", result | dict(on_test))
         self._prune()
-        table.show_end(course, self._measure.name, self._start["dev"], test)
+        self._table.show_end(course, self._measure.name, self._start["dev"], test)
         log.info("final weights: %s", self._work.final_weights)
 
     def _prune(self) -> None:

@@ -11,7 +11,7 @@ from pipeline.work.ledger import ANY, UNKNOWN, Entry
 from shards import checksums, streams
 
 _NUMBERED = (
-    r"weights|share|visits|velocity|centre|kept|raw|updates|adadelta|adagrad|adam|shard|lines"
+    r"weights|share|visits|velocity|centre|kept|raw|updates|adadelta|adagrad|adam|own|shard|lines"
     r"|out(?:\.dev|\.test|\.decode|\.search)?"
 )
 _OF_A_RUN = re.compile(
@@ -27,7 +27,9 @@ _RECORDS = (
     "run.origin.json",
     "run.model.json",
 )
-_PREPARED = re.compile(r"(train|dev|test|lm|decoded)(\.-?\d+)*\.(lists|index|merged|gz|npy|output\.gz|bin)")
+_PREPARED = re.compile(
+    r"(train|dev|test|lm|decoded|trainer)(\.-?\d+)*\.(pickle|lists|index|merged|gz|npy|output\.gz|bin)"
+)
 
 
 def _parsed(name: str) -> tuple[str, list[str]] | None:

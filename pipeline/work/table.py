@@ -5,11 +5,10 @@ import logging
 from pipeline.work.figures import Tested
 from pipeline.work.folder import START
 from pipeline.work.lengths import Statistics, length_ratio, unknown_share
+from pipeline.work.plan import Plan
 from pipeline.work.schedule import Course, Row
 
 log = logging.getLogger("shardtune")
-
-_LINE = "%5s %10s %10s %9s %9s %9s %9s %7s %8s"
 
 
 def _shown(value: float | None, form: str) -> str:
@@ -20,32 +19,66 @@ def _lengths(statistics: Statistics) -> tuple[str, str]:
     return _shown(length_ratio(statistics), ".3f"), _shown(unknown_share(statistics), ".1%")
 
 
-def show_head(measure: str) -> None:
-    columns = ("epoch", "train gold", f"dev {measure}", "features", "pairs", "scale", "seconds", "length", "unknown")
-    log.info(_LINE, *columns)
+class Table:
+    """For the built-in trainer."""
+
+    _LINE, _SCORE = "%5s %10s %10s %9s %9s %9s %9s %7s %8s", ".2f"
+
+    def show_head(self, measure: str) -> None:
+        columns = ("train gold", f"dev {measure}", "features", "pairs", "scale", "seconds", "length", "unknown")
+        log.info(self._LINE, "epoch", *columns)
+
+    def show_start(self, start: Row) -> None:
+        if start["dev"] is not None:
+            lengths = _lengths(start.get("dev_statistics") or {})
+            log.info(self._LINE, "start", "-", f"{start['dev']:.2f}", "-", "-", "-", "-", *lengths)
+
+    def show_row(self, row: Row) -> None:
+        """The length ratio and the unknown words are dev's, or those of the training sentences where dev has none."""
+        scores = _shown(row["train"], ".2f"), _shown(row["dev"], ".2f")
+        pairs, seconds = _shown(row["statistics"].get("pairs"), ".0f"), f"{sum(row['seconds'].values()):.1f}"
+        lengths = _lengths(row.get("dev_statistics") or row["statistics"])
+        log.info(self._LINE, row["epoch"], *scores, row["features"], pairs, f"{row['scale']:.3g}", seconds, *lengths)
+
+    def show_end(self, course: Course, measure: str, start: float | None, test: Tested | None) -> None:
+        log.info("stopped: %s", course.stop)
+        if course.best_score is not None:
+            which = "the starting weights" if course.best_epoch == START else f"epoch {course.best_epoch}"
+            best, first = _shown(course.best_score, self._SCORE), _shown(start, self._SCORE)
+            log.info("best dev %s: %s, of %s (at the start: %s)", measure, best, which, first)
+        if test and test.before is not None:
+            log.info("test %s of the starting weights: %s", measure, _shown(test.before, self._SCORE))
+        if test:
+            significance = "" if test.p_value is None else f" (paired bootstrap: p = {test.p_value:.3f})"
+            log.info("test %s of the final weights: %s%s", measure, _shown(test.score, self._SCORE), significance)
 
 
-def show_start(start: Row) -> None:
-    if start["dev"] is not None:
-        lengths = _lengths(start.get("dev_statistics") or {})
-        log.info(_LINE, "start", "-", f"{start['dev']:.2f}", "-", "-", "-", "-", *lengths)
+def in_words(statistics: Statistics | None) -> str:
+    """A user's statistics."""
+    return ", ".join(f"{name} {value:.6g}" for name, value in (statistics or {}).items())
 
 
-def show_row(row: Row) -> None:
-    """The length ratio and the unknown words are those of dev, or of the training sentences where dev has no score."""
-    scores = _shown(row["train"], ".2f"), _shown(row["dev"], ".2f")
-    pairs, seconds = _shown(row["statistics"].get("pairs"), ".0f"), sum(row["seconds"].values())
-    lengths = _lengths(row.get("dev_statistics") or row["statistics"])
-    log.info(_LINE, row["epoch"], *scores, row["features"], pairs, f"{row['scale']:.3g}", f"{seconds:.1f}", *lengths)
+class OwnTable(Table):
+    """For a user's trainer. It ends in the trainer's statistics: those of dev, or else those of training."""
+
+    _LINE, _SCORE = "%5s %10s %14s %9s %9s %9s  %s", ".4f"
+
+    def show_head(self, measure: str) -> None:
+        log.info(self._LINE, "epoch", "train loss", f"dev {measure}", "features", "scale", "seconds", "statistics")
+
+    def show_start(self, start: Row) -> None:
+        if start["dev"] is not None:
+            log.info(
+                self._LINE, "start", "-", f"{start['dev']:.4f}", "-", "-", "-", in_words(start.get("dev_statistics"))
+            )
+
+    def show_row(self, row: Row) -> None:
+        scores = _shown(row["train"], ".4f"), _shown(row["dev"], ".4f")
+        seconds, statistics = f"{sum(row['seconds'].values()):.1f}", row.get("dev_statistics") or row["statistics"]
+        log.info(
+            self._LINE, row["epoch"], *scores, row["features"], f"{row['scale']:.3g}", seconds, in_words(statistics)
+        )
 
 
-def show_end(course: Course, measure: str, start: float | None, test: Tested | None) -> None:
-    log.info("stopped: %s", course.stop)
-    if course.best_score is not None:
-        which = "the starting weights" if course.best_epoch == START else f"epoch {course.best_epoch}"
-        log.info("best dev %s: %.2f, of %s (at the start: %.2f)", measure, course.best_score, which, start)
-    if test and test.before is not None:
-        log.info("test %s of the starting weights: %.2f", measure, test.before)
-    if test:
-        significance = "" if test.p_value is None else f" (paired bootstrap: p = {test.p_value:.3f})"
-        log.info("test %s of the final weights: %.2f%s", measure, test.score, significance)
+def table_for(plan: Plan) -> Table:
+    return OwnTable() if plan.trainer == "own" else Table()

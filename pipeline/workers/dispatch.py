@@ -10,12 +10,14 @@ from typing import Any
 
 from mixing.state import part_path
 from pipeline.learner.optimizers import state_parts
+from pipeline.trainers.pytorch.state import PART
 from pipeline.work import digests
 from pipeline.work.figures import Place
 from pipeline.work.folder import START, Checkpoint, remove
 from pipeline.work.ledger import Entry
 from pipeline.work.plan import Plan
 from pipeline.workers import tasks
+from pipeline.workers.attempt import REPORT, progress_file
 from shards import checksums
 from shards.errors import RunError
 from shards.executors import EXECUTORS, Executor, ExecutorSettings
@@ -41,7 +43,7 @@ def executor_settings(plan: Plan, most_tasks: int) -> ExecutorSettings:
 def files_of(plan: Plan, checkpoint: Checkpoint) -> list[Path]:
     """The file of its weights, and those of its optimizer state. An elastic centre has no state."""
     has_state = checkpoint.state and (plan.run.sync != "elastic" or checkpoint.weights == plan.work.weights(START))
-    parts = state_parts(plan.conf) if has_state else ()
+    parts = () if not has_state else [PART] if plan.module else state_parts(plan.conf)
     return [checkpoint.weights, *(part_path(checkpoint.state or "", part, plan.arrays) for part in parts)]
 
 
@@ -52,7 +54,7 @@ def require_checkpoint(plan: Plan, checkpoint: Checkpoint) -> None:
 
 def _report(task: Task) -> Any:
     """The report in a task's result; None if it is missing or damaged."""
-    path = Path(task.result, tasks.REPORT)
+    path = Path(task.result, REPORT)
     content = checksums.unsealed(path.read_bytes()) if path.is_file() else None
     return json.loads(content) if content else None
 
@@ -108,9 +110,9 @@ class Dispatcher:
             for task, size in zip(round_, sizes, strict=True):
                 if task.result in present:
                     done += size
-                elif str(tasks.progress_file(task)) in present:
+                elif str(progress_file(task)) in present:
                     with suppress(OSError, ValueError):
-                        done += int(tasks.progress_file(task).read_text())
+                        done += int(progress_file(task).read_text())
             return done
 
         for task in round_:

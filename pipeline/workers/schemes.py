@@ -66,7 +66,8 @@ class Mix:
     def mixes_in_workers(self) -> bool:
         """Whether the last round of an epoch is mixed by the workers too, as only they know how it began."""
         run = self.plan.run
-        return run.sync == "mix" and run.in_rounds and (run.mixing != "mean" or run.has_outer_optimizer)
+        is_mean = run.mixing == "mean" and not run.has_outer_optimizer
+        return run.sync == "mix" and run.in_rounds and (self.plan.module or not is_mean)
 
     def _train_in_rounds(self, members: list[Member], exchange: Exchange, size: int) -> None:
         first = members[0]

@@ -1,21 +1,9 @@
-"""What a worker does for the driver: train shards, score held-out pieces, or run an outside decoder.
+"""What a worker does for the driver: train shards, score held-out pieces, or run an outside decoder."""
 
-A task writes into a folder of its own, and renames that to its result when all is there. Only the driver, which
-holds the lock, moves files from there into the work folder.
-"""
-
-import dataclasses
 import itertools
-import json
-import logging
-import os
-import shutil
-import socket
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import mixing
@@ -27,91 +15,16 @@ from pipeline.learner.passes import run_passes
 from pipeline.learner.protocol import Learner
 from pipeline.learner.replica import Replica
 from pipeline.learner.traces import Traces
-from pipeline.trainers import make_trainer
-from pipeline.trainers.base import Trainer
-from pipeline.work.figures import Figures, Place
-from pipeline.work.folder import START, Checkpoint, WorkFolder, checksums_within
-from pipeline.work.plan import Plan
+from pipeline.work.figures import Figures
+from pipeline.work.folder import START, Checkpoint
+from pipeline.workers.attempt import Attempt, open_run
 from pipeline.workers.member import Member
 from pipeline.workers.schemes import Mix, scheme_of
 from pipeline.workers.shares import Share, Whole
-from shards import checksums, streams
-from shards.corpus import Line
-from shards.errors import RunError
 from shards.executors.protocol import Exchange, Task
-from shards.sharding import ShardFile
-
-log = logging.getLogger("shardtune")
-
-REPORT = "report.json"  # in every result: a line of JSON, which has the checksums of the other files, and its own
-
-_PROGRESS_EVERY = 0.5  # seconds
 
 
-def progress_file(task: Task) -> Path:
-    return Path(f"{task.result}.progress")
-
-
-@lru_cache(maxsize=1)
-def _run(work_dir: str, run_id: str, driver: str) -> tuple[Plan, Trainer]:
-    """Kept from task to task of one driver, with all that the trainer has loaded."""
-    plan = Plan.load(WorkFolder(Path(work_dir)))
-    if plan is None or plan.id != run_id:
-        raise RunError(f"{work_dir} no longer holds this task's run")
-    return plan, make_trainer(plan, plan.work)
-
-
-class _Attempt:
-    """One try at a task: its arguments, its folder, and its progress."""
-
-    def __init__(self, task: Task) -> None:
-        self.task, arguments = task, task.arguments
-        self.plan, self.trainer = _run(*arguments["run"])
-        self.conf = dataclasses.replace(self.plan.conf, **arguments.get("settings", {}))
-        self.place = Place(*arguments["place"])
-        weights, state = arguments["start"]
-        self.start = Checkpoint(Path(weights), state and Path(state))
-        self.out = WorkFolder(Path(f"{task.result}.{os.urandom(4).hex()}"), self.plan.arrays)
-        self.out.root.mkdir()
-        self._began, self._shown, self._lines = time.monotonic(), time.monotonic(), 0
-        log.info("%s, in process %d on %s", task.title, os.getpid(), socket.gethostname())
-
-    def __enter__(self) -> "_Attempt":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        shutil.rmtree(self.out.root, ignore_errors=True)
-        progress_file(self.task).unlink(missing_ok=True)
-
-    @property
-    def shard(self) -> ShardFile:
-        return self.plan.work.shard(self.place.epoch if self.plan.run.shards_each_epoch else 0, self.place.shard)
-
-    def lines(self) -> Iterator[Line]:
-        """Those of its shard that are trained on."""
-        for line in itertools.islice(self.shard, self.conf.stop_after):
-            yield line
-            self._advance()
-
-    def _advance(self) -> None:
-        self._lines += 1
-        if time.monotonic() - self._shown > _PROGRESS_EVERY:
-            self._shown = time.monotonic()
-            with suppress(OSError):
-                progress_file(self.task).write_text(str(self._lines))
-
-    def finish(self, figures: Figures, steps: int = 0) -> None:
-        report = {**vars(figures), "steps": steps, "seconds": time.monotonic() - self._began}
-        report["files"] = checksums_within(self.out.root)
-        streams.write(self.out.root / REPORT, checksums.sealed(json.dumps(report).encode() + b"\n"))
-        try:
-            self.out.root.rename(self.task.result)
-        except OSError:
-            if not self.task.done:  # else an earlier try has got there, with the same result
-                raise
-
-
-def _replica(attempt: _Attempt, scheme: Mix, space: Space | None = None) -> Replica:
+def _replica(attempt: Attempt, scheme: Mix, space: Space | None = None) -> Replica:
     arguments, conf = attempt.task.arguments, attempt.conf
     weights, state = scheme.start(attempt.place, attempt.start)
     space = space_of(weights) if space is None else space
@@ -122,7 +35,7 @@ def _replica(attempt: _Attempt, scheme: Mix, space: Space | None = None) -> Repl
     return replica
 
 
-def _member(attempt: _Attempt, replica: Replica, files: ExitStack) -> Member:
+def _member(attempt: Attempt, replica: Replica, files: ExitStack) -> Member:
     conf, (_, epoch, shard) = attempt.conf, attempt.place
     raw = attempt.out.trace("raw", epoch, shard) if conf.output_raw else None
     updates = attempt.out.trace("updates", epoch, shard) if conf.output_updates else None
@@ -135,7 +48,7 @@ def _member(attempt: _Attempt, replica: Replica, files: ExitStack) -> Member:
 def train(tasks: Sequence[Task], exchange: Exchange) -> None:
     """Train the shards that this worker holds, under the run's scheme."""
     with ExitStack() as stack:
-        attempts = [stack.enter_context(_Attempt(task)) for task in tasks]
+        attempts = [stack.enter_context(Attempt(task)) for task in tasks]
         scheme = scheme_of(attempts[0].plan, attempts[0].trainer)
         first = _replica(attempts[0], scheme)
         others = [first if scheme.shares_replica else _replica(other, scheme, first.space) for other in attempts[1:]]
@@ -149,14 +62,14 @@ def train(tasks: Sequence[Task], exchange: Exchange) -> None:
 @lru_cache(maxsize=1)
 def _whole(run: tuple[str, str, str], start: Checkpoint) -> Whole:
     """Kept from task to task of one epoch."""
-    return Whole(_run(*run)[0], start)
+    return Whole(open_run(*run)[0], start)
 
 
 def train_share(tasks: Sequence[Task], exchange: Exchange) -> None:
     """Train one shard of lists, on the weights of its own features alone."""
     from pipeline.candidates.stored import StoreProvider
 
-    with _Attempt(tasks[0]) as attempt:
+    with Attempt(tasks[0]) as attempt:
         conf, provider, arguments = attempt.conf, attempt.trainer.provider, attempt.task.arguments
         assert isinstance(provider, StoreProvider)
         features = provider.features_of(attempt.place, (line.id for line in attempt.shard))
@@ -171,14 +84,14 @@ def train_share(tasks: Sequence[Task], exchange: Exchange) -> None:
 
 def train_outside(tasks: Sequence[Task], exchange: Exchange) -> None:
     """Have the program of `-d` train one shard."""
-    with _Attempt(tasks[0]) as attempt:
+    with Attempt(tasks[0]) as attempt:
         trainer: Any = attempt.trainer
         out = attempt.out.checkpoint(attempt.conf.optimizer, attempt.place.epoch, attempt.place.shard)
         trainer.train_shard(attempt.place, attempt.shard.text, attempt.start, out)
         attempt.finish(Figures())
 
 
-def _scorer(attempt: _Attempt) -> Learner:
+def _scorer(attempt: Attempt) -> Learner:
     """A learner that only looks at sentences, and takes no steps."""
     weights = mixing.load(attempt.start.weights)
     replica = Replica(space_of(weights), attempt.conf)
@@ -191,7 +104,7 @@ def gather(tasks: Sequence[Task], exchange: Exchange) -> None:
     from pipeline.learner.columns import Lists
     from pipeline.learner.ranking import RankingLearner
 
-    with _Attempt(tasks[0]) as attempt:
+    with Attempt(tasks[0]) as attempt:
         learner, provider, arguments = _scorer(attempt), attempt.trainer.provider, attempt.task.arguments
         assert isinstance(learner, RankingLearner) and provider
         part, epoch, piece = attempt.place
@@ -206,7 +119,7 @@ def store_lists(tasks: Sequence[Task], exchange: Exchange) -> None:
     from pipeline.candidates import reused
     from pipeline.learner.ranking import RankingLearner
 
-    with _Attempt(tasks[0]) as attempt:
+    with Attempt(tasks[0]) as attempt:
         learner = _scorer(attempt)
         assert isinstance(learner, RankingLearner)
         attempt.out.prepared.mkdir()
@@ -217,7 +130,7 @@ def store_lists(tasks: Sequence[Task], exchange: Exchange) -> None:
 
 def evaluate(tasks: Sequence[Task], exchange: Exchange) -> None:
     """Add up the statistics of one held-out piece."""
-    with _Attempt(tasks[0]) as attempt:
+    with Attempt(tasks[0]) as attempt:
         learner = _scorer(attempt)
         learner.evaluate(attempt.plan.work.held_out(attempt.place.part, attempt.place.shard))
         attempt.finish(learner.figures)
@@ -225,8 +138,22 @@ def evaluate(tasks: Sequence[Task], exchange: Exchange) -> None:
 
 def make_lists(tasks: Sequence[Task], exchange: Exchange) -> None:
     """Run an outside decoder on all sentences of train, dev or test."""
-    with _Attempt(tasks[0]) as attempt:
+    with Attempt(tasks[0]) as attempt:
         provider = attempt.trainer.provider
         assert isinstance(provider, EpochProvider)
         provider.make_lists(attempt.place, mixing.load(attempt.start.weights), attempt.out)
         attempt.finish(Figures())
+
+
+def train_module(tasks: Sequence[Task], exchange: Exchange) -> None:
+    """Train the shards that this worker holds, for a `TorchTrainer`."""
+    from pipeline.workers import modules
+
+    modules.train(tasks, exchange)
+
+
+def evaluate_module(tasks: Sequence[Task], exchange: Exchange) -> None:
+    """Add up the statistics of one held-out piece, for a `TorchTrainer`."""
+    from pipeline.workers import modules
+
+    modules.evaluate(tasks)

@@ -173,6 +173,12 @@ class LocalExecutor:
 
         barrier = threading.Barrier(count, publish)
 
+        def watch_all() -> None:
+            """A worker may be waiting for the one that has failed, by a connection of their own."""
+            if barrier.broken:
+                raise threading.BrokenBarrierError
+            watch()
+
         def supervise(number: int) -> None:
             def relay(own: bytes) -> list[bytes]:
                 arriving[number] = own
@@ -182,7 +188,7 @@ class LocalExecutor:
 
             worker = self._worker(number)
             try:
-                if failure := worker.perform(tasks[number::count], self._timeout, watch, relay):
+                if failure := worker.perform(tasks[number::count], self._timeout, watch_all, relay):
                     failures[number] = failure
                     barrier.abort()
             except threading.BrokenBarrierError:
