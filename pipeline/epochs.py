@@ -10,10 +10,12 @@ import mixing
 from mixing import trees
 from mixing.arrays import is_array, to_numpy
 from pipeline.learner.dense import shown_weights
+from pipeline.neural import has_neural_features
 from pipeline.results import Epoch, Result
 from pipeline.steps.compare import compare_on_test
 from pipeline.steps.driver import Driver
 from pipeline.steps.mix import checkpoint_after, mix
+from pipeline.steps.neural import with_neural_weights
 from pipeline.steps.search import search_mixed, search_start
 from pipeline.steps.shard import shard
 from pipeline.steps.train import Trained, train
@@ -26,7 +28,7 @@ from pipeline.work.schedule import Row, is_scored
 from shards import streams
 
 
-def run_epochs(driver: Driver, journal: Journal, callback: Callable[[Epoch], object] | None) -> Result:
+def run_epochs(driver: Driver, journal: Journal, callback: Callable[[Epoch], object] | None) -> None:
     """Go on after the last recorded epoch, until the schedule stops."""
     plan = driver.plan
     for epoch in journal.remaining():
@@ -48,7 +50,6 @@ def run_epochs(driver: Driver, journal: Journal, callback: Callable[[Epoch], obj
         driver.dispatcher.tidy()
         if callback:
             callback(_epoch(row, plan.work))
-    return _finish(driver, journal)
 
 
 def _dense(driver: Driver, weights: Any) -> dict[str, float]:
@@ -84,26 +85,29 @@ def record_start(driver: Driver, journal: Journal, setup_seconds: float) -> None
     )
 
 
-def _finish(driver: Driver, journal: Journal) -> Result:
+def finish(driver: Driver, journal: Journal) -> Result:
+    """Write the final weights, and score them on test."""
     plan, course = driver.plan, journal.course()
     assert course.stop
-    best = checkpoint_after(plan, course.best_epoch)
-    test = compare_on_test(driver, course.best_epoch)
-    driver.dispatcher.tidy()
+    best, reranked = checkpoint_after(plan, course.best_epoch), None
     plan.work.require(best.weights)
+    if plan.run.neural:
+        best, reranked = with_neural_weights(driver, course.best_epoch)
     weights = mixing.load(best.weights)
+    test = compare_on_test(driver, course.best_epoch, best, plan.run.neural and has_neural_features(weights))
+    driver.dispatcher.tidy()
     with plan.work.adding() as staged:
         streams.copy(best.weights, staged(plan.work.final_weights))
     if plan.run.output and plan.work.name_of(Path(plan.run.output)) != plan.work.final_weights.name:
         note_output(plan, weights)
         mixing.save(weights, plan.run.output)
-    journal.finish(test)
+    journal.finish(test, reranked)
     return Result(
         weights=weights,
         path=plan.work.final_weights,
         history=tuple(_epoch(row, plan.work) for row in journal.rows),
         best_epoch=course.best_epoch,
-        dev=course.best_score,
+        dev=course.best_score if reranked is None else reranked,
         test=test.score if test else None,
         stopped=course.stop,
     )

@@ -15,12 +15,14 @@ from mixing.state import save_state
 from pipeline.candidates.sentences import Spool
 from pipeline.config.conflicts import refuse_conflicts
 from pipeline.config.request import Request
-from pipeline.epochs import record_start, run_epochs
+from pipeline.epochs import finish, record_start, run_epochs
+from pipeline.neural import require_torch
 from pipeline.planning import Planned, input_files, make_plan
 from pipeline.results import Epoch, Result
 from pipeline.steps.driver import Driver
 from pipeline.steps.estimate import epoch_time
 from pipeline.steps.mix import checkpoint_after
+from pipeline.steps.neural import train_sequence_model
 from pipeline.steps.validate import piece_positions, write_pieces
 from pipeline.trainers import make_trainer
 from pipeline.trainers.base import Trainer
@@ -40,6 +42,8 @@ def _planned(request: Request, stack: ExitStack) -> Planned:
     """The quick checks come first, then those that read the inputs."""
     run, root = request.run, Path(request.run.work_dir)
     refuse_conflicts(request)
+    if run.neural:
+        require_torch("--neural", run.device if run.executor == "local" else "auto")
     selection.parse(run.lplp_args, request.conf.encoding)
     WorkFolder(root).refuse_foreign()
     if run.output:
@@ -99,18 +103,25 @@ def launch(request: Request, callback: Callable[[Epoch], object] | None, executo
             executor = executor or stack.enter_context(closing(_start_executor(plan, planned)))
             driver = Driver(plan, trainer, planned.corpora, Dispatcher(plan, executor))
             write_pieces(driver)
-            log.info("tuning on %d sentences in %d shard(s)", len(planned.corpora["train"]), plan.shards)
+            unit = "lines" if plan.module else "sentences"
+            log.info("tuning on %d %s in %d shard(s)", len(planned.corpora["train"]), unit, plan.shards)
             if len(history := plan.work.history()) < plan.run.epochs:
                 for line in epoch_time(plan, planned.corpora, history, trainer):
                     log.info("%s", line)
             journal = Journal(plan, trainer.measure)
             if not journal.has_start:
                 record_start(driver, journal, time.monotonic() - began)
-            return run_epochs(driver, journal, callback)
+            run_epochs(driver, journal, callback)
+            if plan.run.neural:
+                shared = executor if EXECUTORS[plan.run.executor].runs_in_every_process else None
+                train_sequence_model(driver, lambda inner: launch(inner, None, shared).weights)
+            return finish(driver, journal)
         except BaseException as error:
             if isinstance(error, RunError | OSError) or not isinstance(error, Exception):
                 again = "the same command, without --overwrite," if request.run.overwrite else "the same command"
-                error.add_note(f"Finished work is kept in {planned.plan.work.root}. Run {again} again to resume.")
+                kept = f"Finished work is kept in {planned.plan.work.root}. Run {again} again to resume."
+                notes = [note for note in getattr(error, "__notes__", []) if not note.endswith("again to resume.")]
+                error.__notes__ = [*notes, kept]  # in place of that of the sequence model's run
             raise
 
 

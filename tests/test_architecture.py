@@ -12,7 +12,7 @@ import pipeline
 # Each may import or include those before it, and no other. "pipeline" stands for the modules directly in that folder.
 LAYERS = """
     shards mixing pipeline/native pipeline/config pipeline/rows pipeline/work pipeline/lm pipeline/metrics
-    pipeline/learner pipeline/nbest pipeline/translation/text pipeline/translation/decoder pipeline/translation/model
+    pipeline/learner pipeline/neural pipeline/nbest pipeline/translation/text pipeline/translation/decoder pipeline/translation/model
     pipeline/translation pipeline/candidates pipeline/trainers pipeline/workers pipeline/steps pipeline/report
     pipeline pipeline/commands
 """.split()  # noqa: SIM905

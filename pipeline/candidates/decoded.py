@@ -10,12 +10,14 @@ from mixing._native import NameTable
 from mixing.weights import Vector
 from pipeline.config.settings import CandidateOptions
 from pipeline.metrics.base import Metric, Table
-from pipeline.rows import Candidates, Matrix, Texts
+from pipeline.neural import LIST_SIZE
+from pipeline.rows import Candidates, Matrix, Texts, first_of
 from pipeline.translation.decoder.decoder import Decoder
 from pipeline.translation.decoder.markup import parse_segment
 from shards.bitext import Sentence
 
 if TYPE_CHECKING:
+    from pipeline.neural.rescorer import Rescorer
     from pipeline.translation.text.conventions import Conventions
 
 
@@ -29,6 +31,7 @@ class DecoderSource:
     names: NameTable
     file: str | None  # where the sentences came from; their grammars may lie beside it
     conventions: "Conventions | None" = None  # set for held-out raw text, whose candidates are joined to be scored
+    rescorer: "Rescorer | None" = None  # set if held-out lists are reranked
 
     def candidates(self, sentence: Sentence, weights: Vector, seed: int) -> Candidates | None:
         texts, features = self.decoder.decode(
@@ -44,7 +47,10 @@ class DecoderSource:
 
     def held_out(self, sentence: Sentence, weights: Vector, whole_list: bool = False) -> Candidates | None:
         segment, k = parse_segment(sentence.source, self.file), self.options.k if whole_list else 1
-        texts, features = self.decoder.decode(segment, self.names, weights, k)
+        texts, features = self.decoder.decode(segment, self.names, weights, LIST_SIZE if self.rescorer else k)
+        if self.rescorer:
+            texts, features = self.rescorer.reranked(segment.words, texts, features, self.names, weights)
+            texts, features = (texts, features) if whole_list else first_of(texts, features, 1)
         return self._scored(sentence, texts, features, weights)
 
     def _scored(self, sentence: Sentence, texts: Texts, features: Matrix, weights: Vector) -> Candidates | None:

@@ -11,7 +11,8 @@ from pipeline.learner.replica import Replica
 from pipeline.metrics import make_metric
 from pipeline.metrics.base import Metric
 from pipeline.metrics.preparation import Preparation
-from pipeline.nbest.features import Added, named_kinds
+from pipeline.nbest.features import Added, model_feature, named_kinds
+from pipeline.nbest.model_scores import ModelScores
 from pipeline.nbest.parsed import ParsedLists
 from pipeline.nbest.store import Store, StoreSource, write_store
 from pipeline.rows import CandidateSource
@@ -34,7 +35,15 @@ class StoreProvider(Provider):
     def _stem(self, place: Place) -> Path: ...
 
     def _digests(self) -> Digests:
-        return {"language_model": digests.of_file(self._conf.lm)} if self._conf.lm else {}
+        found = {f"scoring_model:{number}": each.model.digest for number, each in enumerate(self._models.values(), 1)}
+        return found | ({"language_model": digests.of_file(self._conf.lm)} if self._conf.lm else {})
+
+    @cached_property
+    def _models(self) -> dict[str, ModelScores]:
+        """By the names of their features."""
+        folder, prepare = None if self._request.alone else self._work.scores, Preparation.of(self._conf)
+        device = self._request.run.device
+        return {model_feature(name, prepare): ModelScores(name, device, folder) for name in self._conf.scoring_model}
 
     def _added_kinds(self) -> list[str]:
         """What `features` adds to the lists. An unknown one is refused."""
@@ -45,6 +54,7 @@ class StoreProvider(Provider):
     ) -> None:
         conf = self._conf
         added = Added.of(self._added_kinds(), Preparation.of(conf), conf.lm, conf.encoding, has_source=has_source)
+        added = added.with_models(self._models, has_source=has_source)
         write_store(stem, lists, sentences, added, make_metric(conf, held_out=part != "train"))
 
     @cached_property

@@ -9,7 +9,7 @@ import click
 
 from pipeline.commands.flags import flag, given
 from pipeline.config.options import declared
-from pipeline.config.settings import Conf
+from pipeline.config.settings import Conf, Run
 from shards import console
 
 _METRIC = click.Choice(["bleu", "chrf", "ter"])
@@ -17,8 +17,8 @@ _ORDER = click.IntRange(1, 12)
 
 
 def _keys(*names: str) -> list[click.Parameter]:
-    """Flags for keys of the configuration."""
-    return [flag(declared(Conf)[name], short=False, switch=True) for name in names]
+    """Flags for options of `parallelize`."""
+    return [flag((declared(Run) | declared(Conf))[name], short=False, switch=True) for name in names]
 
 
 def _conf(flags: dict[str, Any], path: str | None = None) -> Conf:
@@ -26,6 +26,11 @@ def _conf(flags: dict[str, Any], path: str | None = None) -> Conf:
     from pipeline.config.files import read_conf
 
     return read_conf(path, given(flags))
+
+
+def _device(flags: dict[str, Any]) -> str:
+    """Take `--device` out of the flags."""
+    return str(declared(Run)["device"].parse(flags.pop("device") or "auto"))
 
 
 def _print(lines: Iterable[bytes]) -> None:
@@ -41,7 +46,7 @@ def shardtune() -> None:
     """Prepare, use and inspect the models that `parallelize` tunes."""
 
 
-@shardtune.command(params=_keys("encoding", "max_length"))
+@shardtune.command(params=_keys("encoding", "max_length", "device"))
 @click.option("-c", "--config", required=True, metavar="PATH", help="A work folder, a model's folder or a cdec.ini.")
 @click.option("-w", "--weights", metavar="FILE", help="By default the run's final ones, or those of the cdec.ini.")
 @click.option("-k", type=click.IntRange(1, 100_000), help="Write lists of so many distinct translations.")
@@ -54,7 +59,8 @@ def translate(config: str, weights: str | None, k: int | None, processes: int, s
     """
     from pipeline.translation.translate import Translator
 
-    _print(Translator(config, weights, k, _conf(flags)).translate_file(source, processes))
+    device = _device(flags)
+    _print(Translator(config, weights, k, _conf(flags), device).translate_file(source, processes))
 
 
 @shardtune.command(params=_keys("lowercase", "tokenize", "subwords", "encoding"))

@@ -138,6 +138,12 @@ def _of_method(request: Request) -> Iterator[str]:
             yield "--reuse-lists is for the built-in trainer with our decoder"
         if run.reshard:
             yield "--reuse-lists keeps the lists of each shard, so -y cannot apply; -z shuffles once"
+    if run.neural and (request.trainer != "ranking" or request.uses_lists):
+        yield "--neural is for the built-in trainer with our decoder; lists take --scoring-model"
+    if run.neural and "dev" not in request.parts:
+        yield "--neural needs --dev, on which the weights of its scores are set"
+    if conf.scoring_model and not request.uses_lists:
+        yield "--scoring-model is for n-best lists; our decoder takes --neural"
     if (conf.pull_to_start or not conf.learn_dense) and request.trainer == "outside":
         yield "-d takes its own steps, so pull_to_start and learn_dense cannot apply"
     if not conf.learn_dense and request.provider in (None, "command"):

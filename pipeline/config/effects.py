@@ -29,7 +29,7 @@ def _names(group: type) -> str:
     return " ".join(field.name for field in dataclasses.fields(group))
 
 
-_CANDIDATES = "decoder_conf nbest decoder_command per_shard_decoder_configs alignment lm features max_length"
+_CANDIDATES = "decoder_conf nbest decoder_command per_shard_decoder_configs alignment lm scoring_model features max_length"
 _RANKING = f"k unique_kbest forest_sample {_names(MetricOptions)} {_names(LossOptions)} normalize batch repeat"
 _STEPS = "optimizer learning_rate adadelta_decay clip_gradient l1_reg l1_cumulative gamma rescale average_steps"
 _PAIRS = "cut adjust margin threshold all max_pairs pro_sampling"
@@ -55,7 +55,7 @@ NEEDS = (
     Need(
         "optimizer adadelta learning_rate", lambda r: r.conf.optimizer != "own", "the trainer makes its own optimizer"
     ),
-    Need("device", lambda r: r.module, "nothing runs on PyTorch"),
+    Need("device", lambda r: r.module or r.run.neural or r.conf.scoring_model, "nothing runs on PyTorch"),
     Need(f"{_STEPS} normalize batch batch_size", lambda r: not r.conf.disable_learning, "disable_learning is set"),
     Need(
         f"{_names(LossOptions)} {_names(MixingOptions)} reuse_lists",

@@ -56,6 +56,9 @@ class CandidateOptions:
         (), Option("More target text for the language model that is built; may be repeated.", file=True)
     )
     features: str | None = option(None, Option("Features to add to lists: `none`, or names with commas."))
+    scoring_model: tuple[str, ...] = option(
+        (), Option("A Hugging Face model, by name or folder, as a feature of lists; may be repeated.")
+    )
     k: int = option(
         100, Option("Candidates per sentence; lists are cut only if it is given.", low=1, high=MOST_CANDIDATES)
     )
@@ -220,6 +223,7 @@ class Run(MixingOptions, Settings):
     dev_nbest: str | None = option(None, Option("The lists for `--dev`.", file=True))
     test_nbest: str | None = option(None, Option("The lists for `--test`.", file=True, free=True))
     dense_only: bool = option(False, Option("The control: no sparse features, and only the line search."))
+    neural: bool = option(False, Option("Also train a sequence model on the bitext, and rerank with it.", free=True))
     valid_every: int = option(1, Option("Score `--dev` every so many epochs, and after the last.", low=1))
     patience: int | None = option(None, Option("Stop after so many scores without a new best.", low=1))
     schedule: str | None = option(None, Option("How `--dev` shrinks the step.", choices=("halve", "plateau")))

@@ -18,11 +18,15 @@ FamilyOf = Callable[[str], str | None]  # a feature's family; None for a dense f
 _FAMILY = "family "  # starts the label of a family's column; the label of a dense feature's is its name after a space
 
 
+def label_of(name: str, family_of: FamilyOf) -> str:
+    """The label of a feature's column."""
+    return f" {name}" if (family := family_of(name)) is None else _FAMILY + family
+
+
 def _labels(names: Sequence[str], family_of: FamilyOf) -> tuple[list[str], NDArray[np.intp]]:
     """The labels of the columns, and the column of each name."""
     columns = dict[str, int]()
-    labels = (f" {name}" if (family := family_of(name)) is None else _FAMILY + family for name in names)
-    of_name = np.array([columns.setdefault(label, len(columns)) for label in labels], np.intp)
+    of_name = np.array([columns.setdefault(label_of(name, family_of), len(columns)) for name in names], np.intp)
     return list(columns), of_name
 
 

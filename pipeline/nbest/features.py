@@ -5,9 +5,11 @@ so that `rerank` can tell from the weights alone what to compute.
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import PurePath
 from typing import NamedTuple, Self
+from urllib.parse import quote, unquote
 
 import numpy as np
 
@@ -18,12 +20,14 @@ from pipeline.config.settings import TOKENIZERS
 from pipeline.lm.files import open_model
 from pipeline.metrics.preparation import Preparation
 from pipeline.nbest.formats import GOLD
+from pipeline.nbest.model_scores import ModelScores
 from pipeline.nbest.parsed import List, ParsedLists
-from pipeline.rows import Matrix, Texts
+from pipeline.rows import Matrix, Texts, side_by_side
 from pipeline.rows.kinds import FeatureKinds
 from shards.errors import InputError, nearest
 
 TOTAL = "ListTotal"
+_MODEL = "ListModel"  # followed by a colon and the name of a `--scoring-model`
 
 
 class _Context(NamedTuple):
@@ -38,8 +42,7 @@ class _Context(NamedTuple):
 
 def _column(name: bytes, values: Vector, context: _Context) -> Matrix:
     """One dense feature, with a value for each candidate."""
-    ids = np.repeat(context.names.add(name + b"\0"), len(values))
-    return Matrix(ids, values.astype(np.float64), np.arange(len(values) + 1))
+    return Matrix.of_columns(context.names.add(name + b"\0"), [values])
 
 
 def _total(name: bytes, context: _Context) -> Matrix:
@@ -99,7 +102,7 @@ KINDS = {
     "ngrams": _Kind("ListNgram", _ngrams, dense=False),
     "pairs": _Kind("ListPair", _pairs, needs_source=True, dense=False),
 }
-_KIND_NAMES = "|".join(kind.name for kind in KINDS.values())
+_KIND_NAMES = "|".join([_MODEL, *(kind.name for kind in KINDS.values())])
 _NAME = re.compile(rf"({_KIND_NAMES})(/lc)?(?:/({'|'.join(TOKENIZERS)}))?(?:/(bpe|sentencepiece))?(:|$)")
 
 
@@ -108,12 +111,32 @@ def is_added(name: str) -> bool:
     return _NAME.match(name) is not None
 
 
-def side_by_side(matrices: Sequence[Matrix]) -> Matrix:
-    """Each row has the features of that row in all the matrices."""
-    rows = np.concatenate([np.repeat(np.arange(matrix.rows), np.diff(matrix.starts)) for matrix in matrices])
-    order = np.argsort(rows, kind="stable")
-    ids, values, starts = zip(*matrices, strict=True)
-    return Matrix(np.concatenate(ids)[order], np.concatenate(values)[order], np.sum(starts, axis=0))
+def _with_steps(name: str, prepare: Preparation) -> str:
+    steps = ("lc" if prepare.lowercase else "none", prepare.tokenize, prepare.subwords)
+    return "/".join([name, *(step for step in steps if step != "none")])
+
+
+def _preparation(feature: str) -> Preparation:
+    """The reverse of `_with_steps`."""
+    match = _NAME.match(feature)
+    assert match
+    return Preparation(bool(match[2]), match[3] or "none", match[4] or "none")
+
+
+def model_feature(model: str, prepare: Preparation) -> str:
+    """The name of a scoring model's feature. Such a model splits the text by itself."""
+    return f"{_with_steps(_MODEL, replace(prepare, tokenize='none'))}:{quote(model)}"
+
+
+def models_of_weights(names: Iterable[str], given: Sequence[str]) -> dict[str, str]:
+    """The model of each such feature: the one that its name holds, unless a `given` one ends in the same name."""
+    tuned = {name: unquote(name.partition(":")[2]) for name in names if name.startswith(_MODEL) and is_added(name)}
+    by_end = {PurePath(model).name: model for model in given}
+    if len(tuned) == len(given) == 1:
+        return dict.fromkeys(tuned, given[0])
+    if unused := by_end.keys() - {PurePath(model).name for model in tuned.values()}:
+        raise InputError(f"--scoring-model {by_end[min(unused)]}: the weights have no feature for it")
+    return {name: model if model in given else by_end.get(PurePath(model).name, model) for name, model in tuned.items()}
 
 
 def named_kinds(features: str | None, has_lm: bool) -> list[str]:
@@ -144,6 +167,7 @@ class Added:
     kinds: Sequence[str]
     prepare: Preparation
     language_model: _native.NgramModel | None
+    models: Mapping[str, ModelScores] = field(default_factory=dict)  # by the names of their features
 
     @classmethod
     def of(cls, kinds: Sequence[str], prepare: Preparation, lm: str | None, encoding: str, *, has_source: bool) -> Self:
@@ -158,37 +182,42 @@ class Added:
     @classmethod
     def of_weights(cls, names: Iterable[str], lm: str | None, encoding: str, *, has_source: bool) -> Self:
         """The features that weights with these names were tuned with."""
-        found = {match.group(1, 2, 3, 4) for name in names if (match := _NAME.match(name))}
-        forms = {
-            Preparation(bool(lc), tokens or "none", pieces or "none")
-            for name, lc, tokens, pieces in found
-            if name != TOTAL
-        }
+        found = {name: match[1] for name in names if (match := _NAME.match(name))}
+        forms = {_preparation(name) for name, start in found.items() if start not in (TOTAL, _MODEL)}
         if len(forms) > 1:
             raise InputError("the weights have List features for text that is prepared in different ways")
-        kinds = [kind for kind in KINDS if any(KINDS[kind].name == name for name, *_ in found)]
+        kinds = [kind for kind in KINDS if KINDS[kind].name in found.values()]
         return cls.of(kinds, forms.pop() if forms else Preparation(), lm, encoding, has_source=has_source)
+
+    def with_models(self, models: Mapping[str, ModelScores], *, has_source: bool) -> Self:
+        for scores in models.values():
+            if scores.model.needs_source and not has_source:
+                raise InputError(f"--scoring-model {scores.name} needs the source; name it with --source")
+        return replace(self, models=models)
 
     def _name(self, kind: str) -> str:
         """The feature's name, with the way in which the text is prepared for it. The total sees no text."""
         if kind == "total":
             return TOTAL
-        steps = ("lc" if self.prepare.lowercase else "none", self.prepare.tokenize, self.prepare.subwords)
-        return "/".join([KINDS[kind].name, *(step for step in steps if step != "none")])
+        return _with_steps(KINDS[kind].name, self.prepare)
 
     def feature_kinds(self) -> FeatureKinds:
         """Which of the added features are dense. Join it to the lists' own with `|`."""
         return FeatureKinds(
-            dense=tuple(self._name(kind) for kind in self.kinds if KINDS[kind].dense),
+            dense=(*(self._name(kind) for kind in self.kinds if KINDS[kind].dense), *self.models),
             families=tuple(self._name(kind) for kind in self.kinds if not KINDS[kind].dense),
         )
 
     def to(self, listed: List, source: bytes, names: NameTable) -> Matrix:
         """The list's own features and the added ones."""
-        if not self.kinds:
+        if not (self.kinds or self.models):
             return listed.features
         texts = self.prepare.of_texts(listed.texts)
         sources = Texts.of([self.prepare(source)], listed.texts.vocabulary)
         context = _Context(listed, texts, sources, self.language_model, names)
         added = [KINDS[kind].compute(self._name(kind).encode(), context) for kind in self.kinds]
+        for name, scores in self.models.items():
+            plain = _preparation(name)
+            values = scores.of(plain(source).strip(), [plain(text) for text in listed.texts.all()])
+            added.append(_column(name.encode(), values, context))
         return side_by_side([listed.features, *added])

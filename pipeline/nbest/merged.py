@@ -47,10 +47,8 @@ def _keys(listed: List) -> list[tuple[bytes, bytes, bytes]]:
 
 
 def _taken(listed: List, rows: list[int]) -> List:
-    (words, word_starts, vocabulary), features, totals = listed
     chosen = np.array(rows, np.intp)
-    texts = Matrix(words, np.zeros(len(words)), word_starts).take(chosen)
-    return List(Texts(texts.ids, texts.starts, vocabulary), features.take(chosen), totals[chosen])
+    return List(listed.texts.take(chosen), listed.features.take(chosen), listed.totals[chosen])
 
 
 def _not_in(fresh: List, earlier: List, keeps_repeats: bool) -> List:

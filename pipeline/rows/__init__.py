@@ -1,10 +1,10 @@
 """A sentence's candidates, and where they come from."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from mixing._native import NameTable
 from mixing.spaces import Ids
@@ -33,6 +33,11 @@ class Texts(NamedTuple):
     def text(self, row: int) -> bytes:
         return self.vocabulary.pack(self.words[self.starts[row] : self.starts[row + 1]]).replace(b"\0", b" ")[:-1]
 
+    def take(self, rows: Ids) -> "Texts":
+        """These sentences, in this order."""
+        words, _, starts = Matrix(self.words, np.zeros(len(self.words)), self.starts).take(rows)
+        return Texts(words, starts, self.vocabulary)
+
     def all(self) -> list[bytes]:
         return [self.text(row) for row in range(len(self.starts) - 1)]
 
@@ -43,6 +48,12 @@ class Matrix(NamedTuple):
     ids: NDArray[np.int32]
     values: Vector
     starts: Starts
+
+    @classmethod
+    def of_columns(cls, ids: NDArray[np.int32], columns: Sequence[ArrayLike]) -> "Matrix":
+        """Dense features, each with a value for every candidate."""
+        values = np.array(columns, np.float64).T
+        return cls(np.tile(ids, len(values)), values.ravel(), np.arange(len(values) + 1) * len(ids))
 
     @property
     def rows(self) -> int:
@@ -69,6 +80,20 @@ class Matrix(NamedTuple):
     def row(self, row: int) -> tuple[Ids, Vector]:
         span = slice(self.starts[row], self.starts[row + 1])
         return self.ids[span], self.values[span]
+
+
+def side_by_side(matrices: Sequence[Matrix]) -> Matrix:
+    """Each row has the features of that row in all the matrices."""
+    rows = np.concatenate([np.repeat(np.arange(matrix.rows), np.diff(matrix.starts)) for matrix in matrices])
+    order = np.argsort(rows, kind="stable")
+    ids, values, starts = zip(*matrices, strict=True)
+    return Matrix(np.concatenate(ids)[order], np.concatenate(values)[order], np.sum(starts, axis=0))
+
+
+def first_of(texts: Texts, features: Matrix, most: int) -> tuple[Texts, Matrix]:
+    """The first candidates of a list."""
+    rows = np.arange(min(most, features.rows))
+    return texts.take(rows), features.take(rows)
 
 
 def features_text(names: NameTable, ids: Ids, values: Vector) -> bytes:

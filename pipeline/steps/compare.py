@@ -8,21 +8,22 @@ from pipeline.steps.driver import Driver
 from pipeline.steps.mix import checkpoint_after
 from pipeline.steps.validate import validate
 from pipeline.work.figures import Tested
-from pipeline.work.folder import START
+from pipeline.work.folder import START, Checkpoint
 
 
-def compare_on_test(driver: Driver, epoch: int) -> Tested | None:
-    """The score of the weights of `epoch`; None if the run has no test set.
+def compare_on_test(driver: Driver, epoch: int, final: Checkpoint, neural: bool) -> Tested | None:
+    """The score of the final weights, which come from `epoch`; None if the run has no test set.
 
     A user's trainer gives no statistics of single sentences, so its weights are not compared.
     """
     plan = driver.plan
-    if (after := validate(driver, "test", epoch, checkpoint_after(plan, epoch))) is None:
+    if (after := validate(driver, "test", epoch, final, neural=neural)) is None:
         return None
     start = checkpoint_after(plan, START)
     if not after.figures.by_sentence or not plan.work.holds(start.weights):
         return Tested(after.score, None, None)
-    before = after if epoch == START else validate(driver, "test", START, start._replace(state=None), warn=False)
+    is_start = epoch == START and not neural
+    before = after if is_start else validate(driver, "test", START, start._replace(state=None), warn=False)
     assert before
     rows = (np.array(scored.figures.by_sentence) for scored in (before, after))
     return Tested(after.score, before.score, p_value(make_metric(plan.conf), *rows, seed=plan.conf.seed))

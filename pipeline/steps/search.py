@@ -41,11 +41,12 @@ class _Searched(NamedTuple):
 
 
 @dataclass
-class _Gatherer:
+class Gatherer:
     """Has workers find the lists of dev, or without dev those of the training sentences, under trial weights."""
 
     driver: Driver
     epoch: int
+    neural: bool = False  # whether the lists get the neural features, and all others count as one family
     rounds: int = 0  # so far
 
     @property
@@ -65,7 +66,8 @@ class _Gatherer:
         with work.adding(self.epoch) as staged:
             mixing.save(weights, staged(trial.weights))
         places = [Place(self.part, self.epoch, piece) for piece in pieces]
-        tasks = [driver.dispatcher.task("gather", place, trial, round=round_, every=every) for place in places]
+        arguments = {"round": round_, "every": every, "neural": self.neural}
+        tasks = [driver.dispatcher.task("gather", place, trial, **arguments) for place in places]
         sizes = [math.ceil(len(positions) / every) for positions in piece_positions(driver.plan, corpus)]
         figures = summed(driver.dispatcher.run("line search", tasks, sizes))
         files = [work.trial_lists(self.epoch, round_, piece) for piece in pieces]
@@ -89,7 +91,7 @@ def _has_room(plan: Plan, features: int) -> bool:
 
 
 def _with_right_length(
-    gatherer: _Gatherer, weights: mixing.Weights, lists: list[Lists], scored: Scored
+    gatherer: Gatherer, weights: mixing.Weights, lists: list[Lists], scored: Scored
 ) -> mixing.Weights | None:
     """None unless the length ratio is far from 1, and one weight can set it."""
     plan, provider, ratio = (
@@ -120,7 +122,7 @@ def _line_search(driver: Driver, epoch: int, weights: mixing.Weights, rounds: in
 
     Lists from a file stay as they are, so one search on them is enough.
     """
-    plan, provider, gatherer = driver.plan, driver.trainer.provider, _Gatherer(driver, epoch)
+    plan, provider, gatherer = driver.plan, driver.trainer.provider, Gatherer(driver, epoch)
     assert provider
     metric, tried = make_metric(plan.conf), list[tuple[mixing.Weights, Scored]]()
 

@@ -36,14 +36,16 @@ def write_pieces(driver: Driver) -> None:
                 ShardFile(staged(file.text), staged(file.ids)).write(driver.corpora[part], positions)
 
 
-def validate(driver: Driver, part: str, epoch: int, checkpoint: Checkpoint, warn: bool = True) -> Scored | None:
-    """The corpus score of an epoch's weights on `part`; None if the run has no such part."""
+def validate(
+    driver: Driver, part: str, epoch: int, checkpoint: Checkpoint, warn: bool = True, neural: bool = False
+) -> Scored | None:
+    """The corpus score of an epoch's weights on `part`; None if the run has no such part. `neural` reranks."""
     if (corpus := driver.corpora.get(part)) is None:
         return None
     driver.make_lists(Place(part, epoch, 0), checkpoint)
     sizes = [len(positions) for positions in piece_positions(driver.plan, corpus)]
     tasks = [
-        driver.dispatcher.task(driver.trainer.scoring_task, Place(part, epoch, piece), checkpoint)
+        driver.dispatcher.task(driver.trainer.scoring_task, Place(part, epoch, piece), checkpoint, neural=neural)
         for piece in range(len(sizes))
     ]
     figures = summed(driver.dispatcher.run(part, tasks, sizes))

@@ -16,6 +16,7 @@ from pipeline.learner.replica import Replica
 from pipeline.learner.traces import Traces
 from pipeline.metrics import METRICS, make_metric
 from pipeline.metrics.base import from_figures
+from pipeline.neural import FEATURES, has_neural_features
 from pipeline.trainers.base import Trainer
 from pipeline.work.figures import Figures, Measure, Place
 from pipeline.work.folder import WorkFolder
@@ -35,6 +36,14 @@ class RankingTrainer(Trainer):
 
     def check(self, spool: Spool) -> Checked:
         return self.provider.check(spool)
+
+    def given_start(self) -> mixing.Weights | None:
+        """The weights of an earlier run's sequence model are of no use without that model."""
+        start = super().given_start()
+        if start is None or self._request.uses_lists or not has_neural_features(start):
+            return start  # type: ignore[no-any-return]
+        log.info("note: the weights of the sequence model in %s are left out", self._conf.input_weights)
+        return mixing.Weights({name: value for name, value in start.items() if name not in FEATURES})
 
     def prepare(self, corpora: Corpora) -> mixing.Weights:
         return self.provider.prepare(corpora)

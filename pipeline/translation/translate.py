@@ -8,14 +8,15 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import mixing
 from mixing.files import load_weights
 from mixing.spaces import SparseSpace
 from pipeline.config.settings import Conf
 from pipeline.lm.files import open_model
-from pipeline.rows import features_text
+from pipeline.neural import LIST_SIZE, has_neural_features, require_torch
+from pipeline.rows import features_text, first_of
 from pipeline.translation.decoder.decoder import Decoder
 from pipeline.translation.decoder.ini import read_ini
 from pipeline.translation.decoder.markup import Segment
@@ -26,6 +27,9 @@ from pipeline.work.folder import WorkFolder
 from pipeline.work.plan import Plan
 from shards import streams
 from shards.errors import InputError
+
+if TYPE_CHECKING:
+    from pipeline.neural.rescorer import Rescorer
 
 log = logging.getLogger("shardtune")
 
@@ -94,15 +98,34 @@ def _load_weights(path: str | None, config: str) -> mixing.Weights:
     return weights
 
 
+def _open_rescorer(config: str, weights: mixing.Weights, device: str) -> "Rescorer | None":
+    """The sequence model of the work folder `config`, if the weights count its scores."""
+    if not has_neural_features(weights):
+        return None
+    if not (Path(config) / "run.json").is_file():
+        log.warning("the weights are for a sequence model too, which is left out; to use it, give -c the work folder")
+        return None
+    require_torch(f"the sequence model of {config}", device)
+    from pipeline.neural.devices import device_for
+    from pipeline.neural.rescorer import Rescorer
+
+    return Rescorer(WorkFolder(Path(config)).sequence_model, device_for(device, 0))
+
+
 class _ThreadsDecoder:
     """A decoder and the weights in its own numbering of the features, for use by one thread."""
 
-    def __init__(self, decoder: Decoder, weights: mixing.Weights) -> None:
-        self._decoder, space = decoder, SparseSpace()
+    def __init__(self, decoder: Decoder, weights: mixing.Weights, rescorer: "Rescorer | None") -> None:
+        self._decoder, self._rescorer, space = decoder, rescorer, SparseSpace()
         self._names, self._weights = space.names, space.locate(weights)[1]
 
     def candidates(self, segment: Segment, k: int | None) -> list[Candidate]:
-        texts, features = self._decoder.decode(segment, self._names, self._weights, k or 1)
+        texts, features = self._decoder.decode(
+            segment, self._names, self._weights, LIST_SIZE if self._rescorer else k or 1
+        )
+        if self._rescorer:
+            reranked = self._rescorer.reranked(segment.words, texts, features, self._names, self._weights)
+            texts, features = first_of(*reranked, k or 1)
         if k is None:
             return [Candidate(tokens) for tokens in texts.all()]
         return [
@@ -114,7 +137,7 @@ class _ThreadsDecoder:
 class Translator:
     """What `shardtune translate` runs. Each thread has a decoder of its own, and the search runs without the GIL."""
 
-    def __init__(self, config: str, weights: str | None, k: int | None, conf: Conf) -> None:
+    def __init__(self, config: str, weights: str | None, k: int | None, conf: Conf, device: str = "auto") -> None:
         ini_path, final_weights = locate(config, weights is not None)
         verify(ini_path)
         self._ini, self._k, self._conf = read_ini(ini_path), k, conf
@@ -122,13 +145,15 @@ class Translator:
         for path in filter(None, [*self._ini.files(), weights]):
             verify(path)
         self._weights = _load_weights(weights, config)
+        self._rescorer = _open_rescorer(config, self._weights, device)
         self._form = RawForm(self._ini.raw_text) if self._ini.raw_text else TokenisedForm(self._ini.corpus_index)
         self._open_model = cache(lambda path: open_model(path, conf.encoding))
         self._local = threading.local()
         self._unused = [self._open_decoder()]  # now, so that bad files are refused before any input is read
 
     def _open_decoder(self) -> _ThreadsDecoder:
-        return _ThreadsDecoder(open_decoder(self._ini, self._conf.encoding, self._open_model), self._weights)
+        decoder = open_decoder(self._ini, self._conf.encoding, self._open_model)
+        return _ThreadsDecoder(decoder, self._weights, self._rescorer)
 
     def _own_decoder(self) -> _ThreadsDecoder:
         if not hasattr(self._local, "decoder"):

@@ -77,6 +77,15 @@ class WorkFolder:
         """The starting weights after the line search."""
         return self._model("weights.searched")
 
+    @property
+    def neural_weights(self) -> Path:
+        """The best epoch's weights, with those of the features of `--neural`."""
+        return self._model("weights.neural")
+
+    @property
+    def sequence_model(self) -> Path:
+        return self.root / "neural.bin"
+
     def visits(self, epoch: int, shard: int) -> Path:
         return self._model(f"visits.{shard}.{epoch}")
 
@@ -123,6 +132,11 @@ class WorkFolder:
     @property
     def model(self) -> Path:
         return self.root / "model"
+
+    @property
+    def scores(self) -> Path:
+        """Those of scoring models. Like the translation model, they outlast a run."""
+        return self.root / "scores"
 
     @property
     def prepared(self) -> Path:

@@ -20,6 +20,7 @@ _LABELS = {
     "decoder_weights": "the weight file of decoder configuration {}",
     "alignment": "the alignment",
     "language_model": "the language model",
+    "scoring_model": "scoring model {}",
     "monolingual": "monolingual text {}",
     "conventions": "the way in which raw text is split and joined",
     "program": "the program of -d",

@@ -101,14 +101,15 @@ class Journal:
         self._prune()
         return row
 
-    def finish(self, test: Tested | None) -> None:
-        """Record that the final weights are written."""
+    def finish(self, test: Tested | None, reranked: float | None) -> None:
+        """Record that the final weights are written. `reranked` is their score on dev under `--neural`."""
         course = self.course()
         result = {"best_epoch": course.best_epoch, "dev": course.best_score, "stopped": course.stop}
+        result |= {} if reranked is None else {"dev": reranked}
         on_test = zip(("test", "test_before", "test_p_value"), test or (None, None, None), strict=True)
         self._work.write("result", result | dict(on_test))
         self._prune()
-        self._table.show_end(course, self._measure.name, self._start["dev"], test)
+        self._table.show_end(course, self._measure.name, self._start["dev"], test, reranked)
         log.info("final weights: %s", self._work.final_weights)
 
     def _prune(self) -> None:

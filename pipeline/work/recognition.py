@@ -15,7 +15,7 @@ _NUMBERED = (
     r"|out(?:\.dev|\.test|\.decode|\.search)?"
 )
 _OF_A_RUN = re.compile(
-    rf"(?P<kind>{_NUMBERED}|(?:dev|test)(?:\.lines)?)(?P<numbers>(?:\.\d+|\.start|\.searched|\.final)+)"
+    rf"(?P<kind>{_NUMBERED}|(?:dev|test)(?:\.lines)?)(?P<numbers>(?:\.\d+|\.start|\.searched|\.neural|\.final)+)"
     r"(?P<suffix>(?:\.[a-z_]+)?\.(?:gz|npz|npy))?"
 )
 _RECORDS = (
@@ -26,6 +26,8 @@ _RECORDS = (
     "result.json",
     "run.origin.json",
     "run.model.json",
+    "neural.json",
+    "neural.bin",
 )
 _PREPARED = re.compile(
     r"(train|dev|test|lm|decoded|trainer)(\.-?\d+)*\.(pickle|lists|index|merged|gz|npy|output\.gz|bin)"

@@ -23,6 +23,10 @@ S = TypeVar("S", bound=Settings)
 _START_IDS = ("start_weights", "decoder_weights:1")
 
 
+class AnotherRun(InputError):
+    """The work folder holds finished work of a run with other settings or inputs."""
+
+
 def _deciding(settings: Settings) -> list[str]:
     """The options whose values can change the weights."""
     kind: type = type(settings)
@@ -123,7 +127,7 @@ def continued(plan: Plan, facts: Facts, files: Inputs) -> Plan | None:
         return dataclasses.replace(plan, id=earlier.id, first_format=earlier.first_format)
     if finished or any(work.tasks(earlier.id).glob("result-train*/report.json")):
         listed = "".join(f"\n  {change}" for change in changes)
-        raise InputError(
+        raise AnotherRun(
             f"{work.root} holds another run:{listed}\nUse --overwrite to start again, or another --work-dir."
         )
     return None

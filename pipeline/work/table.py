@@ -40,12 +40,16 @@ class Table:
         lengths = _lengths(row.get("dev_statistics") or row["statistics"])
         log.info(self._LINE, row["epoch"], *scores, row["features"], pairs, f"{row['scale']:.3g}", seconds, *lengths)
 
-    def show_end(self, course: Course, measure: str, start: float | None, test: Tested | None) -> None:
+    def show_end(
+        self, course: Course, measure: str, start: float | None, test: Tested | None, reranked: float | None
+    ) -> None:
         log.info("stopped: %s", course.stop)
         if course.best_score is not None:
             which = "the starting weights" if course.best_epoch == START else f"epoch {course.best_epoch}"
             best, first = _shown(course.best_score, self._SCORE), _shown(start, self._SCORE)
             log.info("best dev %s: %s, of %s (at the start: %s)", measure, best, which, first)
+        if reranked is not None:
+            log.info("dev %s with the sequence model: %s", measure, _shown(reranked, self._SCORE))
         if test and test.before is not None:
             log.info("test %s of the starting weights: %s", measure, _shown(test.before, self._SCORE))
         if test:

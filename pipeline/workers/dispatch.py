@@ -93,6 +93,7 @@ class Dispatcher:
         run, files = [self.plan.run.work_dir, self.plan.id, self._driver], [path and str(path) for path in start]
         version = [self._driver] if place.part == "test" else []  # the test set may change from driver to driver
         version += [arguments["round"]] if "round" in arguments else []
+        version += ["neural"] if arguments.get("neural") else []
         kind = {"make_lists": "decode", "store_lists": "decode", "gather": "search"}.get(function, place.part)
         return Task(
             title=_title(function, place),

@@ -11,8 +11,9 @@ import torch
 import mixing
 from pipeline.learner.own import checked_statistics
 from pipeline.learner.protocol import line_seed
+from pipeline.neural.devices import device_for
 from pipeline.trainers.pytorch import schemes, state
-from pipeline.trainers.pytorch.group import Group, device_for, joined
+from pipeline.trainers.pytorch.group import Group, joined
 from pipeline.trainers.pytorch.learner import ModuleLearner
 from pipeline.trainers.pytorch.schemes import Shard
 from pipeline.trainers.pytorch.trainer import ModuleTrainer, overrides

@@ -3,12 +3,14 @@
 import itertools
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import mixing
 from mixing.spaces import Space, SparseSpace, space_of
 from mixing.state import load_state
+from pipeline import neural
 from pipeline.candidates.provider import EpochProvider
 from pipeline.learner.optimizers import state_parts
 from pipeline.learner.passes import run_passes
@@ -96,7 +98,19 @@ def _scorer(attempt: Attempt) -> Learner:
     weights = mixing.load(attempt.start.weights)
     replica = Replica(space_of(weights), attempt.conf)
     replica.load(weights)
-    return attempt.trainer.learner(attempt.place, attempt.conf, replica, Traces(replica.names))
+    learner = attempt.trainer.learner(attempt.place, attempt.conf, replica, Traces(replica.names))
+    return _reranking(attempt, learner) if attempt.task.arguments.get("neural") else learner
+
+
+def _reranking(attempt: Attempt, learner: Learner) -> Learner:
+    from pipeline.candidates.decoded import DecoderSource
+    from pipeline.learner.ranking import RankingLearner
+    from pipeline.neural.devices import device_for
+    from pipeline.neural.rescorer import Rescorer
+
+    assert isinstance(learner, RankingLearner) and isinstance(learner.source, DecoderSource)
+    rescorer = Rescorer(attempt.plan.work.sequence_model, device_for(attempt.plan.run.device, attempt.place.shard))
+    return replace(learner, source=replace(learner.source, rescorer=rescorer))
 
 
 def gather(tasks: Sequence[Task], exchange: Exchange) -> None:
@@ -109,7 +123,8 @@ def gather(tasks: Sequence[Task], exchange: Exchange) -> None:
         assert isinstance(learner, RankingLearner) and provider
         part, epoch, piece = attempt.place
         found = learner.lists(itertools.islice(attempt.plan.work.held_out(part, piece), 0, None, arguments["every"]))
-        lists = Lists.of(found, learner.replica.names, learner.replica.weights, provider.family_of)
+        family_of = neural.family_of if arguments.get("neural") else provider.family_of
+        lists = Lists.of(found, learner.replica.names, learner.replica.weights, family_of)
         lists.save(attempt.out.trial_lists(epoch, arguments["round"], piece))
         attempt.finish(learner.figures)
 

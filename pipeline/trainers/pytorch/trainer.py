@@ -13,6 +13,7 @@ from mixing.arrays import import_torch, is_tensor, to_tensor
 from mixing.spaces import holds_arrays
 from pipeline.candidates.provider import Checked
 from pipeline.candidates.sentences import Spool
+from pipeline.neural import require_torch
 from pipeline.trainers.own import OwnTrainer
 from pipeline.trainers.pytorch.api import TorchTrainer
 from pipeline.work.figures import Figures, Measure
@@ -55,11 +56,10 @@ class ModuleTrainer(OwnTrainer):
         return frozenset(self._module.state_dict().keys() - {name for name, each in parameters if each.requires_grad})
 
     def check(self, spool: Spool) -> Checked:
-        run, torch = self._request.run, import_torch("a TorchTrainer")
+        run = self._request.run
+        require_torch("a TorchTrainer", run.device if run.executor == "local" else "auto")
         if self._conf.adadelta_input:
             raise InputError("adadelta_input cannot apply to a TorchTrainer, whose optimizer is PyTorch's")
-        if run.device == "cuda" and run.executor == "local" and not torch.cuda.is_available():
-            raise InputError("--device cuda: PyTorch sees no GPU on this machine")
         checked = super().check(spool)
         if len(self.buffers) == len(self._module.state_dict()):
             raise InputError("the trainer's module has no parameters to train")
