@@ -1,8 +1,9 @@
 """Tuning in shards. `tune` and the classes below are the public API; the submodules are private."""
 
+from pipeline.ranker import Ranker
 from pipeline.results import Epoch, Result
 from pipeline.trainers.pytorch.api import TorchTrainer
 from pipeline.tuning import tune
 from shards.errors import InputError, RunError
 
-__all__ = ["Epoch", "InputError", "Result", "RunError", "TorchTrainer", "tune"]
+__all__ = ["Epoch", "InputError", "Ranker", "Result", "RunError", "TorchTrainer", "tune"]

@@ -64,6 +64,7 @@ def _record(
 ) -> Row:
     return journal.record(
         trained.figures,
+        driver.trainer.training_score(trained.figures),
         dev,
         features=_features(weights),
         steps=trained.steps,

@@ -17,6 +17,8 @@ log = logging.getLogger("shardtune")
 
 NO_LIMIT = 1 << 30  # as a max_length
 
+ReadLines = Callable[[str, str], Iterator[bytes]]  # takes a path and an encoding
+
 
 class Sentence(NamedTuple):
     """A line of a bitext, cut into its sides. Its id is its number in the input, from 0."""
@@ -78,9 +80,7 @@ def add_lines(corpus: Corpus, path: str, encoding: str) -> None:
         raise InputError(f"{streams.label(path)}: no usable line")
 
 
-def parallel_rows(
-    paths: Sequence[str], encoding: str, read: Callable[[str, str], Iterator[bytes]] = sentence_lines
-) -> Iterator[list[bytes]]:
+def parallel_rows(paths: Sequence[str], encoding: str, read: ReadLines = sentence_lines) -> Iterator[list[bytes]]:
     """Line i of every file, for each i. The files may differ in length only by blank lines at the end."""
     files = [read(path, encoding) for path in paths]
     for number, row in enumerate(itertools.zip_longest(*files), 1):
@@ -92,10 +92,12 @@ def parallel_rows(
             raise bad_line(streams.label(longer[0]), number, cause)
 
 
-def parallel_blocks(source: str | None, references: Sequence[str], encoding: str) -> Iterator[Block]:
+def parallel_blocks(
+    source: str | None, references: Sequence[str], encoding: str, read: ReadLines = sentence_lines
+) -> Iterator[Block]:
     """Parallel files as the blocks of one bitext. Without a source, that side is empty."""
     paths = [source, *references] if source else list(references)
-    for number, row in enumerate(parallel_rows(paths, encoding), 1):
+    for number, row in enumerate(parallel_rows(paths, encoding, read), 1):
         for path, line in zip(paths, row, strict=True):
             if has_separator(line):
                 raise bad_line(path, number, "'|||' inside a sentence; name a bitext with bitext=, or escape it")

@@ -110,6 +110,9 @@ def of_content(head: bytes) -> Codec | None:
     return next((codec for codec in _CODECS if re.match(codec.magic, head)), None)
 
 
+SUFFIXES = tuple(suffix for codec in _CODECS for suffix in codec.suffixes)
+
+
 def of_suffix(suffix: str) -> Codec | None:
     """The format that a suffix such as `.gz` asks for."""
     return next((codec for codec in _CODECS if suffix.lower() in codec.suffixes), None)

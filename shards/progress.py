@@ -26,8 +26,11 @@ def _at_most_every(seconds: float, show: Callable[[], object]) -> Callable[[], N
 
 
 @contextmanager
-def progress_bar(title: str, total: int, done: Callable[[], int]) -> Iterator[Callable[[], None]]:
+def progress_bar(title: str, total: int, done: Callable[[], int], shown: bool = True) -> Iterator[Callable[[], None]]:
     """Gives a function to call as often as you like. It asks `done` only when there is something to show."""
+    if not shown:
+        yield lambda: None
+        return
     if not (log.isEnabledFor(logging.INFO) and sys.stderr.isatty()):
         yield _at_most_every(_LINE_EVERY, lambda: log.info("%s: %d of %d", title, done(), total))
         return

@@ -72,7 +72,7 @@ def test_the_public_names():
         "save",
         "save_adadelta",
     ]
-    assert pipeline.__all__ == ["Epoch", "InputError", "Result", "RunError", "TorchTrainer", "tune"]
+    assert pipeline.__all__ == ["Epoch", "InputError", "Ranker", "Result", "RunError", "TorchTrainer", "tune"]
 
 
 def test_a_job_imports_nothing_heavy():

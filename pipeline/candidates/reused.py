@@ -46,4 +46,4 @@ def store_lists(stem: Path, source: CandidateSource, replica: Replica, lines: It
             if found := source.candidates(sentence, replica.weights, line_seed(seed, 0, sentence.id)):
                 rows = range(found.features.rows)
                 texts = Texts.of((found.text(row) if sentence.id < SAMPLES else b"" for row in rows), words)
-                store.add(sentence.id, texts, relative_to_first(found.features), found.statistics, distinct=True)
+                store.add(sentence.id, texts, relative_to_first(found.features), found.statistics)

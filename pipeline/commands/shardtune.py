@@ -8,11 +8,13 @@ from typing import Any
 import click
 
 from pipeline.commands.flags import flag, given
-from pipeline.config.options import declared
+from pipeline.config.options import Option, declared
 from pipeline.config.settings import Conf, Run
 from shards import console
 
-_METRIC = click.Choice(["bleu", "chrf", "ter"])
+_OF_TEXT, _OF_RANKINGS = ("bleu", "chrf", "ter", "wer", "cer"), ("ndcg", "ndcg@K", "map", "map@K", "mrr", "mrr@K")
+_METRIC = Option("", name="--metric", choices=_OF_TEXT + _OF_RANKINGS)
+_FORMAT = click.Choice(["text", "scores", "jsonl", "trec"])
 _ORDER = click.IntRange(1, 12)
 
 
@@ -68,7 +70,13 @@ def translate(config: str, weights: str | None, k: int | None, processes: int, s
 @click.argument("more_references", nargs=-1, metavar="")
 @click.option("-r", "--reference", "references", multiple=True, required=True, metavar="FILE...")
 @click.option(
-    "-m", "--metric", "metrics", type=_METRIC, multiple=True, default=["bleu"], help="By default bleu; may be repeated."
+    "-m",
+    "--metric",
+    "metrics",
+    metavar="NAME",
+    multiple=True,
+    default=["bleu"],
+    help=f"By default bleu; may be repeated.  [{', '.join(_METRIC.choices)}]",
 )
 @click.option("--against", metavar="FILE", help="Other hypotheses, for the p-value of a paired bootstrap.")
 def score(
@@ -79,10 +87,18 @@ def score(
     against: str | None,
     **flags: Any,
 ) -> None:
-    """Score HYPOTHESES with sacrebleu. The text is taken as tokenised, unless --tokenize is given."""
-    from pipeline.metrics.corpus import score_files
+    """Score HYPOTHESES. Text is taken as tokenised, unless --tokenize is given.
 
-    click.echo(score_files(hypotheses, [*references, *more_references], metrics, against, _conf(flags)))
+    For ndcg, map and mrr, HYPOTHESES has a score for each candidate of the lists in -r, or is a TREC run for its qrels.
+    """
+    from pipeline.metrics.corpus import score_files
+    from pipeline.nbest.judged import score_rankings
+
+    of_text = {_METRIC.parse(name) in _OF_TEXT for name in metrics}
+    if len(of_text) > 1:
+        raise click.UsageError("metrics of text and of rankings take different files, so score them in two calls")
+    scorer = score_files if of_text.pop() else score_rankings
+    click.echo(scorer(hypotheses, [*references, *more_references], metrics, against, _conf(flags)))
 
 
 @shardtune.command(params=_keys("source", "reference", "languages", "monolingual", "encoding", "max_length"))
@@ -114,17 +130,19 @@ def lm(text: str, output: str, order: int, **flags: Any) -> None:
     write_language_model_of_file(text, output, order, _conf(flags).encoding)
 
 
-@shardtune.command(params=_keys("lm", "subwords", "encoding"))
+@shardtune.command(params=_keys("lm", "scoring_model", "device", "subwords", "encoding"))
 @click.argument("nbest")
 @click.option("-w", "--weights", required=True, metavar="FILE", help="Weights tuned on such lists.")
-@click.option("-c", "--conf", metavar="FILE", help="The configuration of that tuning, for its lm and subwords.")
+@click.option("-c", "--conf", metavar="FILE", help="The configuration of that tuning, for its models and subwords.")
 @click.option("--source", metavar="FILE", help="The sentences that the lists translate.")
-def rerank(nbest: str, weights: str, conf: str | None, source: str | None, **flags: Any) -> None:
-    """Print the best candidate of each list in NBEST."""
+@click.option("--format", "form", type=_FORMAT, help="By default text, or scores for candidates that have none.")
+@click.option("--top", type=click.IntRange(1, 100_000), metavar="N", help="By default 1 as text, and else all.")
+def rerank(nbest: str, weights: str, conf: str | None, **flags: Any) -> None:
+    """Print the best candidates of each list in NBEST, or the scores of all."""
     from pipeline.nbest.rerank import rerank
 
-    keys = _conf(flags, conf)
-    _print(rerank(nbest, weights, source=source, lm=keys.lm, subwords=keys.subwords, encoding=keys.encoding))
+    own = {name: flags.pop(name) for name in ("source", "form", "top")} | {"device": _device(flags)}
+    _print(rerank(nbest, weights, _conf(flags, conf), **own))
 
 
 @shardtune.command(name="moses-weights", params=_keys("encoding"))

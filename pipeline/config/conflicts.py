@@ -103,8 +103,10 @@ def _of_trainer(request: Request) -> Iterator[str]:
     if request.uses_lists:
         if conf.forest_sample or conf.alignment or run.per_shard_decoder_configs:
             yield "forest_sample, alignment and -o need our decoder, but the candidates come from lists"
-    elif request.provider and (conf.score == "supplied" or conf.features or conf.normalize):
-        yield "score=supplied, features and normalize are for n-best lists"
+    elif request.provider and conf.has_supplied_gold:
+        yield f"score={conf.score} is for n-best lists"
+    elif request.provider and (conf.features or conf.normalize):
+        yield "features and normalize are for n-best lists"
     if request.provider == "command":
         if request.alone:
             yield "decoder_command runs once per epoch, so it needs 'parallelize'"

@@ -29,7 +29,9 @@ def _names(group: type) -> str:
     return " ".join(field.name for field in dataclasses.fields(group))
 
 
-_CANDIDATES = "decoder_conf nbest decoder_command per_shard_decoder_configs alignment lm scoring_model features max_length"
+_CANDIDATES = (
+    "decoder_conf nbest decoder_command per_shard_decoder_configs alignment lm scoring_model features max_length"
+)
 _RANKING = f"k unique_kbest forest_sample {_names(MetricOptions)} {_names(LossOptions)} normalize batch repeat"
 _STEPS = "optimizer learning_rate adadelta_decay clip_gradient l1_reg l1_cumulative gamma rescale average_steps"
 _PAIRS = "cut adjust margin threshold all max_pairs pro_sampling"
@@ -68,12 +70,13 @@ NEEDS = (
     Need("chiang_decay", lambda r: r.conf.score == "chiang", "it is for score=chiang"),
     Need(
         "lowercase tokenize subwords",
-        lambda r: r.conf.score != "supplied" or r.conf.features != "none",
+        lambda r: not r.conf.has_supplied_gold or r.conf.features != "none" or r.conf.scoring_model,
         "the gold scores are supplied, and no feature is made of the text",
     ),
+    Need("unique_kbest", lambda r: not r.conf.scores_rankings, "a ranking keeps all its candidates"),
     # Losses
     Need(f"{_PAIRS} structured scale_bleu_diff", lambda r: r.conf.loss == "pairwise", "it is for loss=pairwise"),
-    Need("sharpness", lambda r: r.conf.loss != "pairwise", "it is for loss=expected and loss=hope_fear"),
+    Need("sharpness", lambda r: r.conf.loss != "pairwise", "loss=pairwise has none"),
     Need(_PAIRS, lambda r: not r.conf.structured, "structured takes one pair, by its own rule"),
     Need("cut adjust margin threshold all", lambda r: not r.conf.pro_sampling, "pro_sampling has its own rule"),
     Need("margin threshold", lambda r: not r.conf.all, "all takes every pair"),

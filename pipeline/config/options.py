@@ -4,6 +4,7 @@ import dataclasses
 import json
 import math
 import os
+import re
 import types
 import typing
 from collections.abc import Sequence
@@ -69,7 +70,7 @@ class Option:
             return _TRUTH[text.lower()]
         if self.kind in (int, float):
             return self._parse_number(text)
-        if self.allowed and text not in self.allowed:
+        if self.allowed and (text.endswith("@K") or re.sub(r"@[1-9][0-9]{0,8}$", "@K", text) not in self.allowed):
             raise InputError(f"{self.name} cannot be '{text}'; {nearest(text, self.allowed)}")
         return text
 

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from pipeline.config.request import Request
 from pipeline.config.settings import MOST_CANDIDATES, SELECTION, Conf, Run
 from shards.bitext import NO_LIMIT
+from shards.errors import InputError
 
 _SHORT_LIST = 20  # a tenth of a shorter list is next to nothing
 _STEP_PER_LIST = 0.02  # the learning rate for lists, times the pairs of one list
+_LAMBDA_RATE = 0.005
 _RATES = {"sgd": 0.1, "adagrad": 0.005, "adam": 0.0005}  # for a decoder's candidates, and a loss without pairs
 _MODULE_RATES = {"sgd": 0.1, "adadelta": 1.0, "adagrad": 0.01, "adam": 0.001}
 _MODULE_BATCH, _MODULE_ROUND = 32, 4  # lines of a batch, and batches of an elastic round
@@ -35,6 +37,7 @@ class Facts:
     prepared_model: bool = False  # whether the decoder takes its rules from a corpus that we prepared
     longest_list: int | None = None  # None unless all lists are known before the run
     list_features: str = "none"  # those that the lists need added, as a value of `features`
+    score: str | None = None  # the default that the lists' format has for that option
     few_features: bool = False  # whether the lists have so few features that the line search cannot overfit them
     languages: str | None = None  # of a translation model for raw text
     tokenize: str = "none"  # what sacrebleu uses for its target
@@ -45,6 +48,8 @@ def resolve(request: Request, facts: Facts) -> Request:
     conf = dataclasses.replace(request.conf, max_length=length_limit(request))
     if facts.languages:
         conf = conf.with_defaults(languages=facts.languages, tokenize=facts.tokenize)
+    if facts.score:
+        conf = conf.with_defaults(score=facts.score)
     if not request.alone:
         conf = conf.with_defaults(iterations=1)
     conf, run = _with_method(dataclasses.replace(request, conf=conf), facts)
@@ -53,7 +58,7 @@ def resolve(request: Request, facts: Facts) -> Request:
     elif request.uses_lists:
         conf = conf.with_defaults(k=MOST_CANDIDATES, features=facts.list_features)
         # With a learning rate of the user's, lists train exactly as the decoder's candidates do.
-        if "learning_rate" not in conf.given:
+        if "learning_rate" not in conf.given or conf.scores_rankings:
             conf = _steadied(conf.with_defaults(normalize=True), run)
         if facts.longest_list is not None:
             conf = fit_to_lists(conf, facts.longest_list)
@@ -74,7 +79,11 @@ def _with_method(request: Request, facts: Facts) -> tuple[Conf, Run]:
     if run.dense_only:
         conf = conf.with_defaults(line_search=True)
     is_ours = request.trainer == "ranking" and not (request.alone or conf.disable_learning or _asks_for_pairs(request))
-    if is_ours and request.provider == "lists":
+    if conf.scores_rankings:
+        conf = conf.with_defaults(loss="pairwise" if _OF_PAIRS & set(conf.given) else "lambda")
+    elif conf.loss == "lambda":
+        raise InputError(f"loss=lambda needs a measure of rankings, such as score=ndcg, but score is {conf.score}")
+    elif is_ours and request.provider == "lists":
         conf = conf.with_defaults(line_search=has_dev or facts.few_features)
     elif is_ours and facts.prepared_model and has_dev:
         conf = conf.with_defaults(line_search=True, loss="pairwise" if _OF_PAIRS & set(conf.given) else "expected")
@@ -125,10 +134,12 @@ def fit_to_lists(conf: Conf, longest: int) -> Conf:
     The lists of `decoder_command` grow from epoch to epoch, so for them the driver does this before each epoch.
     """
     size = min(longest, conf.k)
-    if size < _SHORT_LIST:
+    if size < _SHORT_LIST or conf.scores_rankings:
         conf = conf.with_defaults(cut=0.0)
     if not conf.normalize:
         return conf
+    if conf.loss == "lambda":
+        return conf.with_defaults(learning_rate=_LAMBDA_RATE)
     pairs = _pairs_of_a_list(conf, size) if conf.optimizer == "sgd" else 1  # the others adapt to the direction's size
     return conf.with_defaults(learning_rate=_STEP_PER_LIST / max(1, min(pairs, conf.max_pairs or math.inf)))
 

@@ -79,13 +79,21 @@ class MetricOptions:
     tokenize: str = option("none", Option("Tokenise the text for scoring, as sacrebleu does.", choices=TOKENIZERS))
     subwords: str = option("none", Option("Join subwords for scoring.", choices=("none", "bpe", "sentencepiece")))
 
+    @property
+    def scores_rankings(self) -> bool:
+        return self.score.partition("@")[0] in ("ndcg", "map", "mrr")
+
+    @property
+    def has_supplied_gold(self) -> bool:
+        return self.score == "supplied" or self.scores_rankings
+
 
 @dataclass(frozen=True)
 class LossOptions:
     """What is learned from the candidates of one sentence."""
 
     loss: str = option("pairwise", Option("The loss.", table="pipeline.learner.losses:LOSSES"))
-    sharpness: float = option(15.0, Option("`expected` and `hope_fear` take the model scores times this.", low=0))
+    sharpness: float = option(15.0, Option("Every loss but `pairwise` takes the model scores times this.", low=0))
     cut: float = option(0.1, Option("The share of the top and the bottom; 0 takes all pairs.", "u", low=0, high=1))
     adjust: bool = option(False, Option("Widen the top and the bottom over equal gold scores.", "A"))
     margin: float = option(1.0, Option("Skip pairs that the model ranks right by more than this.", "m"))

@@ -12,6 +12,7 @@ import numpy as np
 
 from mixing.weights import Vector
 from pipeline.learner.pool import Pool
+from pipeline.rows import best_rows
 
 FAR = 0.05  # from 1, for a length ratio
 
@@ -39,7 +40,8 @@ def find_lever(pool: Pool, weights: Vector, length_column: int) -> Lever | None:
     if abs(likeness[column]) < 0.8 or not (gap := np.abs(scores - scores[firsts]).mean()):
         return None
     for step in math.copysign(gap, likeness[column]) * 1.5 ** np.arange(-12.0, 8.0):
-        shorter, longest = (lengths[pool.best(scores + sign * step * pool.values[column])].sum() for sign in (-1, 1))
+        moved = (scores + sign * step * pool.values[column] for sign in (-1, 1))
+        shorter, longest = (lengths[best_rows(each, pool.starts)].sum() for each in moved)
         if shorter and (change := math.log(longest / shorter)) >= 2 * _TRUSTED:
             return Lever(column, change / (2 * step))
     return None

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mixing.weights import Vector
-from pipeline import _native
 from pipeline.learner.pool import Pool
 from pipeline.metrics.base import Metric, Table
 
@@ -40,14 +39,13 @@ def _merits(metric: Metric, summed: Table) -> Vector:
 def best_step(pool: Pool, metric: Metric, scores: Vector, slopes: Vector, low: float, high: float) -> float:
     """The step from `low` to `high` at which `scores + step * slopes` give the best corpus score.
 
-    The score is constant between the steps at which some list's best candidate changes. The result is the middle of the
+    The score is constant between the steps at which some list's ranking changes. The result is the middle of the
     best such interval, and of equal ones the nearest to 0; it is 0 itself if that is no worse.
     """
-    first, steps, before, after = _native.upper_envelopes(scores, slopes, pool.starts, low, high)
+    steps, sums = metric.along_line(pool.statistics, pool.starts, scores, slopes, low, high)
     if not len(steps):
         return 0.0
-    changes = np.vstack([pool.statistics[first].sum(axis=0), pool.statistics[after] - pool.statistics[before]])
-    merits = _merits(metric, changes.cumsum(axis=0))
+    merits = _merits(metric, sums)
     beyond = max(steps[-1] - steps[0], abs(steps[0]), abs(steps[-1])) or 1.0  # the width of an endless interval
     ends = np.concatenate([[max(low, steps[0] - beyond)], steps, [min(high, steps[-1] + beyond)]])
     merits[np.diff(ends) <= 1e-9 * beyond] = -np.inf  # a tie between candidates, up to rounding
@@ -92,7 +90,7 @@ def _best_share(pool: Pool, metric: Metric, start: Vector, unseen: Vector, seed:
     draws = np.vstack([np.arange(pool.lists), pick.randint(pool.lists, size=(_RESAMPLINGS, pool.lists))])
 
     def merits(share: float) -> Vector:
-        statistics = pool.statistics[pool.best(scores + share * (unseen - scores))]
+        statistics = metric.of_lists(pool.statistics, pool.starts, scores + share * (unseen - scores))
         return _merits(metric, np.array([statistics[drawn].sum(axis=0) for drawn in draws]))
 
     at_start, found = merits(0.0), [(0.0, 0.0, 0.0)]

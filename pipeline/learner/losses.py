@@ -10,6 +10,8 @@ import numpy as np
 from mixing.weights import Vector
 from pipeline.config.settings import LossOptions
 from pipeline.learner.pairs import Pairs, limited, pair_rule
+from pipeline.metrics.base import Metric
+from pipeline.metrics.ranking import RankingMetric
 
 
 class Factors(NamedTuple):
@@ -25,8 +27,8 @@ class Loss(ABC):
 
     terms_name = "terms"  # what the figures of an epoch call `Factors.terms`
 
-    def __init__(self, options: LossOptions) -> None:
-        self._options = options
+    def __init__(self, options: LossOptions, metric: Metric | None = None) -> None:
+        self._options, self._metric = options, metric
 
     @abstractmethod
     def factors(self, gold: Vector, model: Vector, seed: int) -> Factors:
@@ -96,4 +98,15 @@ class HopeFear(Loss):
         return Factors(values, int(values.any()), rankable=bool(gold[0] != gold[-1]))
 
 
-LOSSES: dict[str, type[Loss]] = {"pairwise": Pairwise, "expected": Expected, "hope_fear": HopeFear}
+class Lambda(Loss):
+    """LambdaRank (Burges, Ragno and Le 2006): a logistic loss on pairs, each weighed by its effect on the measure."""
+
+    terms_name = "pairs"
+
+    def factors(self, gold: Vector, model: Vector, seed: int) -> Factors:
+        assert isinstance(self._metric, RankingMetric)
+        values, pairs = self._metric.measure.lambdas(gold, self._options.sharpness * model)
+        return Factors(values, pairs, rankable=pairs > 0)
+
+
+LOSSES: dict[str, type[Loss]] = {"pairwise": Pairwise, "expected": Expected, "hope_fear": HopeFear, "lambda": Lambda}

@@ -62,12 +62,6 @@ class Pool(NamedTuple):
             scores += weight * column
         return scores
 
-    def best(self, scores: Vector) -> Ids:
-        """The first candidate of each list with the highest of `scores`."""
-        highest = np.maximum.reduceat(scores, self.starts[:-1])
-        found = np.flatnonzero(scores == np.repeat(highest, np.diff(self.starts)))
-        return found[np.searchsorted(found, self.starts[:-1])]
-
     def spreads(self) -> tuple[Vector, Vector]:
         """How far each column's values lie from their list's first: on average, and on average where they differ."""
         firsts = np.repeat(self.starts[:-1], np.diff(self.starts))

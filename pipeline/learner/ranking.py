@@ -64,6 +64,9 @@ class RankingLearner:
         direction = self._direction_of(sentence, candidates, gold, seed)
         self.figures.add({"gold": float(gold[candidates.ranking[0]]), "candidates": len(candidates.ranking)})
         self.figures.add(self._lengths(candidates, candidates.statistics[candidates.ranking[0]]))
+        if self.metric.trains_on_corpus_score:
+            row = self.metric.of_ranking(candidates.statistics, candidates.ranking, candidates.model)
+            self.figures.add(as_figures(row))
         for _ in range(self.options.repeat - 1):
             if not self.replica.exhausted:
                 self.replica.step(direction, 1)
@@ -102,7 +105,7 @@ class RankingLearner:
         if candidates is None:  # it counts as an empty translation
             row: Vector = self.metric.statistics(Texts.of([b""], NameTable()), sentence.references)[0]
         else:
-            row = self.metric.of_ranking(candidates.statistics, candidates.ranking)
+            row = self.metric.of_ranking(candidates.statistics, candidates.ranking, candidates.model)
         counted = as_figures(row) | self._lengths(candidates, row)
         self.figures.add(counted)
         self.figures.by_sentence.append(row.tolist())

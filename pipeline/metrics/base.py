@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from mixing.spaces import Ids
 from mixing.weights import Vector
+from pipeline import _native
 from pipeline.config.settings import MetricOptions
 from pipeline.metrics.preparation import Preparation
-from pipeline.rows import Texts
+from pipeline.rows import Starts, Texts, best_rows
 
 Table = NDArray[np.float64]  # a row of statistics for each candidate
 
@@ -24,10 +25,23 @@ class Metric(ABC):
     name: str
     higher_is_better = True  # of the corpus score; a higher gold score is always better
     needs_references = True
+    sees_ranking = False  # whether more than a list's first candidate counts
+    trains_on_corpus_score = False  # whether an epoch's training score is a corpus score, or else a mean gold score
+    decimals = 2
     length_columns: tuple[int, int] | None = None  # where a row has the candidate's and the reference's length
 
     def __init__(self, options: MetricOptions) -> None:
         self._options, self._prepare = options, Preparation.of(options)
+
+    @property
+    def option(self) -> str:
+        """Its value of `score`."""
+        return self._options.score
+
+    @property
+    def title(self) -> str:
+        """What its corpus score is called."""
+        return self.name
 
     def split_at_all_spaces(self) -> None:
         """Have words end at any of Unicode's spaces, such as a no-break space, and not only at those of ASCII."""
@@ -41,10 +55,24 @@ class Metric(ABC):
     def gold(self, statistics: Table, ranking: Ids) -> Vector:
         """Each row's gold score. `ranking` holds the rows as the weights order them, the best first."""
 
-    def of_ranking(self, statistics: Table, ranking: Ids) -> Vector:
+    def of_ranking(self, statistics: Table, ranking: Ids, model: Vector) -> Vector:
         """What a sentence adds to the statistics of its corpus. For most metrics only the first candidate counts."""
         first: Vector = statistics[ranking[0]]
         return first
+
+    def of_lists(self, statistics: Table, starts: Starts, scores: Vector) -> Table:
+        """`of_ranking` for many lists under these model scores. List i has the rows starts[i] to starts[i + 1]."""
+        return statistics[best_rows(scores, starts)]
+
+    def along_line(
+        self, statistics: Table, starts: Starts, scores: Vector, slopes: Vector, low: float, high: float
+    ) -> tuple[Vector, Table]:
+        """How the sum of `of_lists` goes under `scores + step * slopes`, as the step goes from `low` to `high`.
+
+        Returns the steps at which it changes, and its value before the first of them and after each.
+        """
+        first, steps, before, after = _native.upper_envelopes(scores, slopes, starts, low, high)
+        return steps, np.vstack([statistics[first].sum(axis=0), statistics[after] - statistics[before]]).cumsum(axis=0)
 
     @abstractmethod
     def corpus_scores(self, summed: Table) -> Vector:

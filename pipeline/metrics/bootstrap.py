@@ -7,6 +7,12 @@ from pipeline.metrics.base import Metric, Table
 SAMPLES = 1000
 
 
+def comparison(metric: Metric, ours: Table, other: Table) -> str:
+    """The other's score and the p-value, as `shardtune score` prints them."""
+    score = f"{metric.corpus_score(other.sum(axis=0)):.{metric.decimals}f}"
+    return f"({score}): paired bootstrap p = {p_value(metric, other, ours, seed=1):.4f}"
+
+
 def p_value(metric: Metric, one: Table, other: Table, *, seed: int) -> float:
     """By the paired bootstrap, for the statistics of two systems on the same sentences.
 

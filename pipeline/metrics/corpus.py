@@ -1,18 +1,30 @@
-"""Corpus scores of files, by sacrebleu."""
+"""Corpus scores of text files: BLEU, chrF and TER by sacrebleu, and error rates."""
 
 import logging
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from pipeline.config.settings import Conf
+from pipeline.metrics import make_metric
+from pipeline.metrics.bootstrap import comparison
+from pipeline.metrics.errors import WordErrors
+from pipeline.metrics.keyed import by_id, first_words, look_like_ids
 from pipeline.metrics.preparation import Preparation, raw_form, tokenizer, warn_of_mismatch
+from shards import streams
 from shards.bitext import parallel_rows
 from shards.errors import InputError
+from shards.sides import sentence_lines
 
 log = logging.getLogger("shardtune")
 
 BOOTSTRAP_SAMPLES = 1000
+
+_ERROR_RATES = {"wer", "cer"}
+_FEW_LINES = 10
 
 
 def _metric(name: str, conf: Conf) -> Any:
@@ -46,16 +58,65 @@ def _compared(name: str, metric: Any, ours: list[str], others: list[str], refere
     return f"({other.score:.2f}): paired bootstrap p = {p_value:.4f}"
 
 
+def _without_ids(paths: Sequence[str], systems: int, encoding: str) -> list[list[bytes]] | None:
+    """The words of each file, if the references have ids. Hypotheses are matched by id, or else by their order."""
+    files = [list(sentence_lines(path, encoding)) for path in paths]
+    ids = first_words(files[systems])
+    if not look_like_ids(ids):
+        return None
+    columns = []
+    for path, lines in zip(paths, files, strict=True):
+        begins, file = first_words(lines), streams.label(path)
+        if 2 * len(set(begins).intersection(ids)) > len(begins):
+            found = by_id(lines, path)
+            if lone := found.keys() ^ set(ids):
+                raise InputError(f"{file} and {paths[systems]}: only one of them has the id '{min(lone).decode()}'")
+            lines = [found[id] for id in ids]
+        elif look_like_ids(begins):
+            raise InputError(f"{file}: its lines begin with other ids than those of {paths[systems]}")
+        elif len(lines) < len(ids) or b"".join(lines[len(ids) :]).strip():
+            raise InputError(f"{file}: has {len(lines)} lines without ids, but {paths[systems]} has {len(ids)} ids")
+        columns.append(lines[: len(ids)])
+    return columns
+
+
+def _columns(
+    systems: Sequence[str], references: Sequence[str], of_speech: bool, encoding: str
+) -> list[Sequence[bytes]]:
+    """The lines of each file. Only for error rates may they begin with ids."""
+    with ExitStack() as stack:
+        paths = [*systems, *references]
+        paths = [stack.enter_context(streams.rereadable(path)) for path in paths] if of_speech else paths
+        if of_speech and (columns := _without_ids(paths, len(systems), encoding)):
+            return list(columns)
+        if not (rows := list(parallel_rows(paths, encoding))):
+            raise InputError(f"{references[0]}: is empty")
+    if len(rows) > _FEW_LINES and look_like_ids(first_words(row[-1] for row in rows)):
+        log.warning("%s: its lines seem to begin with ids, which count as words here; cut them off", references[-1])
+    return list(zip(*rows, strict=True))
+
+
+def _error_rate(name: str, columns: Sequence[Sequence[bytes]], against: str | None, conf: Conf) -> list[str]:
+    metric, systems = make_metric(replace(conf, score=name), held_out=name == "wer"), 2 if against else 1
+    assert isinstance(metric, WordErrors)
+    wanted = list(zip(*columns[systems:], strict=True))
+    tables = [
+        np.vstack([metric.of_sentences([line], references) for line, references in zip(column, wanted, strict=True)])
+        for column in columns[:systems]
+    ]
+    summed = tables[0].sum(axis=0)
+    own = f"{metric.name} = {metric.corpus_score(summed):.2f} (errors = {summed[0]:.0f} ref_len = {summed[2]:.0f})"
+    return [own, f"against {against} {comparison(metric, *tables)}"] if against else [own]
+
+
 def score_files(
     hypotheses: str, references: Sequence[str], names: Sequence[str], against: str | None, conf: Conf
 ) -> str:
     """For each metric its score and signature, and the comparison with the hypotheses `against`."""
     systems = [hypotheses, against] if against else [hypotheses]
-    columns = list(zip(*parallel_rows([*systems, *references], conf.encoding), strict=True))
-    if not columns:
-        raise InputError(f"{references[0]}: is empty")
-    if conf.tokenize != "none" and "bleu" not in names:
-        log.warning("--tokenize has no effect, as only BLEU uses it")
+    columns = _columns(systems, references, bool(_ERROR_RATES.intersection(names)), conf.encoding)
+    if conf.tokenize != "none" and set(names) <= {"chrf", "ter"}:
+        log.warning("--tokenize has no effect, as chrF and TER do not use it")
     if conf.lowercase and set(names) == {"ter"}:
         log.warning("--lowercase has no effect, as TER ignores case anyway")
     prepare = Preparation.of(conf)
@@ -63,6 +124,9 @@ def score_files(
     texts = [[prepare.join_subwords(line).decode() for line in column] for column in columns]
     wanted, lines = texts[len(systems) :], []
     for name in dict.fromkeys(names):
+        if name in _ERROR_RATES:
+            lines += _error_rate(name, columns, against, conf)
+            continue
         metric = _metric(name, conf)
         score = metric.corpus_score(texts[0], wanted)
         lines += [str(score), str(metric.get_signature())]

@@ -13,6 +13,8 @@ class Supplied(Metric):
 
     name = "gold"
     needs_references = False
+    trains_on_corpus_score = True
+    decimals = 4
 
     def statistics(self, candidates: Texts, references: list[bytes]) -> Table:
         """Text alone has no score: a sentence without a list counts for nothing."""

@@ -28,6 +28,7 @@ Span<Record> stored_records(const py::dict& tables, const char* name) {
   return found;
 }
 
+void bind_metrics(py::module_& module);
 void bind_learner(py::module_& module);
 void bind_language_models(py::module_& module);
 void bind_decoder(py::module_& module);

@@ -5,6 +5,7 @@ using namespace shardtune;
 PYBIND11_MODULE(_native, module) {
   py::module_::import("mixing._native");  // registers NameTable
   translate_bad_input();
+  bind_metrics(module);
   bind_learner(module);
   bind_language_models(module);
   bind_decoder(module);

@@ -8,7 +8,7 @@ import numpy as np
 from mixing._native import NameTable
 from mixing.spaces import Ids
 from mixing.weights import Vector, grown
-from pipeline.nbest.formats import GOLD
+from pipeline.nbest.sink import GOLD
 from pipeline.rows import Matrix
 from pipeline.rows.kinds import OTHER, FeatureKinds, template
 

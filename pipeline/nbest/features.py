@@ -19,9 +19,9 @@ from pipeline import _native
 from pipeline.config.settings import TOKENIZERS
 from pipeline.lm.files import open_model
 from pipeline.metrics.preparation import Preparation
-from pipeline.nbest.formats import GOLD
 from pipeline.nbest.model_scores import ModelScores
 from pipeline.nbest.parsed import List, ParsedLists
+from pipeline.nbest.sink import GOLD
 from pipeline.rows import Matrix, Texts, side_by_side
 from pipeline.rows.kinds import FeatureKinds
 from shards.errors import InputError, nearest

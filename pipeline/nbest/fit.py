@@ -19,7 +19,7 @@ def check_fit(weights: Mapping[str, float], path: str, lists: ParsedLists, *, re
     """
     own = [name for name, value in weights.items() if value and not is_added(name)]
     missing = [name for name in own if lists.names.find(name.encode()) < 0]
-    if not missing:
+    if not missing or (lists.score and missing != own):  # SVMlight's lines may lack any feature
         return
     kinds, templates = lists.kinds(), lists.census.templates()
     kinds.check_groups(missing, path, lists.file)

@@ -5,67 +5,18 @@ import json
 import logging
 import math
 import re
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
-from pipeline._native import ListParser
+from pipeline.nbest.sink import FIRST_NAMED, GOLD, Candidate, Format, Sink
+from pipeline.nbest.svmlight import SvmLight
+from shards import streams
 from shards.errors import InputError, bad_line
-from shards.lines import Block
+from shards.lines import Block, blocks
 
 log = logging.getLogger("shardtune")
 
-GOLD = "gold"  # the feature that holds a supplied gold score
-
 _MOST_LOG_BLOCKS = 16  # how far into a file we look for the first candidate
-
-
-class Candidate(NamedTuple):
-    """One candidate, as a format hands it to the sink."""
-
-    sentence: int
-    words: bytes
-    features: Mapping[str, float]
-    total: float = math.nan  # NaN if the list gives none; a candidate whose total is -inf is skipped
-
-
-@dataclass
-class Sink:
-    """Where a format puts what it finds. Some lists bring their sources and references along."""
-
-    parser: ListParser
-    sources: dict[int, bytes] = field(default_factory=dict)
-    references: dict[int, bytes] = field(default_factory=dict)
-
-    def add(self, file: str, line: int, candidate: Candidate) -> None:
-        """The values must be finite floats."""
-        sentence, words, features, total = candidate
-        names = "\0".join([*features, ""])
-        if "" in features or names.count("\0") != len(features):
-            raise bad_line(file, line, "a feature's name is empty, or holds NUL")
-        try:
-            self.parser.add(file, line, sentence, words, names.encode(), list(features.values()), total)
-        except UnicodeEncodeError:  # JSON can spell half of a surrogate pair
-            raise bad_line(file, line, "a feature's name is not valid Unicode") from None
-
-
-class Format(ABC):
-    """Reads one file of lists. `recognise` makes a new one for each file, so it may keep state between blocks."""
-
-    writers: ClassVar[str]  # who writes this format, for the message about a file that has none
-
-    @staticmethod
-    @abstractmethod
-    def recognises(first_line: bytes, text: bytes) -> bool:
-        """Whether a file has this format, given its first line that is not blank and a block near its start."""
-
-    @abstractmethod
-    def read(self, block: Block, sink: Sink) -> None:
-        """Hand the block's candidates to the sink."""
-
-    def finish(self, sink: Sink) -> None:  # noqa: B027
-        """Hand over what has been held back, at the end of the file."""
 
 
 def _number(value: object, what: str) -> float:
@@ -79,12 +30,12 @@ def _score(value: object, what: str) -> float:
     return -math.inf if value == -math.inf else _number(value, what)
 
 
-def _sentence_id(value: object) -> int:
+def _sentence_id(value: object, sink: Sink) -> int:
     if isinstance(value, float) and value.is_integer():  # as a table with a missing value writes its ids
         value = int(value)
-    if isinstance(value, bool) or not isinstance(value, int) or not 0 <= value < 2**32:
-        raise InputError(f"the id is {value!r:.40}, not a whole number from 0")
-    return value
+    if isinstance(value, bool) or not (isinstance(value, str) or (isinstance(value, int) and value >= 0)):
+        raise InputError(f"the id is {value!r:.40}, neither a string nor a whole number from 0")
+    return value if isinstance(value, int) and value < FIRST_NAMED else sink.number(str(value).encode())
 
 
 class Bars(Format):
@@ -100,6 +51,24 @@ class Bars(Format):
         sink.parser.read(*block)
 
 
+class NamedBars(Format):
+    """The same lines, where most ids are words, or numbers that are no line numbers."""
+
+    writers = "lists with names as ids"
+    _ID = re.compile(rb"^[ \t]*([^\s|]+)[ \t]*(?=\|\|\|.*\|\|\|)", re.MULTILINE)
+
+    @staticmethod
+    def recognises(first_line: bytes, text: bytes) -> bool:
+        ids = set(NamedBars._ID.findall(text)) if NamedBars._ID.match(first_line) else set()
+        return 2 * sum(not re.fullmatch(rb"-?\d{1,9}", id) for id in ids) > len(ids)
+
+    def read(self, block: Block, sink: Sink) -> None:
+        for number, line in block.numbered():
+            if line.strip() and not self._ID.match(line):
+                raise bad_line(block.file, number, "expected 'id ||| words ||| features', with one word as the id")
+        sink.parser.read(self._ID.sub(lambda id: b"%d " % sink.number(id[1]), block.text), block.file, block.line)
+
+
 class Fairseq(Format):
     """Sources (S-), references (T-) and candidates (H-) among log lines.
 
@@ -109,9 +78,8 @@ class Fairseq(Format):
     writers = "fairseq"
     _LINE = re.compile(rb"^([STHD])-(\d+)\t(.*)$", re.MULTILINE)
 
-    def __init__(self) -> None:
-        self._waiting: Candidate | None = None
-        self._waiting_at = ("", 0)  # its file and line
+    _waiting: Candidate | None = None
+    _waiting_at = ("", 0)  # its file and line
 
     @staticmethod
     def recognises(first_line: bytes, text: bytes) -> bool:
@@ -123,7 +91,8 @@ class Fairseq(Format):
                 continue
             kind, rest = match[1].decode(), match[3]
             try:
-                sentence = _sentence_id(int(match[2][:20]))
+                if (sentence := int(match[2][:20])) >= FIRST_NAMED:
+                    raise InputError(f"the id {sentence} is no line number")
                 if kind in "ST":
                     (sink.sources if kind == "S" else sink.references)[sentence] = rest
                     continue
@@ -150,9 +119,8 @@ class JsonLines(Format):
 
     writers = "Sockeye, JSON lines"
 
-    def __init__(self) -> None:
-        self._sentences = itertools.count()  # Sockeye's lines come in order
-        self._has_warned = False
+    _sentences = 0  # of Sockeye, whose lines come in order
+    _has_warned = False
 
     @staticmethod
     def recognises(first_line: bytes, text: bytes) -> bool:
@@ -167,7 +135,9 @@ class JsonLines(Format):
                 if not isinstance(record, dict):
                     raise InputError("expected a JSON object")
                 is_sockeye = "translations" in record or "translation" in record
-                candidates = self._of_sockeye(record) if is_sockeye else self._of_ours(record)
+                candidates = self._of_sockeye(record) if is_sockeye else self._of_ours(record, sink)
+                if not (is_sockeye or "text" in record or sink.first_without_text):
+                    sink.first_without_text = number
             except InputError as error:
                 raise bad_line(block.file, number, str(error)) from None
             except (ValueError, RecursionError) as error:
@@ -175,13 +145,14 @@ class JsonLines(Format):
             for candidate in candidates:
                 sink.add(block.file, number, candidate)
 
-    def _of_ours(self, record: dict[str, Any]) -> list[Candidate]:
+    def _of_ours(self, record: dict[str, Any], sink: Sink) -> list[Candidate]:
         features = record.get("features", {})
-        if "id" not in record or "text" not in record or not isinstance(features, dict):
+        if "id" not in record or not record.keys() & {"text", "features"} or not isinstance(features, dict):
             raise InputError('expected {"id": 0, "text": "...", "features": {...}}, or Sockeye\'s "translations"')
         if "features" not in record and not self._has_warned:
             self._warn_of_unused_numbers(record)
-        sentence, words = _sentence_id(record["id"]), self._words(record["text"])
+        sentence, words = _sentence_id(record["id"], sink), self._words(record.get("text", ""))
+        sink.name_next(str(record["doc"]).encode() if "doc" in record else None)
         key = "total" if "total" in record else "score"
         total = _score(record[key], f"the {key}") if key in record else math.nan
         # Without a total, a candidate's only feature is its score.
@@ -194,7 +165,7 @@ class JsonLines(Format):
 
     def _warn_of_unused_numbers(self, record: dict[str, Any]) -> None:
         for key, value in record.items():
-            if key not in ("id", "total", "score", GOLD) and isinstance(value, float | dict):
+            if key not in ("id", "doc", "total", "score", GOLD) and isinstance(value, float | dict):
                 log.warning('the key "%s" of the lists is ignored; features belong in "features": {...}', key)
                 self._has_warned = True
 
@@ -211,7 +182,7 @@ class JsonLines(Format):
             texts, costs = [record["translation"]], [record.get("score", record.get("scores"))]
         if not isinstance(texts, list) or not isinstance(costs, list) or len(texts) != len(costs):
             raise InputError('"translations" and "scores" must be lists of one length')
-        sentence = next(self._sentences)
+        sentence, self._sentences = self._sentences, self._sentences + 1
         found = [
             Candidate(sentence, self._words(text), {}, self._total(cost))
             for text, cost in zip(texts, costs, strict=True)
@@ -227,21 +198,21 @@ class JsonLines(Format):
 
 
 # The first that recognises a file reads it. fairseq's log lines may begin like JSON, so it comes earlier.
-FORMATS: tuple[type[Format], ...] = (Bars, Fairseq, JsonLines)
+FORMATS: tuple[type[Format], ...] = (NamedBars, Bars, Fairseq, JsonLines, SvmLight)
 
 
-def recognise(blocks: Iterator[Block], file: str) -> tuple[Format, Iterator[Block]]:
-    """A reader for the file's format, and the blocks again from the first."""
-    seen: list[Block] = []
+def recognise(path: str, encoding: str) -> tuple[Format, Iterator[Block]]:
+    """A reader for the file's format, and the file's blocks."""
+    file, text, seen = streams.label(path), blocks(path, encoding), list[Block]()
     first_number, first_line = 0, b""
-    for block in itertools.islice(blocks, _MOST_LOG_BLOCKS):
+    for block in itertools.islice(text, _MOST_LOG_BLOCKS):
         seen.append(block)
         if not first_line:
             filled = ((number, line.strip()) for number, line in block.numbered() if line.strip())
             first_number, first_line = next(filled, (0, b""))
         for form in FORMATS:
             if form.recognises(first_line, block.text):
-                return form(), itertools.chain(seen, blocks)
+                return form(path, encoding), itertools.chain(seen, text)
     if not first_line:
         raise InputError(f"{file}: holds no candidates")
     known = ", ".join(form.writers for form in FORMATS)

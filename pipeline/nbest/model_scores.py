@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,9 +11,6 @@ from mixing.weights import Vector
 from pipeline.neural import require_torch
 from pipeline.work import digests
 from shards import checksums
-
-if TYPE_CHECKING:
-    from pipeline.neural.pretrained import Pretrained
 
 
 def _line(content: bytes) -> bytes:
@@ -34,7 +30,7 @@ class ModelScores:
         from pipeline.neural.pretrained import Pretrained
 
         self.name = name
-        self.model: Pretrained = Pretrained(name, device_for(device, 0))
+        self.model = Pretrained(name, device_for(device, 0))
         self._folder, self._kept = folder, cache(self._read)
 
     @property
@@ -44,7 +40,9 @@ class ModelScores:
     def _read(self) -> dict[str, list[float]]:
         lines = self._path.read_bytes().splitlines(keepends=True) if self._path and self._path.is_file() else []
         contents = (line.rpartition(b" ")[0] for line in lines)
-        return dict(json.loads(content) for content, line in zip(contents, lines, strict=True) if line == _line(content))
+        return dict(
+            json.loads(content) for content, line in zip(contents, lines, strict=True) if line == _line(content)
+        )
 
     def of(self, source: bytes, texts: Sequence[bytes]) -> Vector:
         key = digests.of_parts([source if self.model.needs_source else b"", *texts])[:32]

@@ -8,8 +8,8 @@ from contextlib import closing
 import mixing
 from mixing.files import as_text, load_weights
 from pipeline.nbest.features import is_added
-from pipeline.nbest.formats import GOLD
 from pipeline.nbest.parsed import ParsedLists
+from pipeline.nbest.sink import GOLD
 from pipeline.rows.kinds import FeatureKinds
 from shards import streams
 from shards.errors import InputError

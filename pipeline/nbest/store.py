@@ -17,15 +17,18 @@ from mixing.weights import Vector, grown
 from pipeline import _native
 from pipeline.metrics.base import Metric, Table
 from pipeline.metrics.preparation import warn_of_mismatch
+from pipeline.metrics.ranking import HIGHEST_GRADE
 from pipeline.nbest import records
 from pipeline.nbest.features import Added
-from pipeline.nbest.formats import GOLD
 from pipeline.nbest.parsed import List, ParsedLists
+from pipeline.nbest.sink import GOLD
 from pipeline.rows import Candidates, Matrix, Texts
 from pipeline.rows.kinds import FeatureKinds
+from pipeline.rows.spreads import Spreads
 from shards import flatfile, streams
 from shards.bitext import Sentence
-from shards.errors import InputError
+from shards.errors import InputError, bad_line
+from shards.progress import progress_bar
 
 _COMPARED = 200  # the lists whose first candidates are compared with their references, for a warning
 _TYPES = (np.int64, np.int64, np.float64, np.float64, np.int32, np.int32, np.int32)
@@ -40,61 +43,52 @@ def files_of_store(stem: Path) -> tuple[Path, Path]:
     return Path(f"{stem}.lists"), index_path(stem)
 
 
-class _Spreads:
-    """Each feature's size: its standard deviation within a list, or for a rare one its typical value."""
-
-    def __init__(self) -> None:
-        self._sums = [np.zeros(0) for _ in range(4)]
-        self._lists = 0
-
-    def add(self, features: Matrix, size: int) -> None:
-        ids, first, places = np.unique(features.ids, return_index=True, return_inverse=True)
-        counts, rows = np.bincount(places), features.rows
-        base = features.values[first] * (counts == rows)  # so that a constant has no variance, not even by rounding
-        shifted = features.values - base[places]
-        variance = np.bincount(places, shifted**2) / rows - (np.bincount(places, shifted) / rows) ** 2
-        squares, nonzero = np.bincount(places, features.values**2), np.bincount(places, features.values != 0)
-        self._sums = [grown(total, size) for total in self._sums]
-        for total, term in zip(self._sums, (np.maximum(variance, 0), variance > 0, squares, nonzero), strict=True):
-            total[ids] += term
-        self._lists += 1
-
-    def result(self, size: int) -> Vector:
-        variances, varying, squares, nonzero = (grown(total, size)[:size] for total in self._sums)
-        rare = 2 * varying < self._lists
-        spreads: Vector = np.sqrt(np.where(rare, squares / np.maximum(nonzero, 1), variances / np.maximum(varying, 1)))
-        return spreads
-
-
-def _take_gold(listed: List, names: NameTable, file: str, sentence: int) -> tuple[List, Table]:
+def take_gold(lists: ParsedLists, sentence: int, listed: List, metric: Metric) -> tuple[List, Table]:
+    """The list without its supplied gold scores, and those as the metric's statistics."""
     ids, values, starts = listed.features
-    is_gold = ids == names.find(GOLD.encode())
+    is_gold, which = ids == lists.names.find(GOLD.encode()), f"a candidate of the id {lists.id_of(sentence).decode()}"
     if np.count_nonzero(is_gold) != listed.features.rows:
-        raise InputError(f"{file}: a candidate of the id {sentence} has no '{GOLD}', which score=supplied needs")
+        raise InputError(f"{lists.file}: {which} has no '{GOLD}', which score={metric.option} needs")
+    if metric.sees_ranking and values[is_gold].max() > HIGHEST_GRADE:
+        raise InputError(f"{lists.file}: {which} has a grade past the limit of {HIGHEST_GRADE}; scale the grades down")
     rest = Matrix(ids[~is_gold], values[~is_gold], starts - np.arange(len(starts)))
     return listed._replace(features=rest), np.column_stack([values[is_gold], np.ones(rest.rows)])
+
+
+def _twins(texts: Texts, statistics: Table, metric: Metric) -> NDArray[np.int32]:
+    """For each candidate, the first that is the same. Those of a ranking all differ, as do unequal gold scores."""
+    twins, own = _native.twins(texts.words, texts.starts), np.arange(len(statistics), dtype=np.int32)
+    if metric.needs_references:
+        return twins
+    if metric.sees_ranking:
+        return own
+    _, firsts, kinds = np.unique(np.c_[twins, statistics], axis=0, return_index=True, return_inverse=True)
+    return np.where(np.diff(texts.starts) > 0, firsts[kinds.ravel()], own).astype(np.int32)
 
 
 class StoreWriter:
     """Takes lists one by one. The store is whole once the `with` block has ended without an error."""
 
     def __init__(
-        self, stem: Path, names: NameTable, words: NameTable, kinds: FeatureKinds, spreads: _Spreads | None = None
+        self, stem: Path, names: NameTable, words: NameTable, kinds: FeatureKinds, spreads: Spreads | None = None
     ) -> None:
         self._stem, self._names, self._words, self._kinds, self._spreads = stem, names, words, kinds, spreads
         self._writing, self._places = streams.replacing(f"{stem}.lists"), list[tuple[int, int, int]]()
         self.longest = 0
 
+    def __len__(self) -> int:
+        return len(self._places)
+
     def __enter__(self) -> Self:
         self._file = self._writing.__enter__()
         return self
 
-    def add(self, sentence: int, texts: Texts, features: Matrix, statistics: Table, distinct: bool = False) -> None:
-        """With `distinct`, candidates are not searched for equal texts."""
+    def add(self, sentence: int, texts: Texts, features: Matrix, statistics: Table, twins: Ids | None = None) -> None:
+        """`twins` has, for each candidate, the first that is the same. Without it, all differ."""
         if self._spreads:
             self._spreads.add(features, len(self._names))
-        twins = np.zeros(0, np.int32) if distinct else _native.twins(texts.words, texts.starts)
-        twins = twins if (twins != np.arange(len(twins))).any() else twins[:0]
+        if twins is None or (twins == np.arange(len(twins))).all():
+            twins = np.zeros(0, np.int32)
         arrays = (texts.starts, features.starts, features.values, statistics, texts.words, features.ids, twins)
         self._places.append((sentence, *records.append(self._file, arrays, _TYPES)))
         self.longest = max(self.longest, features.rows)
@@ -106,7 +100,7 @@ class StoreWriter:
                 "places": np.array(sorted(self._places), np.int64).reshape(-1, 3),
                 "names": np.frombuffer(self._names.packed(), np.uint8),
                 "words": np.frombuffer(self._words.packed(), np.uint8),
-                "spreads": (self._spreads or _Spreads()).result(len(self._names)),
+                "spreads": (self._spreads or Spreads()).result(len(self._names)),
             }
             about = {"kind": "lists", "longest": self.longest, "kinds": self._kinds.to_json()}
             flatfile.save(index_path(self._stem), about, tables)
@@ -116,9 +110,16 @@ def write_store(stem: Path, lists: ParsedLists, sentences: Iterable[Sentence], a
     """Store the list of each sentence, with the added features and the metric's statistics."""
     samples = list[tuple[bytes, bytes]]()
     if metric.needs_references and lists.names.find(GOLD.encode()) >= 0:
-        raise InputError(f"{lists.file}: has '{GOLD}' scores, which must not be a feature; set score=supplied")
-    with StoreWriter(stem, lists.names, lists.words, lists.kinds() | added.feature_kinds(), _Spreads()) as store:
+        raise InputError(f"{lists.file}: has '{GOLD}' scores, which must not be a feature; set score=supplied, or ndcg")
+    if metric.needs_references and lists.sink.first_without_text:
+        raise bad_line(lists.file, lists.sink.first_without_text, f'has no "text", which score={metric.option} needs')
+    kinds, title = lists.kinds() | added.feature_kinds(), f"scoring the {stem.name} lists"
+    with (
+        StoreWriter(stem, lists.names, lists.words, kinds, Spreads()) as store,
+        progress_bar(title, len(lists.sentences()), lambda: len(store)) as watch,
+    ):
         for sentence in sentences:
+            watch()
             if not (listed := lists.get(sentence.id)):
                 continue
             if metric.needs_references:
@@ -126,8 +127,9 @@ def write_store(stem: Path, lists: ParsedLists, sentences: Iterable[Sentence], a
                 if len(samples) < _COMPARED:
                     samples.append((listed.texts.text(0), sentence.references[0]))
             else:
-                listed, statistics = _take_gold(listed, lists.names, lists.file, sentence.id)
-            store.add(sentence.id, listed.texts, added.to(listed, sentence.source, lists.names), statistics)
+                listed, statistics = take_gold(lists, sentence.id, listed, metric)
+            features = added.to(listed, sentence.source, lists.names)
+            store.add(sentence.id, listed.texts, features, statistics, _twins(listed.texts, statistics, metric))
         store.longest = lists.longest  # also of the sentences that are skipped
     warn_of_mismatch([best for best, _ in samples], [reference for _, reference in samples], added.prepare)
 

@@ -17,7 +17,9 @@ Pair = tuple[bytes, bytes]
 
 _SOURCE_PIECES, _TARGET_PIECES = 32, 16  # for each unit of the width; the output layer costs more than a table
 _MOST_LINES = 200_000  # that pieces are learned from
-_BATCH_PIECES, _LEAST_BATCHES = 1200, 20
+_BATCH_PIECES, _LEAST_BATCHES = 1200, 10
+_SIZES = {5000: (32, 1), 50_000: (64, 2), 4_000_000: (128, 2), math.inf: (256, 3)}  # target words → width, layers
+_DROPOUT = 0.1
 _WORDS_IN_ALL, _EPOCHS = 4_000_000, (4, 20)  # the target words of all epochs together; the least and most epochs
 
 
@@ -32,7 +34,8 @@ class Size(NamedTuple):
     @classmethod
     def of(cls, target_words: int) -> Self:
         epochs = int(np.clip(round(_WORDS_IN_ALL / target_words), *_EPOCHS))
-        return cls(128, 2, 0.1, epochs) if target_words < 4_000_000 else cls(256, 3, 0.1, epochs)
+        width, layers = next(size for most, size in _SIZES.items() if target_words < most)
+        return cls(width, layers, _DROPOUT, epochs)
 
 
 def _learned(lines: Sequence[bytes], size: int) -> bytes:

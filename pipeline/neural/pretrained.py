@@ -99,5 +99,7 @@ class Pretrained:
     @torch.inference_mode()
     def log_probabilities(self, source: str, texts: Sequence[str]) -> Vector:
         """Of the candidates of one list. No batch holds those of another, so a score depends on its list alone."""
-        scores: Vector = to_numpy(torch.cat([*(self._given(source, texts) if self.needs_source else self._alone(texts))]))
+        scores: Vector = to_numpy(
+            torch.cat([*(self._given(source, texts) if self.needs_source else self._alone(texts))])
+        )
         return scores

@@ -34,7 +34,8 @@ def _shown(value: float | None, form: str) -> str | None:
 
 
 def _score(value: float | None) -> str | None:
-    return _shown(value, ".2f")
+    """Scores from 0 to 1 need more decimals than those in percent."""
+    return _shown(value, ".4f" if value and abs(value) <= 1 else ".2f")
 
 
 def _epoch_name(epoch: int) -> str:
@@ -46,7 +47,7 @@ def _summary_row(run: RunView) -> list[object]:
     plan, result = run.plan, run.result or {}
     method = f"{plan.shards} shards, {plan.run.sync}, {plan.conf.optimizer}"
     progress = f"{len(run.rows)} of {plan.run.epochs}"
-    scores = (run.start.get("dev"), dict(run.curve("dev")).get(run.best_epoch), result.get("test"))
+    scores = (run.start.get("dev"), result.get("dev", dict(run.curve("dev")).get(run.best_epoch)), result.get("test"))
     state = result.get("stopped", "not finished")
     return [run.name, method, progress, _epoch_name(run.best_epoch), *map(_score, scores), state]
 
@@ -61,9 +62,7 @@ def _curves(runs: Sequence[RunView]) -> Markup:
     measures = ", ".join(dict.fromkeys(run.measure for run in runs))
     charts = {
         f"{measures} on dev": {run.name: run.curve("dev") for run in runs},
-        "Mean gold score of the 1-best in training": {
-            run.name: run.curve("train") for run in runs if not run.plan.module
-        },
+        "Gold score in training": {run.name: run.curve("train") for run in runs if not run.plan.module},
         "Mean loss in training": {run.name: run.curve("train") for run in runs if run.plan.module},
         "Length ratio of the 1-best to the references": {run.name: run.length_curve(length_ratio) for run in runs},
         "Unknown source words, in percent": {

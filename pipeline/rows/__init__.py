@@ -72,7 +72,7 @@ class Matrix(NamedTuple):
         """These rows, in this order."""
         if len(rows) == self.rows and (np.diff(rows) == 1).all():
             return self
-        sizes = np.diff(self.starts)[rows]
+        sizes = self.starts[rows + 1] - self.starts[rows]
         starts = np.concatenate([[0], np.cumsum(sizes)])
         entries = np.arange(starts[-1]) + np.repeat(self.starts[rows] - starts[:-1], sizes)
         return Matrix(self.ids[entries], self.values[entries], starts)
@@ -88,6 +88,13 @@ def side_by_side(matrices: Sequence[Matrix]) -> Matrix:
     order = np.argsort(rows, kind="stable")
     ids, values, starts = zip(*matrices, strict=True)
     return Matrix(np.concatenate(ids)[order], np.concatenate(values)[order], np.sum(starts, axis=0))
+
+
+def best_rows(scores: Vector, starts: Starts) -> Ids:
+    """The first row with the highest score in each list. List i has the rows starts[i] to starts[i + 1]."""
+    highest = np.maximum.reduceat(scores, starts[:-1])
+    found = np.flatnonzero(scores == np.repeat(highest, np.diff(starts)))
+    return found[np.searchsorted(found, starts[:-1])]
 
 
 def first_of(texts: Texts, features: Matrix, most: int) -> tuple[Texts, Matrix]:

@@ -54,5 +54,9 @@ class Trainer(ABC):
     def score(self, figures: Figures, file: str) -> float:
         """The score of the held-out `file`, from the summed figures of its pieces."""
 
+    def training_score(self, figures: Figures) -> float | None:
+        """What the table shows of an epoch's training, from the summed figures of its shards."""
+        return 100 * figures.mean_gold() if "gold" in figures.statistics else None
+
     def review(self, figures: Figures) -> None:  # noqa: B027
         """Refuse a first epoch in which nothing could have been learned."""

@@ -14,7 +14,7 @@ from pipeline.learner.protocol import Learner
 from pipeline.learner.ranking import RankingLearner
 from pipeline.learner.replica import Replica
 from pipeline.learner.traces import Traces
-from pipeline.metrics import METRICS, make_metric
+from pipeline.metrics import make_metric
 from pipeline.metrics.base import from_figures
 from pipeline.neural import FEATURES, has_neural_features
 from pipeline.trainers.base import Trainer
@@ -57,12 +57,18 @@ class RankingTrainer(Trainer):
         source = self.provider.open(place, replica, metric)
         if place.part == "train" and not conf.learn_dense:
             replica.freeze(name for name in replica.model(for_file=False) if self.provider.family_of(name) is None)
-        return RankingLearner(conf, source, metric, LOSSES[conf.loss](conf), replica, traces, place.epoch)
+        return RankingLearner(conf, source, metric, LOSSES[conf.loss](conf, metric), replica, traces, place.epoch)
 
     @property
     def measure(self) -> Measure:
-        metric = METRICS[self._conf.score]
-        return Measure(metric.name, metric.higher_is_better)
+        metric = make_metric(self._conf)
+        return Measure(metric.title, metric.higher_is_better, metric.decimals)
+
+    def training_score(self, figures: Figures) -> float | None:
+        metric = make_metric(self._conf)
+        if metric.trains_on_corpus_score and len(summed := from_figures(figures.statistics)):
+            return metric.corpus_score(summed)
+        return super().training_score(figures)
 
     def score(self, figures: Figures, file: str) -> float:
         if not figures.statistics.get("sentences"):

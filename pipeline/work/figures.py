@@ -41,6 +41,7 @@ class Measure(NamedTuple):
 
     name: str
     higher_is_better: bool = True
+    decimals: int = 2
 
 
 class Scored(NamedTuple):

@@ -40,7 +40,7 @@ class Journal:
         self._work.forget("result")
         if self.rows:
             log.info("resuming after epoch %d", len(self.rows) - 1)
-        self._table = table.table_for(plan)
+        self._table = table.table_for(plan, measure.decimals)
         self._table.show_head(measure.name)
         if self._start:
             self._table.show_start(self._start)
@@ -79,14 +79,13 @@ class Journal:
         self._work.write("start", self._start)
         self._table.show_start(self._start)
 
-    def record(self, figures: Figures, dev: Scored | None, **details: Any) -> Row:
+    def record(self, figures: Figures, train: float | None, dev: Scored | None, **details: Any) -> Row:
         """Record the next epoch, whose shards counted `figures`. `details` are the other fields of its row."""
-        gold = 100 * figures.mean_gold() if "gold" in figures.statistics else None
         row: Row = {
             "epoch": len(self.rows),
             "dev": dev.score if dev else None,
             "dev_statistics": dev.figures.statistics if dev else None,
-            "train": figures.mean_loss() if self._plan.module else gold,
+            "train": train,
             "scale": self.course().scale,
             "statistics": figures.statistics,
             **details,

@@ -22,7 +22,10 @@ def _lengths(statistics: Statistics) -> tuple[str, str]:
 class Table:
     """For the built-in trainer."""
 
-    _LINE, _SCORE = "%5s %10s %10s %9s %9s %9s %9s %7s %8s", ".2f"
+    _LINE = "%5s %10s %11s %9s %9s %9s %9s %7s %8s"
+
+    def __init__(self, decimals: int) -> None:
+        self._form = f".{decimals}f"
 
     def show_head(self, measure: str) -> None:
         columns = ("train gold", f"dev {measure}", "features", "pairs", "scale", "seconds", "length", "unknown")
@@ -31,11 +34,11 @@ class Table:
     def show_start(self, start: Row) -> None:
         if start["dev"] is not None:
             lengths = _lengths(start.get("dev_statistics") or {})
-            log.info(self._LINE, "start", "-", f"{start['dev']:.2f}", "-", "-", "-", "-", *lengths)
+            log.info(self._LINE, "start", "-", _shown(start["dev"], self._form), "-", "-", "-", "-", *lengths)
 
     def show_row(self, row: Row) -> None:
         """The length ratio and the unknown words are dev's, or those of the training sentences where dev has none."""
-        scores = _shown(row["train"], ".2f"), _shown(row["dev"], ".2f")
+        scores = _shown(row["train"], self._form), _shown(row["dev"], self._form)
         pairs, seconds = _shown(row["statistics"].get("pairs"), ".0f"), f"{sum(row['seconds'].values()):.1f}"
         lengths = _lengths(row.get("dev_statistics") or row["statistics"])
         log.info(self._LINE, row["epoch"], *scores, row["features"], pairs, f"{row['scale']:.3g}", seconds, *lengths)
@@ -46,15 +49,15 @@ class Table:
         log.info("stopped: %s", course.stop)
         if course.best_score is not None:
             which = "the starting weights" if course.best_epoch == START else f"epoch {course.best_epoch}"
-            best, first = _shown(course.best_score, self._SCORE), _shown(start, self._SCORE)
+            best, first = _shown(course.best_score, self._form), _shown(start, self._form)
             log.info("best dev %s: %s, of %s (at the start: %s)", measure, best, which, first)
         if reranked is not None:
-            log.info("dev %s with the sequence model: %s", measure, _shown(reranked, self._SCORE))
+            log.info("dev %s with the sequence model: %s", measure, _shown(reranked, self._form))
         if test and test.before is not None:
-            log.info("test %s of the starting weights: %s", measure, _shown(test.before, self._SCORE))
+            log.info("test %s of the starting weights: %s", measure, _shown(test.before, self._form))
         if test:
             significance = "" if test.p_value is None else f" (paired bootstrap: p = {test.p_value:.3f})"
-            log.info("test %s of the final weights: %s%s", measure, _shown(test.score, self._SCORE), significance)
+            log.info("test %s of the final weights: %s%s", measure, _shown(test.score, self._form), significance)
 
 
 def in_words(statistics: Statistics | None) -> str:
@@ -65,7 +68,7 @@ def in_words(statistics: Statistics | None) -> str:
 class OwnTable(Table):
     """For a user's trainer. It ends in the trainer's statistics: those of dev, or else those of training."""
 
-    _LINE, _SCORE = "%5s %10s %14s %9s %9s %9s  %s", ".4f"
+    _LINE = "%5s %10s %14s %9s %9s %9s  %s"
 
     def show_head(self, measure: str) -> None:
         log.info(self._LINE, "epoch", "train loss", f"dev {measure}", "features", "scale", "seconds", "statistics")
@@ -84,5 +87,5 @@ class OwnTable(Table):
         )
 
 
-def table_for(plan: Plan) -> Table:
-    return OwnTable() if plan.trainer == "own" else Table()
+def table_for(plan: Plan, decimals: int) -> Table:
+    return OwnTable(4) if plan.trainer == "own" else Table(decimals)

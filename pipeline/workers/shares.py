@@ -28,6 +28,8 @@ def shares_pay(plan: Plan, start: Checkpoint) -> bool:
     """Whether whole copies would be costly, and a weight stays as it is in the shards that lack its feature."""
     conf, run = plan.conf, plan.run
     is_plain_mix = not (run.in_rounds or run.has_outer_optimizer) and run.mixing == "mean"
+    if plan.module:
+        return False
     moves_all = conf.gamma or conf.rescale or OPTIMIZERS[conf.optimizer].has_momentum
     needs_all = conf.keep or conf.pull_to_start or conf.iterations > 1
     if plan.provider != "lists" or plan.trainer != "ranking" or not is_plain_mix or moves_all or needs_all:

@@ -15,12 +15,16 @@ void bind_lists(py::module_& module) {
       .def("add", [](ListParser& parser, std::string file, int64_t line, uint32_t id, Text words, Text names,
                      std::vector<double> values,
                      double total) { parser.add({"", file, line + 1}, id, words, names, values, total); })
+      .def("add_indexed", [](ListParser& parser, std::string file, int64_t line, uint32_t id, Text grade,
+                             Text features) { parser.add_indexed({"", file, line + 1}, id, grade, features); })
+      .def_property_readonly("candidates", &ListParser::candidates)
       .def("groups", &ListParser::groups)
       .def("take_skipped", [](ListParser& parser) { return to_pair(parser.take_skipped()); })
       .def("take", [](ListParser& parser, bool all) {
         py::list lists;
         for (const ParsedList& list : parser.take(all))
-          lists.append(py::make_tuple(list.id, list.line, to_tuple(list.candidates), to_array(list.totals)));
+          lists.append(py::make_tuple(list.id, list.line, to_tuple(list.candidates), to_array(list.totals),
+                                      to_array(list.places)));
         return lists;
       });
   module.def("agreement",

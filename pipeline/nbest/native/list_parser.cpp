@@ -64,9 +64,20 @@ bool is_alignment(Text field) { return field.find_first_not_of("0123456789-.,e "
 }  // namespace
 
 ParsedList& ListParser::list_for(uint32_t id, const Lines& lines) {
-  if (lists_.empty() || lists_.back().id != id) lists_.push_back({id, lines.number(), {}, {}});
+  if (lists_.empty() || lists_.back().id != id) lists_.push_back({id, lines.number(), {}, {}, {}});
   if (lists_.back().totals.size() == kMaxListSize) lines.fail("the list is past the limit of 100,000 candidates");
   return lists_.back();
+}
+
+void ListParser::skip(const Lines& lines) {
+  skipped_.add(lines.number());
+  ++candidates_;
+}
+
+void ListParser::end_candidate(ParsedList& list, double total) {
+  list.totals.push_back(total);
+  list.places.push_back(candidates_++);
+  list.candidates.end_row();
 }
 
 void ListParser::read(Lines lines) {
@@ -95,11 +106,10 @@ void ListParser::read_line(Text line, const Lines& lines) {
     lines.fail("the candidate is a derivation tree; have Joshua print its words, with %s in output-format");
 
   ParsedList& list = list_for(id, lines);
-  if (is_minus_infinity(total)) return skipped_.add(lines.number());
+  if (is_minus_infinity(total)) return skip(lines);
   read_words(words, has_span_marks(words, features), lines, list.candidates);
   read_features(features, lines, list.candidates);
-  list.totals.push_back(total.empty() ? NAN : feature_value(total, "the total", lines));
-  list.candidates.end_row();
+  end_candidate(list, total.empty() ? NAN : feature_value(total, "the total", lines));
 }
 
 // The features follow the words, unless Marian has put an alignment or word scores between them.
@@ -175,12 +185,26 @@ void ListParser::end_label(Text label, const Lines& lines, Candidates& out) {
 
 void ListParser::add(const Lines& place, uint32_t id, Text words, Text names, Span<double> values, double total) {
   ParsedList& list = list_for(id, place);
-  if (total == -HUGE_VAL) return skipped_.add(place.number());
+  if (total == -HUGE_VAL) return skip(place);
   read_words(words, false, place, list.candidates);
   std::vector<int32_t> ids = names_.add_packed(names);
   for (size_t i = 0; i < values.size(); ++i) row_.add(list.candidates, ids.at(i), values[i]);
-  list.totals.push_back(total);
-  list.candidates.end_row();
+  end_candidate(list, total);
+}
+
+void ListParser::add_indexed(const Lines& place, uint32_t id, Text grade, Text features) {
+  ParsedList& list = list_for(id, place);
+  row_.add(list.candidates, names_.add("gold"), feature_value(grade, "the grade", place));
+  for (Text word; !(word = take_word(features)).empty();) {
+    const size_t colon = word.find_first_not_of("0123456789");
+    if (colon == 0 || colon == Text::npos || word[colon] != ':')
+      place.fail("expected 'index:value', found " + quote(word));
+    const Text index = word.substr(0, colon);
+    const size_t before = list.candidates.ids.size();
+    row_.add(list.candidates, names_.add(index), feature_value(word.substr(colon + 1), index, place));
+    if (list.candidates.ids.size() == before) place.fail("the feature " + quote(index) + " comes twice");
+  }
+  end_candidate(list, NAN);
 }
 
 std::vector<ParsedList> ListParser::take(bool all) {

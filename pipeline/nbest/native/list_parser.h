@@ -15,7 +15,8 @@ struct ParsedList {
   uint32_t id;
   int64_t line;  // of the first
   Candidates candidates;
-  std::vector<double> totals;  // NaN where there is none
+  std::vector<double> totals;   // NaN where there is none
+  std::vector<int64_t> places;  // among all candidates of the file
 };
 
 // Numbers the words and feature names in the two tables that it is given. Python takes the lists after each block.
@@ -27,6 +28,10 @@ class ListParser {
   void read(Lines lines);
   // Adds a candidate of a format that Python reads. Each of `names` is followed by NUL.
   void add(const Lines& place, uint32_t id, Text words, Text names, Span<double> values, double total);
+  // Adds a candidate without words, whose features are SVMlight's `index:value`.
+  void add_indexed(const Lines& place, uint32_t id, Text grade, Text features);
+  // How many there have been, those that were skipped included.
+  int64_t candidates() const { return candidates_; }
 
   // The lists so far. Without `all`, the last one stays, as it may go on in the next block.
   std::vector<ParsedList> take(bool all);
@@ -43,6 +48,8 @@ class ListParser {
   };
 
   ParsedList& list_for(uint32_t id, const Lines& lines);
+  void skip(const Lines& lines);
+  void end_candidate(ParsedList& list, double total);
   void read_line(Text line, const Lines& lines);
   size_t features_field() const;
   bool has_span_marks(Text words, Text features);
@@ -56,6 +63,7 @@ class ListParser {
   std::vector<Label> labels_;  // by their ids in `label_names_`
   std::vector<ParsedList> lists_;
   LineCount skipped_;
+  int64_t candidates_ = 0;
   bool had_totals_ = false;
   bool had_span_marks_ = false;
   RowBuilder row_;

@@ -101,6 +101,9 @@ class ModuleTrainer(OwnTrainer):
     def measure(self) -> Measure:
         return super().measure if overrides(self._in_driver, "score") else Measure("loss", higher_is_better=False)
 
+    def training_score(self, figures: Figures) -> float:
+        return figures.mean_loss()
+
     def score(self, figures: Figures, file: str) -> float:
         if overrides(self._in_driver, "score"):
             return super().score(figures, file)
