@@ -35,7 +35,7 @@ class _Selector:
         for name, checksums in self._checksums.items():
             part = named[name]
             values = (part.toarray() if is_sparse(part) else to_numpy(part)).astype(np.float64).ravel()
-            checksums.add(zlib.crc32(values))
+            checksums.add(zlib.crc32(values.data))
             if self._norm:  # in an array, a zero is an absent feature
                 ids = np.flatnonzero((values != 0) & np.isfinite(values))
                 self._norm.add(places[name].start + ids, values[ids])

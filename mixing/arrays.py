@@ -26,7 +26,7 @@ def import_torch(purpose: str) -> Any:
 
 
 def is_tensor(value: object) -> bool:
-    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def is_sparse(value: object) -> bool:
@@ -41,7 +41,7 @@ def type_named(name: str) -> np.dtype[Any]:
     if name in _BEYOND_NUMPY:
         import ml_dtypes
 
-        return np.dtype(getattr(ml_dtypes, name))
+        name = getattr(ml_dtypes, name)
     return np.dtype(name)
 
 
@@ -64,7 +64,7 @@ def to_numpy(value: Any) -> Array:
 
 
 def to_tensor(array: Array) -> Any:
-    torch, array = import_torch("a tensor"), np.require(array, requirements="CW")
+    torch, array = import_torch("a tensor"), np.require(array, requirements=["C", "W"])
     if array.dtype.name not in _BEYOND_NUMPY:
         return torch.from_numpy(array)
     return torch.from_numpy(array.view(f"i{array.itemsize}")).view(getattr(torch, array.dtype.name))

@@ -120,8 +120,9 @@ def plain_arrays(model: Any, is_list: bool) -> dict[str, Array]:
     """The arrays of a model that must be one list, or else one mapping, of them."""
     if not holds_arrays(model) or not isinstance(model, list | tuple if is_list else Mapping):
         raise InputError(f"expected a {'list' if is_list else 'mapping'} of arrays, like the first model")
+    named = model.items() if isinstance(model, Mapping) else enumerate(model)
     try:
-        return {str(name): to_numpy(array) for name, array in (enumerate(model) if is_list else model.items())}
+        return {str(name): to_numpy(array) for name, array in named}
     except ValueError as error:
         raise InputError(f"a part of the model is no array: {error}") from None
 

@@ -129,7 +129,7 @@ def many_shards(flags: str, repeats: int) -> None:
     Path("references").write_text("a b c d e f a b\n" * 1000)
 
     def seconds(features: int) -> list[float]:
-        lists = f"--nbest {features} --reference references --features none --no-line-search"
+        lists = f"--nbest {features} --reference references --features none --line-search false"
         measure(f"rm -rf work && parallelize {lists} -s 500 -e 2 {flags}")
         return [sum(row["seconds"].values()) for row in history("work")]
 

@@ -46,7 +46,7 @@ class Pickled(Checkpoint):
         self._arrays = dict[str, Array]()
 
     @cached_property
-    def hollow(self) -> Any:  # type: ignore[override]
+    def hollow(self) -> Any:
         return self._map()
 
     def _map(self) -> Any:

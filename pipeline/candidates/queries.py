@@ -17,7 +17,7 @@ from shards.errors import InputError
 def _numbers(name: str, given: Any, dimensions: int) -> Any:
     """An array or a CSR matrix of finite numbers. It is copied only if it has another form."""
     try:
-        array = given.tocsr() if is_sparse(given) else np.asarray(given)
+        array: Any = given.tocsr() if is_sparse(given) else np.asarray(given)
         array = array if array.dtype.kind in "fiub" else array.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers: {error}") from None

@@ -8,9 +8,8 @@ import numpy as np
 from mixing._native import NameTable
 from pipeline.learner.protocol import line_seed
 from pipeline.learner.replica import Replica
-from pipeline.nbest.features import side_by_side
 from pipeline.nbest.store import StoreWriter
-from pipeline.rows import CandidateSource, Matrix, Texts
+from pipeline.rows import CandidateSource, Matrix, Texts, side_by_side
 from pipeline.rows.kinds import FeatureKinds
 from pipeline.work.figures import SAMPLES
 from shards.bitext import Sentence

@@ -141,7 +141,7 @@ def rerank(nbest: str, weights: str, conf: str | None, **flags: Any) -> None:
     """Print the best candidates of each list in NBEST, or the scores of all."""
     from pipeline.nbest.rerank import rerank
 
-    own = {name: flags.pop(name) for name in ("source", "form", "top")} | {"device": _device(flags)}
+    own: dict[str, Any] = {name: flags.pop(name) for name in ("source", "form", "top")} | {"device": _device(flags)}
     _print(rerank(nbest, weights, _conf(flags, conf), **own))
 
 
@@ -157,7 +157,7 @@ def moses_weights(weights: str, nbest: str | None, weight_file: str | None, **fl
 
 
 def _numbers(context: click.Context, parameter: click.Parameter, text: str | None) -> list[float] | None:
-    return None if text is None else [click.FloatRange(0).convert(word, parameter, context) for word in text.split(",")]
+    return None if text is None else [click.FloatRange(0)(word, parameter, context) for word in text.split(",")]
 
 
 @shardtune.command()

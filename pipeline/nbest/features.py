@@ -24,7 +24,7 @@ from pipeline.nbest.parsed import List, ParsedLists
 from pipeline.nbest.sink import GOLD
 from pipeline.rows import Matrix, Texts, side_by_side
 from pipeline.rows.kinds import FeatureKinds
-from shards.errors import InputError, nearest
+from shards.errors import InputError, in_file, nearest
 
 TOTAL = "ListTotal"
 _MODEL = "ListModel"  # followed by a colon and the name of a `--scoring-model`
@@ -208,16 +208,17 @@ class Added:
             families=tuple(self._name(kind) for kind in self.kinds if not KINDS[kind].dense),
         )
 
-    def to(self, listed: List, source: bytes, names: NameTable) -> Matrix:
+    def to(self, listed: List, source: bytes, lists: ParsedLists, sentence: int) -> Matrix:
         """The list's own features and the added ones."""
         if not (self.kinds or self.models):
             return listed.features
         texts = self.prepare.of_texts(listed.texts)
         sources = Texts.of([self.prepare(source)], listed.texts.vocabulary)
-        context = _Context(listed, texts, sources, self.language_model, names)
+        context = _Context(listed, texts, sources, self.language_model, lists.names)
         added = [KINDS[kind].compute(self._name(kind).encode(), context) for kind in self.kinds]
         for name, scores in self.models.items():
             plain = _preparation(name)
-            values = scores.of(plain(source).strip(), [plain(text) for text in listed.texts.all()])
+            with in_file(f"{lists.file}: the list of the id {lists.id_of(sentence).decode()}"):
+                values = scores.of(plain(source).strip(), [plain(text) for text in listed.texts.all()])
             added.append(_column(name.encode(), values, context))
         return side_by_side([listed.features, *added])

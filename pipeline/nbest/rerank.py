@@ -55,7 +55,7 @@ def _ranked(lists: ParsedLists, weights_path: str, source: str | None, conf: Con
                 without_list += 1
                 yield Ranked(sentence, np.zeros(0), bytes)
                 continue
-            scores = added.to(listed, sources.get(sentence, b""), lists.names).scores(vector)
+            scores = added.to(listed, sources.get(sentence, b""), lists, sentence).scores(vector)
             if not np.isfinite(scores.max()):
                 fault = f"a model score of the id {lists.id_of(sentence).decode()} overflows under {weights_path}"
                 raise InputError(f"{lists.file}: {fault}; scale the weights or the features down")

@@ -128,7 +128,7 @@ def write_store(stem: Path, lists: ParsedLists, sentences: Iterable[Sentence], a
                     samples.append((listed.texts.text(0), sentence.references[0]))
             else:
                 listed, statistics = take_gold(lists, sentence.id, listed, metric)
-            features = added.to(listed, sentence.source, lists.names)
+            features = added.to(listed, sentence.source, lists, sentence.id)
             store.add(sentence.id, listed.texts, features, statistics, _twins(listed.texts, statistics, metric))
         store.longest = lists.longest  # also of the sentences that are skipped
     warn_of_mismatch([best for best, _ in samples], [reference for _, reference in samples], added.prepare)

@@ -127,7 +127,7 @@ class Network(nn.Module):
     def _log_probabilities(self, states: Tensor, pieces: Tensor) -> Tensor:
         """Of each piece after its state. A processor is faster on few rows at a time, which stay in its cache."""
         rows, table = len(states) if states.is_cuda else _ROWS, self.target_pieces.weight
-        parts = zip(states.split(rows), pieces.split(rows), strict=True)
+        parts = zip(torch.split(states, rows), torch.split(pieces, rows), strict=True)
         return -torch.cat([functional.cross_entropy(part @ table.T, own, reduction="none") for part, own in parts])
 
     def loss(self, sources: Tensor, targets: Tensor) -> Tensor:

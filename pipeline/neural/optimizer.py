@@ -36,7 +36,7 @@ class Muon(torch.optim.AdamW):
                 self._by_shape[layer.weight.shape].append(layer.weight)
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         first = self.param_groups[0]["params"][0]
         done = int(self.state[first].get("step", 0))
         rate = self.param_groups[0]["lr"] = _RATE * min((done + 1) / _WARM_UP, max(0, 1 - done / self._steps))

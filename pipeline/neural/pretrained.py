@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -27,7 +26,7 @@ def _load(name: str) -> tuple[Any, Any]:
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-        kind = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
+        kind: Any = getattr(transformers, f"AutoModelFor{'Seq2SeqLM' if config.is_encoder_decoder else 'CausalLM'}")
         if not (config.is_encoder_decoder or getattr(config, "is_decoder", False)) and (
             type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
         ):
@@ -63,7 +62,7 @@ class Pretrained:
         """Of the weights and the vocabulary, wherever they came from."""
         digest = hashlib.sha256(repr(sorted(self._tokenizer.get_vocab().items())).encode())
         for tensor in self._model.state_dict().values():
-            digest.update(np.ascontiguousarray(to_numpy(tensor)))
+            digest.update(to_numpy(tensor).tobytes())
         return digest.hexdigest()
 
     def _checked(self, rows: list[list[int]]) -> list[list[int]]:

@@ -43,7 +43,7 @@ class Group:
         dtype = torch.float64 if any(dtype == torch.float64 for _, dtype in forms.values()) else torch.float32
         sizes = [shape.numel() for shape, _ in forms.values()]
         flat = torch.zeros(sum(sizes), dtype=dtype, device=self.device)
-        means = {name: part.view(forms[name][0]) for name, part in zip(forms, flat.split(sizes), strict=True)}
+        means = {name: part.view(forms[name][0]) for name, part in zip(forms, torch.split(flat, sizes), strict=True)}
         for named in own:
             for name, tensor in named.items():
                 means[name] += tensor.detach().to(self.device)
@@ -66,7 +66,7 @@ def joined(exchange: Exchange, shards: int, wanted_device: str, folder: Path) ->
     if len(set(hosts)) == 1:
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")  # so that no other machine can connect
     backend = "nccl" if all(hosts.count(host) <= count for _, host, count in workers) else "gloo"
-    store = distributed.FileStore(str(folder / f"group-{workers[0][0]}"), len(workers))
+    store = distributed.FileStore(str(folder / f"group-{workers[0][0]}"), len(workers))  # type: ignore[attr-defined]
     distributed.init_process_group(backend, store=store, rank=rank, world_size=len(workers))
     try:
         yield group

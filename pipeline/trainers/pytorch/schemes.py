@@ -140,7 +140,7 @@ class _GradientSum:
         dtype = torch.float64 if any(each.dtype == torch.float64 for each in parameters) else torch.float32
         sizes = [*(each.numel() for each in parameters), len(parameters)]
         self._flat = torch.zeros(sum(sizes), dtype=dtype, device=group.device)
-        *parts, self._counts = self._flat.split(sizes)
+        *parts, self._counts = torch.split(self._flat, sizes)
         self._parts = [part.view(each.shape) for part, each in zip(parts, parameters, strict=True)]
         self._sparse = set[int]()
 

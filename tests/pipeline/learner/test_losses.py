@@ -3,8 +3,9 @@ import pytest
 from harness import run, write
 
 import mixing
-from pipeline.config.settings import LossOptions
+from pipeline.config.settings import Conf, LossOptions
 from pipeline.learner.losses import LOSSES
+from pipeline.metrics import make_metric
 from pipeline.rows import Matrix
 
 
@@ -64,3 +65,20 @@ def test_select_weights_takes_the_iteration_with_the_best_gold():
     assert trained(f"{flags} best", start) == {"a": 6, "c": 1}
     assert trained(f"{flags} last", start) == {"a": 8, "c": -1}
     assert trained(f"{flags} avg", start) == {"a": 5, "c": 2}
+
+
+def test_the_lambda_loss_has_the_numerical_gradient():
+    pick = np.random.RandomState(3)
+    features, weights = pick.normal(size=(12, 4)), pick.normal(size=4)
+    grades = np.sort(pick.randint(0, 4, 12))[::-1] * 1.0
+    gains, discounts = 2**grades - 1, 1 / np.log2(np.arange(12) + 2)
+    own = discounts[(-features @ weights).argsort().argsort()]
+    effects = np.maximum(gains[:, None] - gains, 0) * np.abs(own[:, None] - own) / (gains @ discounts)
+
+    def loss(weights):
+        scores = features @ weights
+        return (effects * np.log1p(np.exp(scores - scores[:, None]))).sum()
+
+    numerical = [(loss(weights - step) - loss(weights + step)) / 2e-6 for step in 1e-6 * np.eye(4)]
+    lambdas = LOSSES["lambda"](LossOptions(sharpness=1), make_metric(Conf(score="ndcg@12")))
+    assert direction(lambdas, features, grades, weights) == pytest.approx(numerical, abs=1e-6)

@@ -1,0 +1,119 @@
+"""Query data: SVMlight lines and candidates without text, their outputs, and the scores of those."""
+
+import gzip
+import json
+import random
+
+import pytest
+from harness import final, history, refused, run, write
+from inline import tune_inline
+
+import mixing
+import pipeline
+
+
+def queries(seed, count=30):
+    """Rows of grade, query and features. The grade follows feature 1, against feature 2; feature 3 is noise."""
+    pick, rows = random.Random(seed), []
+    for query in range(count):
+        for _ in range(8):
+            values = [round(pick.random(), 3) for _ in range(3)]
+            rows.append((max(0, round(4 * (values[0] - values[1]))), query, values))
+    return rows
+
+
+def svmlight(rows, qid=True):
+    lines = (
+        f"{grade} {f'qid:q-{query} ' * qid}1:{a} 2:{b} 3:{c} # docid = D{n}\n"
+        for n, (grade, query, (a, b, c)) in enumerate(rows)
+    )
+    return "".join(lines)
+
+
+def score(command):
+    return float(run(f"shardtune score {command}").stdout.split()[2])
+
+
+def test_every_form_of_the_same_queries_gives_the_same_weights():
+    rows = queries(1)
+    write("letor", "# a header\n" + svmlight(rows).replace("\n", "\r\n"))
+    write("light.gz", gzip.compress(svmlight(rows, qid=False).encode()))
+    write("light.query.gz", gzip.compress(b"8\n" * 30))
+    records = (
+        {"id": f"q {q}", "gold": grade, "features": dict(zip("123", values, strict=True))} for grade, q, values in rows
+    )
+    write("json", "".join(json.dumps(record) + "\n" for record in records))
+    found = [
+        tune_inline(nbest=name, score="ndcg", epochs=2, work_dir=f"{name}.work").weights
+        for name in ("letor", "light.gz", "json")
+    ]
+    assert found[0] == found[1] == found[2]
+    assert found[0]["1"] > 3 * abs(found[0]["3"]) < -found[0]["2"]
+
+
+def test_dev_and_test_are_what_score_gives_for_every_output():
+    rows = queries(2)
+    write("train", svmlight(queries(1))), write("dev", svmlight(rows))
+    assert "NDCG@10" in run("parallelize --nbest train --dev-nbest dev -s 2 -e 2").stderr
+    best = max(row["dev"] for row in history())
+    assert 0.9 < best <= 1 and history()[-1]["train"] == pytest.approx(best, abs=0.1)
+    write("scores", run("shardtune rerank -w work/weights.final.gz dev").stdout)
+    write("run", run("shardtune rerank -w work/weights.final.gz dev --format trec").stdout)
+    write("qrels", "".join(f"q-{query} 0 D{n} {grade}\n" for n, (grade, query, _) in enumerate(rows)))
+    assert score("scores -r dev -m ndcg") == score("run -r qrels -m ndcg") == pytest.approx(best, abs=1e-6)
+    assert final()
+
+
+def test_the_outputs_of_interleaved_lists():
+    candidates = [("b", "x", 1), ("a", "y", 5), ("b", "z", 3), ("b", "é", 2)]
+    write(
+        "lists",
+        "".join(json.dumps({"id": id, "text": text, "features": {"f": f}}) + "\n" for id, text, f in candidates),
+    )
+    rerank = f"shardtune rerank -w {write('weights', 'f 2')} lists"
+    assert run(rerank).stdout == "z\ny\n"
+    assert run(f"{rerank} --top 2").stdout == "z\né\ny\n\n"
+    assert run(f"{rerank} --format scores").stdout == "2.0\n10.0\n6.0\n4.0\n"
+    assert run(f"{rerank} --format trec --top 1").stdout == "b Q0 1 1 6.0 shardtune\na Q0 0 1 10.0 shardtune\n"
+    records = [json.loads(line) for line in run(f"{rerank} --format jsonl").stdout.splitlines()]
+    assert records[1] == {"id": "b", "rank": 2, "score": 4.0, "index": 2, "text": "é"}
+    assert len(records) == 4
+    refused(f"{rerank} --format scores --top 1", "--top cannot apply")
+
+
+def test_candidates_with_one_text_and_other_gold_scores_are_all_kept():
+    records = [
+        {"id": 0, "text": "same", "gold": gold, "features": {name: 1}} for name, gold in (("bad", 0), ("good", 1))
+    ]
+    write("lists", "".join(json.dumps(record) + "\n" for record in records))
+    for name in ("supplied", "mrr"):
+        weights = tune_inline(nbest="lists", score=name, features="none", epochs=1, work_dir=name).weights
+        assert weights["good"] > 0 > weights["bad"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "sizes", "message"),
+    [
+        ("1 1:1\n0 1:2\n", None, "lists, line 1: names no query"),
+        ("1 qid:a 1:1\n0 1:2\n", None, "lists, line 2: has no qid"),
+        ("1 1:1\n0 1:2\n", "1\n", "lists, line 2: lies beyond the last query"),
+        ("1 1:1\n0 1:2\n", "3\n", "fewer lines than lists.query counts"),
+        ("1 1:1\n0 1:2\n", "two\n", "lists.query, line 1: expected the number"),
+        ("1 qid:a 1:1\n0 qid:a 1:x\n", None, "lists, line 2: "),
+        ("1 qid:a 1:1\n0 qid:a 1:nan\n", None, "lists, line 2: "),
+        ("1 qid:a 1:1\nbad qid:a 1:2\n", None, "lists, line 2: "),
+        ("1000 qid:a 1:1\n0 qid:a 1:2\n", None, "limit of 100"),
+    ],
+)
+def test_bad_query_data_is_refused(lines, sizes, message):
+    if sizes:
+        write("lists.query", sizes)
+    with pytest.raises(pipeline.InputError, match=message):
+        tune_inline(nbest=write("lists", lines))
+
+
+def test_real_query_data_as_it_comes(data):
+    train, test = (data / f"ranking/rank.{part}.gz" for part in ("train", "test"))
+    result = tune_inline(nbest=str(train), test_nbest=str(test), epochs=2)
+    assert result.test > 0.7
+    assert len(mixing.load(result.path)) > 100

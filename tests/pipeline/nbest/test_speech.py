@@ -1,0 +1,58 @@
+"""A recogniser's lists, with references as Kaldi keeps them."""
+
+import json
+import random
+
+import pytest
+from harness import history, refused, run, write
+from inline import tune_inline
+
+import pipeline
+
+
+@pytest.fixture
+def references():
+    """The acoustic score prefers candidates that drop words. Returns the lines of the references, in the lists' order."""
+    pick = random.Random(1)
+    wanted = {f"spk-{pick.randrange(10**6)}": pick.choices("ABCDEFG", k=8) for _ in range(30)}
+    records = (
+        {"id": id, "text": " ".join(words[:n]), "features": {"am": -n + pick.random()}}
+        for id, words in wanted.items()
+        for n in (6, 7, 8)
+    )
+    write("lists", "".join(json.dumps(record) + "\n" for record in records))
+    return [f"{id} {' '.join(words)}\n" for id, words in wanted.items()]
+
+
+def test_references_are_matched_by_id_and_a_lower_error_rate_wins(references):
+    write("text", "".join(sorted(references)))
+    write("plain", "".join(line.split(" ", 1)[1] for line in references))
+    options = {"nbest": "lists", "dev_nbest": "lists", "score": "wer", "epochs": 2}
+    keyed, plain = (
+        tune_inline(**options, reference=name, dev=name, work_dir=f"{name}.work") for name in ("text", "plain")
+    )
+    assert keyed.weights == plain.weights
+    assert keyed.dev == 0 <= history("text.work")[0]["train"] <= 25
+    write("best", run(f"shardtune rerank -w {keyed.path} lists").stdout)
+    write("first", run(f"shardtune rerank -w {write('start', 'am 1')} lists").stdout)
+    printed = run(f"shardtune score first -r {write('ordered', ''.join(references))} -m wer --against best").stdout
+    assert printed.startswith("WER = 25.00 (errors = 60 ref_len = 240)\nagainst best (0.00)")
+
+
+def test_hypotheses_with_ids_may_come_in_any_order(references):
+    write("text", "".join(references))
+    assert run("shardtune score - -r text -m wer -m cer", given="".join(references[::-1])).stdout.count("= 0.00") == 2
+    refused("shardtune score - -r text -m wer", references[0].split()[0], given="".join(references[1:]))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda lines: lines[1:], "text: has no line for the id 'spk-"),
+        (lambda lines: [*lines, lines[0]], "text, line 31: the id 'spk-.*' comes a second time"),
+        (lambda lines: [f"other-{line}" for line in lines], "text: its lines begin with ids such as 'other-"),
+    ],
+)
+def test_references_with_the_wrong_ids_are_refused(references, change, message):
+    with pytest.raises(pipeline.InputError, match=message):
+        tune_inline(nbest="lists", reference=write("text", "".join(change(references))), score="wer")
