@@ -94,7 +94,7 @@ def _with_start(request: Request, checked: Checked, start: Any) -> Facts:
     )
     if not has_begun:
         check_fit(start, conf.input_weights, lists, refuse_others=False)
-    features = default_features(lists, bool(conf.lm), keep_total=TOTAL in start)
+    features = default_features(lists, conf, keep_total=TOTAL in start)
     return dataclasses.replace(checked.facts, list_features=features)
 
 

@@ -67,7 +67,7 @@ class ListProvider(StoreProvider):
         facts = Facts(
             score=train.score,
             longest_list=train.longest,
-            list_features=default_features(train, bool(self._conf.lm)),
+            list_features=default_features(train, self._conf),
             few_features=train.census.features <= _FEW_FEATURES and all(KINDS[k].dense for k in self._added_kinds()),
         )
         beside = tuple(corpus.lists.beside for corpus in corpora.values() if corpus.lists.beside)

@@ -11,7 +11,7 @@ import numpy as np
 from pipeline.config.settings import Conf
 from pipeline.metrics import make_metric
 from pipeline.metrics.bootstrap import comparison
-from pipeline.metrics.errors import WordErrors
+from pipeline.metrics.errors import ERROR_RATES, WordErrors
 from pipeline.metrics.keyed import by_id, first_words, look_like_ids
 from pipeline.metrics.preparation import Preparation, raw_form, tokenizer, warn_of_mismatch
 from shards import streams
@@ -23,7 +23,6 @@ log = logging.getLogger("shardtune")
 
 BOOTSTRAP_SAMPLES = 1000
 
-_ERROR_RATES = {"wer", "cer"}
 _FEW_LINES = 10
 
 
@@ -114,7 +113,7 @@ def score_files(
 ) -> str:
     """For each metric its score and signature, and the comparison with the hypotheses `against`."""
     systems = [hypotheses, against] if against else [hypotheses]
-    columns = _columns(systems, references, bool(_ERROR_RATES.intersection(names)), conf.encoding)
+    columns = _columns(systems, references, bool(ERROR_RATES.intersection(names)), conf.encoding)
     if conf.tokenize != "none" and set(names) <= {"chrf", "ter"}:
         log.warning("--tokenize has no effect, as chrF and TER do not use it")
     if conf.lowercase and set(names) == {"ter"}:
@@ -124,7 +123,7 @@ def score_files(
     texts = [[prepare.join_subwords(line).decode() for line in column] for column in columns]
     wanted, lines = texts[len(systems) :], []
     for name in dict.fromkeys(names):
-        if name in _ERROR_RATES:
+        if name in ERROR_RATES:
             lines += _error_rate(name, columns, against, conf)
             continue
         metric = _metric(name, conf)

@@ -12,6 +12,8 @@ from mixing.weights import Vector
 from pipeline.metrics.base import Metric, Table
 from pipeline.rows import Texts
 
+ERROR_RATES = {"wer", "cer"}
+
 
 class WordErrors(Metric):
     """All substitutions, insertions and deletions of a corpus, over all words of its references."""

@@ -16,8 +16,9 @@ import numpy as np
 from mixing._native import NameTable
 from mixing.weights import Vector
 from pipeline import _native
-from pipeline.config.settings import TOKENIZERS
+from pipeline.config.settings import TOKENIZERS, Conf
 from pipeline.lm.files import open_model
+from pipeline.metrics.errors import ERROR_RATES
 from pipeline.metrics.preparation import Preparation
 from pipeline.nbest.model_scores import ModelScores
 from pipeline.nbest.parsed import List, ParsedLists
@@ -70,6 +71,32 @@ def _lm(name: bytes, context: _Context) -> Matrix:
     return _column(name, context.language_model.score(vocabulary, words, starts), context)
 
 
+def _summed(name: bytes, of_words: Vector, context: _Context) -> Matrix:
+    """A dense feature that is the sum of a value for each word."""
+    lengths = np.diff(context.texts.starts)
+    return _column(name, np.bincount(np.arange(len(lengths)).repeat(lengths), of_words, len(lengths)) * 1.0, context)
+
+
+def _word_lengths(texts: Texts) -> Vector:
+    return np.array([len(word) for word in texts.vocabulary.pack(texts.words).decode().split("\0")[:-1]], np.float64)
+
+
+def _characters(name: bytes, context: _Context) -> Matrix:
+    return _summed(name, _word_lengths(context.texts), context)
+
+
+def _unigrams(name: bytes, context: _Context) -> Matrix:
+    assert context.language_model
+    scores, _ = context.language_model.score_words(context.texts.vocabulary, context.texts.words)
+    return _summed(name, scores, context)
+
+
+def _unknown(name: bytes, context: _Context) -> Matrix:
+    assert context.language_model
+    _, is_unknown = context.language_model.score_words(context.texts.vocabulary, context.texts.words)
+    return _summed(name, is_unknown * _word_lengths(context.texts), context)
+
+
 def _agreement(name: bytes, context: _Context) -> Matrix:
     return _column(name, _native.agreement(context.texts.words, context.texts.starts), context)
 
@@ -90,6 +117,7 @@ class _Kind(NamedTuple):
     name: str  # the feature's, or the start of those of the family
     compute: Callable[[bytes, _Context], Matrix]
     needs_source: bool = False
+    needs_lm: bool = False
     dense: bool = True
 
 
@@ -97,7 +125,10 @@ KINDS = {
     "total": _Kind(TOTAL, _total),
     "length": _Kind("ListLength", _length),
     "ratio": _Kind("ListRatio", _ratio, needs_source=True),
-    "lm": _Kind("ListLM", _lm),
+    "characters": _Kind("ListCharacters", _characters),
+    "lm": _Kind("ListLM", _lm, needs_lm=True),
+    "unigrams": _Kind("ListUnigrams", _unigrams, needs_lm=True),
+    "unknown": _Kind("ListUnknown", _unknown, needs_lm=True),
     "agreement": _Kind("ListAgreement", _agreement),
     "ngrams": _Kind("ListNgram", _ngrams, dense=False),
     "pairs": _Kind("ListPair", _pairs, needs_source=True, dense=False),
@@ -148,8 +179,10 @@ def named_kinds(features: str | None, has_lm: bool) -> list[str]:
     return [kind for kind in KINDS if kind in named or (kind == "lm" and has_lm)]
 
 
-def default_features(lists: ParsedLists, has_lm: bool, keep_total: bool = False) -> str:
+def default_features(lists: ParsedLists, conf: Conf, keep_total: bool = False) -> str:
     """The default of the option `features`: lists with at most one feature get a total and a length.
+
+    Under an error rate, they also get those that tell a recogniser's misspellings from words.
 
     A total that only repeats that one feature is left out, unless `keep_total`: the two would share one weight.
     """
@@ -157,7 +190,9 @@ def default_features(lists: ParsedLists, has_lm: bool, keep_total: bool = False)
     if lists.census.features <= 1:
         needs_total = keep_total or not lists.census.total_as_feature()
         kinds = ["total", "length"] if needs_total else ["length"]
-    return ",".join([*kinds, "lm"] if has_lm else kinds) or "none"
+        if conf.score in ERROR_RATES:
+            kinds += ["characters", "unigrams", "unknown"] if conf.lm else ["characters"]
+    return ",".join([*kinds, "lm"] if conf.lm else kinds) or "none"
 
 
 @dataclass(frozen=True)
@@ -175,9 +210,11 @@ class Added:
         for kind in kinds:
             if KINDS[kind].needs_source and not has_source:
                 raise InputError(f"the feature '{kind}' ({KINDS[kind].name}) needs the source; name it with --source")
-        if "lm" in kinds and not lm:
-            raise InputError("the feature 'lm' (ListLM) needs a language model; name it with --lm, or lm= in -c")
-        return cls(kinds, prepare, open_model(lm, encoding) if lm and "lm" in kinds else None)
+            if KINDS[kind].needs_lm and not lm:
+                cure = "name it with --lm, or lm= in -c"
+                raise InputError(f"the feature '{kind}' ({KINDS[kind].name}) needs a language model; {cure}")
+        needs_lm = any(KINDS[kind].needs_lm for kind in kinds)
+        return cls(kinds, prepare, open_model(lm, encoding) if lm and needs_lm else None)
 
     @classmethod
     def of_weights(cls, names: Iterable[str], lm: str | None, encoding: str, *, has_source: bool) -> Self:

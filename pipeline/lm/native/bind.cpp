@@ -32,12 +32,25 @@ std::vector<double> score_sentences(std::shared_ptr<NgramModel> model, const Nam
   return scores;
 }
 
+// Each word's log10 probability without any context, and a 1 for each that the model does not know.
+py::tuple score_words(std::shared_ptr<NgramModel> model, const NameTable& vocabulary, Array<Word> words) {
+  FragmentScorer scorer(model);
+  std::vector<double> scores, unknown;
+  for (Word word : view(words)) {
+    const LmWord own = model->word(vocabulary[word]);
+    scores.push_back(scorer.word(own).score);
+    unknown.push_back(own == kUnknown);
+  }
+  return py::make_tuple(to_array(std::move(scores)), to_array(std::move(unknown)));
+}
+
 }  // namespace
 
 void bind_language_models(py::module_& module) {
   module.attr("MAX_ORDER") = kMaxOrder;
   py::class_<NgramModel, std::shared_ptr<NgramModel>>(module, "NgramModel")
       .def("validate", &NgramModel::validate, WithoutGil())
+      .def("score_words", &score_words)
       .def("score", [](std::shared_ptr<NgramModel> model, const NameTable& vocabulary, Array<Word> words,
                        Array<int64_t> starts) {
         return to_array(without_gil([&] { return score_sentences(model, vocabulary, view(words), view(starts)); }));

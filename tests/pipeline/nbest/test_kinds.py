@@ -8,6 +8,7 @@ from harness import write
 import mixing
 import pipeline
 from pipeline import InputError
+from pipeline.config.settings import Conf
 from pipeline.metrics.preparation import Preparation
 from pipeline.nbest.features import Added, default_features
 from pipeline.nbest.moses import convert, moses_text
@@ -93,7 +94,7 @@ def test_a_total_that_repeats_the_only_feature_is_not_added(features, totals, ki
     for row, total in zip(rows, totals or [], strict=False):
         row["total"] = total
     with parsed("\n".join(map(json.dumps, rows))) as lists:
-        assert default_features(lists, has_lm=False) == ",".join(kinds)
+        assert default_features(lists, Conf()) == ",".join(kinds)
     result = pipeline.tune(nbest="lists", score="supplied", epochs=1)
     assert mixing.load("work/weights.start.gz") == start
     assert ("ListTotal" in result.weights) == ("total" in kinds)
