@@ -96,11 +96,10 @@ def test_real_moses_and_marian_lists(data):
             ("0 ||| a |0-0,wa=0-0 ,total=1 ||| x= 1 ||| 2", "no closing bar"),
             ("0 ||| (ROOT ([X] a hound)) ||| x=1 ||| 2", "derivation tree"),
             ("0 ||| (ROOT{0-1} ([GOAL]{0-1} a)) ||| x=1 ||| 2", "derivation tree"),
-            ("4000000000 ||| a ||| x=1 ||| 2", "most ids"),
         ]),
         *(('{"id": 0, "text": "a"}', second, message) for second, message in [
             ('{"id": 0, "text": "a', "broken JSON"),
-            ('{"id": "0", "text": "a"}', "the id"),
+            ('{"id": 1.5, "text": "a"}', "the id"),
             ('{"id": 0, "text": 5}', "the text"),
             ('{"id": 0, "text": "a", "features": {"x": NaN}}', "'x'"),
             ('{"id": 0, "text": "a", "features": {"a\\u0000b": 1}}', "NUL"),

@@ -37,7 +37,9 @@ def kinds_of(text):
 
 
 def picks(lists, weights):
-    return b"".join(rerank(write("lists", lists), write("weights", weights))).decode()
+    return b"".join(
+        rerank(write("lists", lists), write("weights", weights), Conf(), source=None, form=None, top=None, device="cpu")
+    ).decode()
 
 
 def test_kinds_follow_from_the_lists_and_not_from_the_names():

@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 import pytest
 from harness import history, refused, run, write
@@ -64,9 +65,9 @@ def test_the_features_that_an_error_rate_adds():
         "\\data\\\nngram 1=4\nngram 2=1\n\n\\1-grams:\n-5 <unk>\n-99 <s> 0\n-1 </s>\n-2 né 0\n\n\\2-grams:\n-0.5 né né\n\n\\end\\\n",
     )
     write("lists", "".join(f"0 ||| {text} ||| am={n} ||| {n}\n" for n, text in enumerate(["né né", "", "né üüü"])))
-    tuned = tune_inline(nbest="lists", reference=write("text", "né né\n"), score="wer", lm="lm", epochs=1).weights
+    tune_inline(nbest="lists", reference=write("text", "né né\n"), score="wer", lm="lm", epochs=1)
     wanted = {"ListCharacters": [4, 0, 5], "ListUnigrams": [-4, 0, -7], "ListUnknown": [0, 0, 3]}
-    assert tuned.keys() >= wanted.keys()
+    assert "characters,unigrams,unknown" in json.loads(Path("work/run.json").read_text())["conf"]["features"]
     for name, values in wanted.items():
         printed = run(f"shardtune rerank -w {write('weights', f'{name} 1')} --lm lm --format scores lists").stdout
         assert list(map(float, printed.split())) == values

@@ -52,7 +52,7 @@ def test_the_report_shows_finished_and_running_runs_offline_and_keeps_text_as_te
     ):
         assert shown in text
     assert page.locator("svg[aria-label='BLEU on dev'] circle").count() == 4
-    assert page.locator("svg[aria-label^='Mean gold'] circle").count() == 5
+    assert page.locator("svg[aria-label^='Gold score'] circle").count() == 5
     assert page.locator("svg[aria-label='Seconds per shard']").first.bounding_box()["height"] > 100
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
