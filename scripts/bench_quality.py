@@ -1,93 +1,121 @@
-"""BLEU on Multi30k, over several seeds."""
+"""What tuning gains, on Multi30k, Sotho and Kyoto."""
 
+import gzip
 import json
 import re
 import sys
-from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
-from measure import MULTI30K, benchmarks, history, measure, multi30k, spread
-
-SEEDS = (1, 2, 3)
-ORDERS = ("", "-z --seed 1", "-z --seed 2")  # of the sentences in the shards
-
+from measure import MULTI30K, benchmarks, history, measure, multi30k
 
 main = benchmarks(__doc__)
 
-
-def _in_orders(command: str) -> Iterator[float]:
-    """The test BLEU of each run, while its work folder is still there."""
-    for order in ORDERS:
-        measure(f"{command} {order} --overwrite")
-        yield json.loads(Path("work/result.json").read_text())["test"]
+_SOTHO, _KYOTO = MULTI30K.with_name("sotho"), MULTI30K.with_name("kyoto")
+_CORPUS = click.Choice(["multi30k", "sotho", "kyoto"])
+_RULE_FEATURES = ("RuleIdentityFeatures", "RuleSourceBigramFeatures", "RuleTargetBigramFeatures", "RuleShape")
 
 
-def _write_variants() -> None:
-    """The built model without sparse features, and with cdec's features alone."""
-    lines = Path("model/cdec.ini").read_text().replace("pop_limit=30", "pop_limit=200").splitlines(keepends=True)
-    dense = "Rule|LexicalFeatures|^weights"
-    plain = f"{dense}|ClassModel|split_unknown_words|extra_rule_features|min_rule_share|pass_through_common_words"
-    for name, left_out in (("dense", dense), ("plain", plain)):
-        Path(f"model/{name}.ini").write_text("".join(line for line in lines if not re.search(left_out, line)))
+def _lay_out(corpus: str) -> str:
+    """Write train, dev and test as parallel files, such as `dev.source`. Returns the flags for train and dev."""
+    for side, (name, sotho, kyoto) in enumerate([("source", "en", "ja"), ("reference", "nso", "en")]):
+        for part, parts in {"train": ["train"], "dev": ["val"], "test": ["test", "test2017"]}.items():
+            file = Path(f"{part}.{name}")
+            if corpus == "multi30k":
+                pairs = [line.rstrip("\n").split(" ||| ") for each in parts for line in multi30k(each)]
+                file.write_text("".join(f"{pair[side]}\n" for pair in pairs))
+            elif corpus == "sotho":
+                lines = gzip.decompress((_SOTHO / f"{part}.{sotho}.gz").read_bytes()).splitlines(keepends=True)
+                file.write_bytes(b"".join(lines[5::6] if part == "dev" else lines))
+            else:
+                file.symlink_to(_KYOTO / f"{part}.{kyoto}{'.zst' if part == 'train' else ''}")
+    own = {"multi30k": "", "sotho": "--languages en-nso", "kyoto": "--languages ja-en"}[corpus]
+    return (
+        f"--source train.source --reference train.reference --dev-source dev.source --dev-reference dev.reference {own}"
+    )
 
 
-def _against_first(translate: str) -> str:
-    """The BLEU of these translations, and the p-value against the first ones that were made."""
-    measure(f"shardtune translate {translate} >output && (test -e first || cp output first)")
-    measure("shardtune score output -r test.ref --against first >score")
-    return ", ".join(re.findall(r"BLEU = [\d.]+|p = [\d.]+", Path("score").read_text()))
+def _shorten(pairs: int | None) -> None:
+    """Keep the first training pairs."""
+    for file in map(Path, ("train.source", "train.reference") if pairs else ()):
+        file.write_bytes(b"".join(file.read_bytes().splitlines(keepends=True)[:pairs]))
+
+
+def _result(folder: str = "work") -> Any:
+    return json.loads(Path(folder, "result.json").read_text())
+
+
+@main.command(context_settings={"ignore_unknown_options": True})
+@click.argument("corpus", type=_CORPUS)
+@click.argument("flags", nargs=-1)
+def tuning(corpus: str, flags: tuple[str, ...]) -> None:
+    """Test BLEU at the start, of the control and after tuning. FLAGS, such as --neural, go to the tuning run."""
+    command = f"parallelize {_lay_out(corpus)} -s 8 -e 3 -D"
+    measure(f"{command} --dense-only --work-dir control")
+    cost = measure(f"{command} {' '.join(flags)} --work-dir tuned")
+    print(f"dev: {_result('control')['dev']:.2f} and {_result('tuned')['dev']:.2f}; {cost.cpu / 60:.0f} minutes of CPU")
+    for name, folder in {"start": "tuned/model", "control": "control", "tuned": "tuned"}.items():
+        measure(f"shardtune translate -c {folder} test.source >{name}.out")
+    score = f"shardtune score tuned.out -r test.reference --tokenize {'none' if corpus == 'multi30k' else '13a'}"
+    measure(f"for other in start control; do {score} --against $other.out; done >scores")
+    print(Path("scores").read_text())
 
 
 @main.command()
-def tuning() -> None:
-    """Test BLEU of each model, and how surely the first one's differs from it when shards are in the file's order."""
-    train, val, test = (MULTI30K / f"{part}.de-en.gz" for part in ("train", "val", "test"))
-    measure(f"{sys.executable} {MULTI30K}/unpack.py . && paste test.in test.ref >test.tsv")
-    measure(f"shardtune prepare {train} -o model")
-    Path("test.de").write_text("".join(line.split(" ||| ")[0] + "\n" for line in multi30k("test")))
-    _write_variants()
-    on_val = f"-c dense.conf -i {val} -e 10 --test {test} --decoder-conf"
-    rows = {
-        "model/cdec.ini": (f"-i {train} -e 3 -D --dev {val} --test {test} --decoder-conf model/cdec.ini", "test.de"),
-        "model/dense.ini": (f"{on_val} model/dense.ini", "test.de"),
-        "model/plain.ini": (f"{on_val} model/plain.ini", "test.de"),
-        "dense.ini": ("-c dense.conf -e 10 --test test.tsv", "test.in"),
-        "sparse.ini": ("-c sparse.conf -e 10 -D --test test.tsv", "test.in"),
-    }
-    for ini, (flags, source) in rows.items():
-        runs = _in_orders(f"parallelize -s 8 {flags}")
-        first = next(runs)
-        compared = _against_first(f"-c {ini} -w work/weights.final.gz {source}")
-        print(f"{ini}: {compared}; in all orders {spread([first, *runs], 2)}", flush=True)
-    print("the starting weights:", _against_first("-c model/cdec.ini test.de"))
-
-
-@main.command()
+@click.argument("corpus", type=click.Choice(["multi30k", "sotho"]))
+@click.option("--pairs", type=int, help="By default all.")
 @click.option("--epochs", default=3)
-@click.option("--pairs", default=2000)
-def schemes(epochs: int, pairs: int) -> None:
-    """The ways to keep 4 shards together, on the first training pairs with a model of their own."""
-    Path("train").write_text("".join(multi30k("train")[:pairs]))
-    command = f"parallelize -i train --dev {MULTI30K}/val.de-en.gz -D -y --average-steps false"
-    ways = {
-        "one learner": f"-s 1 -e {epochs}",
-        "one learner, batches of 16": f"-s 1 --batch-size 16 -e {epochs}",
-        "mixing once at the end": f"-s 4 --iterations {epochs} --average false -e 1",
-        "mixing each epoch": f"-s 4 -e {epochs}",
-        "all-reduce, batches of 16": f"-s 4 --sync all-reduce --batch-size 16 -e {epochs}",
-        "elastic, every 50": f"-s 4 --sync elastic --sync-every 50 -e {epochs}",
-    }
+def shards(corpus: str, pairs: int | None, epochs: int) -> None:
+    """Dev BLEU after each epoch, of one learner and of 64 shards."""
+    command = f"parallelize {_lay_out(corpus)} -e {epochs} -D --overwrite"
+    _shorten(pairs)
+    for count in (1, 64):
+        measure(f"{command} -s {count}")
+        print(f"{count} shard(s):", *(f"{row['dev']:.2f}" for row in history("work")), flush=True)
+
+
+@main.command()
+@click.option("--pairs", default=6000)
+@click.option("--epochs", default=2)
+def parts(pairs: int, epochs: int) -> None:
+    """Dev BLEU on Multi30k with the defaults, and with one part changed at a time."""
+    command = f"parallelize {_lay_out('multi30k')} -s 8 -e {epochs} -D --overwrite"
+    _shorten(pairs)
+    measure("shardtune prepare --source train.source --reference train.reference -o model")
+    in_rules = "\n".join(f"feature_function={name}" for name in _RULE_FEATURES)
+    Path("model/rules.ini").write_text(re.sub(".*ContextFeatures.*", in_rules, Path("model/cdec.ini").read_text()))
+    changes = ["", "--dense-only", "--loss pairwise", "--loss hope_fear", "--mixing mean", "--reuse-lists"]
+    for ini, flags in [*(("cdec.ini", flags) for flags in changes), ("rules.ini", "")]:
+        cost = measure(f"{command} --decoder-conf model/{ini} {flags}")
+        print(f"{ini} {flags}: {_result()['dev']:.2f} in {cost.cpu:.0f} s", flush=True)
+
+
+@main.command()
+@click.option("--conf", "confs", multiple=True, default=["dense.conf", "sparse.conf -D"])
+def grammars(confs: list[str]) -> None:
+    """The original's job: cdec's grammars, tuned on val, and scored on Multi30k's test set of 2016."""
+    measure(f"{sys.executable} {MULTI30K}/unpack.py . && paste test.in test.ref >test.tsv")
+    for conf in confs:
+        measure(f"parallelize -c {conf} -s 8 -e 10 --test test.tsv --overwrite")
+        print(f"{conf}: {_result()['test']:.2f}", flush=True)
+
+
+@main.command()
+def lists() -> None:
+    """Tuning val's 100-best lists of dense.ini, which were decoded with the weights of one epoch from zero."""
+    measure(f"{sys.executable} {MULTI30K}/unpack.py . && parallelize -c dense.conf -s 8 -e 1 --output start")
+    for part in ("val", "test"):
+        measure(f"shardtune translate -c dense.ini -w start -k 100 {part}.in >{part}.lists")
+    ways = {"the first candidates": None, "the pairwise learner": "--line-search false", "the default": ""}
     for name, flags in ways.items():
-        bests = []
-        for seed in SEEDS:
-            cost = measure(f"{command} {flags} --seed {seed} --overwrite")
-            rows = history("work")
-            best = max(rows, key=lambda row: row["dev"])
-            done = best["epoch"] + 1
-            bests.append((best["dev"], done if len(rows) > 1 else epochs, cost.cpu * done / len(rows)))
-        columns = (spread(column, digits) for column, digits in zip(zip(*bests, strict=True), (2, 0, 0), strict=True))
-        print("|", " | ".join([name, *columns]), "|", flush=True)
+        if flags is not None:
+            measure(f"parallelize --nbest val.lists --reference val.ref {flags} --overwrite")
+        weights = "start" if flags is None else "work/weights.final.gz"
+        measure(
+            f"for p in val test; do shardtune rerank -w {weights} $p.lists | shardtune score - -r $p.ref; done >scores"
+        )
+        print(f"{name}, val and test:", *re.findall(r"BLEU = ([\d.]+)", Path("scores").read_text()), flush=True)
 
 
 if __name__ == "__main__":
