@@ -55,7 +55,8 @@ def run_epochs(driver: Driver, journal: Journal, callback: Callable[[Epoch], obj
 def _dense(driver: Driver, weights: Any) -> dict[str, float]:
     """By the kinds that the provider has recorded. Those of `decoder_command` come too late for the start."""
     plan, provider = driver.plan, driver.trainer.provider
-    family_of = provider.family_of if provider and plan.provider != "command" else None
+    knows_kinds = plan.trainer == "ranking" and plan.provider != "command"
+    family_of = provider.family_of if provider and knows_kinds else None
     return shown_weights(weights, plan.conf.print_weights, family_of)
 
 

@@ -212,7 +212,7 @@ def start_up() -> None:
     dispatcher = Dispatcher(plan, EXECUTORS["local"].start(executor_settings(plan, 0)))
     task = dispatcher.task("train", Place("train", 1, 0), checkpoint_after(plan, 0), scale=1.0, steps=1)
     Path("tasks").write_text(task.to_json())
-    command = " ".join([*(f"{name}=1" for name in ONE_THREAD), *WORKER, "job tasks 1"])
+    command = " ".join([*(f"{name}={value}" for name, value in ONE_THREAD.items()), *WORKER, "job tasks 1"])
     print(f"{spread([measure(command).cpu for _ in range(5)], 2)} s of CPU")
 
 

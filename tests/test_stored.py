@@ -4,7 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
-from harness import ROOT, history, refused, run
+from harness import ROOT, history, refused, run, write
 
 import mixing
 
@@ -32,3 +32,23 @@ def test_a_format_1_model_that_is_built_again_equals_a_new_one():
         run(f"shardtune translate -c {folder} -k 5", given="mo ri\n").stdout for folder in ("work/model", "new")
     )
     assert old == new != ""
+
+
+def test_format_2_opens_and_its_runs_go_on():
+    shutil.copytree(ROOT / "tests/stored/2", ".", dirs_exist_ok=True)
+    source = "Nesi ruka tuso kenu tena ne nomo.\n"
+    assert (
+        run("shardtune translate -c work", given=source).stdout == "Nesi ruka finds a wants tall sailor behind the.\n"
+    )
+    reranked = run(f"shardtune translate -c work -w {write('weights', 'NeuralForward 1')}", given=source).stdout
+    assert reranked == "Nesi ruka apple behind the tall sailor behind.\n"
+    text = "--source train.xx --reference train.en --languages xx-en --dev-source dev.xx --dev-reference dev.en"
+    commands = {
+        "work": f"{text} -s 2 -D -l 'l2 select_k 50' --outer-momentum 0.5",
+        "module": "--trainer line.py:Line -i numbers",
+        "ranker": "--nbest queries -D",
+    }
+    for folder, flags in commands.items():
+        messages = run(f"parallelize {flags} -e 2 -p 1 --work-dir {folder}").stderr
+        assert "resuming after epoch 0" in messages and "warning" not in messages
+        assert len(history(folder)) == 2

@@ -8,6 +8,7 @@ import numpy as np
 
 from mixing.files import load_weights
 from mixing.spaces import SparseSpace
+from mixing.weights import Weights
 from pipeline.config.settings import Conf
 from pipeline.metrics.preparation import Preparation
 from pipeline.nbest.features import Added, models_of_weights
@@ -36,9 +37,9 @@ def _sources(lists: ParsedLists, path: str | None, encoding: str) -> tuple[Mappi
     return dict(enumerate(lines)), len(lines)
 
 
-def _ranked(lists: ParsedLists, weights_path: str, source: str | None, conf: Conf, device: str) -> Iterator[Ranked]:
-    if not (weights := load_weights(weights_path)):
-        log.warning("%s: holds no weights, so each list's first candidate wins", weights_path)
+def _ranked(
+    lists: ParsedLists, weights: Weights, weights_path: str, source: str | None, conf: Conf, device: str
+) -> Iterator[Ranked]:
     sources, count = _sources(lists, source, conf.encoding)
     added = Added.of_weights(weights, conf.lm, conf.encoding, has_source=bool(sources))
     check_fit(weights, weights_path, lists, refuse_others=True)
@@ -68,9 +69,11 @@ def rerank(
     path: str, weights: str, conf: Conf, *, source: str | None, form: str | None, top: int | None, device: str
 ) -> Iterator[bytes]:
     """What `shardtune rerank` prints. Without a `form`, that is text, or scores if the candidates have none."""
+    if not (loaded := load_weights(weights)):
+        log.warning("%s: holds no weights, so each list's first candidate wins", weights)
     with closing(ParsedLists(None, keeps_places=form != "text")) as lists:
         lists.read(path, conf.encoding)
         form = form or ("scores" if lists.sink.first_without_text else "text")
         if form == "scores" and top:
             raise InputError("--format scores prints every candidate, so --top cannot apply; use jsonl or trec")
-        yield from OUTPUTS[form](lists, _ranked(lists, weights, source, conf, device), top)
+        yield from OUTPUTS[form](lists, _ranked(lists, loaded, weights, source, conf, device), top)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 SAMPLES = 10  # the first input lines, whose translations the report shows
-LOSS, LINES = "loss", "lines"  # the statistics of a `TorchTrainer`; the first is a sum over the second
+LOSS, LINES = "summed loss", "lines of the loss"  # what we count for a `TorchTrainer`
 
 
 class Place(NamedTuple):

@@ -2,7 +2,7 @@
 
 import logging
 
-from pipeline.work.figures import Tested
+from pipeline.work.figures import LINES, LOSS, Tested
 from pipeline.work.folder import START
 from pipeline.work.lengths import Statistics, length_ratio, unknown_share
 from pipeline.work.plan import Plan
@@ -62,7 +62,8 @@ class Table:
 
 def in_words(statistics: Statistics | None) -> str:
     """A user's statistics."""
-    return ", ".join(f"{name} {value:.6g}" for name, value in (statistics or {}).items())
+    own = ((name, value) for name, value in (statistics or {}).items() if name not in (LOSS, LINES))
+    return ", ".join(f"{name} {value:.6g}" for name, value in own)
 
 
 class OwnTable(Table):

@@ -15,6 +15,8 @@ Watch = Callable[[], None]
 
 # Threads of numerical libraries would fight over the cores, and use up a job's address space.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# Where a task does ask for threads, they must not spin while they wait: on a busy machine that is 100 times as slow.
+ONE_THREAD["OMP_WAIT_POLICY"] = "PASSIVE"
 
 # -P keeps the current folder off the path: it may hold a user's own pipeline.py.
 WORKER = (sys.executable, "-P", "-m", "shards.executors.worker")

@@ -1,5 +1,6 @@
 """`--neural`."""
 
+import gzip
 import json
 import sys
 from pathlib import Path
@@ -31,8 +32,9 @@ def test_a_lists_shared_prefixes_get_the_probabilities_that_training_sees():
 def test_the_model_is_tuned_on_dev_alone_and_translate_reranks_with_it():
     """Poor starting weights, which no line search mends, leave the sequence model something to gain."""
     run([sys.executable, ROOT / "scripts/toy_bitext.py", 300])
-    write("start", "WordPenalty -1\nGlue 1\nCountEF 0.1\n")
-    command = "parallelize -i train.gz --dev dev.gz -w start -e 1 --sample 4 --line-search false"
+    write("start", "EgivenFCoherent -0.15\nPassThrough -1\nWordPenalty -0.2\nGlue 0.02\nCountEF 0.05\n")
+    write("dev.gz", gzip.compress(b"".join(unzipped("dev.gz").splitlines(keepends=True)[:25])))
+    command = "parallelize -i train.gz --dev dev.gz -w start -e 1 --sample 4 -p 1 --line-search false"
     run(command)
     before, plain = dict(mixing.load("work/weights.0.gz")), json.loads(Path("work/result.json").read_text())["dev"]
     assert "training the sequence model" in run(f"{command} --neural").stderr
@@ -43,7 +45,7 @@ def test_the_model_is_tuned_on_dev_alone_and_translate_reranks_with_it():
     translations = run("shardtune translate -c work -p 2", given="\n".join(sources)).stdout
     printed = run(f"shardtune score - -r {write('references', chr(10).join(references))}", given=translations).stdout
     assert float(printed.split()[2]) == pytest.approx(json.loads(Path("work/result.json").read_text())["dev"], abs=0.01)
-    assert float(printed.split()[2]) > plain + 3
+    assert float(printed.split()[2]) > plain + 5
 
     weights = final()
     assert "training the sequence model" not in run(f"{command} --neural").stderr
