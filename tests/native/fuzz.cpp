@@ -87,6 +87,10 @@ void arpa(Text text) {
 void lists(Text text) {
   NameTable words, names;
   ListParser parser(words, names);
+  try {  // as the features of an SVMlight line
+    ListParser(words, names).add_indexed({text, "", 1}, 0, "1", text.substr(text.rfind('|') + 1));
+  } catch (const BadInput&) {
+  }
   parser.read({text, "", 1});
   for (const ParsedList& list : parser.take(true)) {
     Sequences texts{list.candidates.words, list.candidates.word_starts};
