@@ -8,7 +8,7 @@ import numpy as np
 
 from mixing.weights import Vector
 from pipeline.nbest.parsed import ParsedLists
-from shards.errors import InputError
+from shards.errors import InputError, bad_line
 
 
 class Ranked(NamedTuple):
@@ -26,8 +26,8 @@ class Ranked(NamedTuple):
 
 def _texts(lists: ParsedLists, ranked: Iterable[Ranked], top: int | None) -> Iterator[bytes]:
     """Every list gets the same number of lines, so that a line's number tells its list."""
-    if lists.sink.first_without_text:
-        raise InputError(f"{lists.file}: its candidates have no text; use --format scores, jsonl or trec")
+    if line := lists.sink.first_without_text:
+        raise bad_line(lists.file, line, "the candidate has no text; add it, or use --format scores, jsonl or trec")
     for each in ranked:
         rows = each.best(top or 1)
         yield b"".join(each.text(row) + b"\n" for row in rows) + b"\n" * ((top or 1) - len(rows))

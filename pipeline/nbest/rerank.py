@@ -73,7 +73,7 @@ def rerank(
         log.warning("%s: holds no weights, so each list's first candidate wins", weights)
     with closing(ParsedLists(None, keeps_places=form != "text")) as lists:
         lists.read(path, conf.encoding)
-        form = form or ("scores" if lists.sink.first_without_text else "text")
+        form = form or ("scores" if lists.sink.first_without_text and not len(lists.words) else "text")
         if form == "scores" and top:
             raise InputError("--format scores prints every candidate, so --top cannot apply; use jsonl or trec")
         yield from OUTPUTS[form](lists, _ranked(lists, loaded, weights, source, conf, device), top)
