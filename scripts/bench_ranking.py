@@ -72,7 +72,7 @@ def queries(repeats: int) -> None:
     """NDCG@10 by five-fold cross-validation over all 251 queries. It needs lightgbm."""
     learners: dict[str, Callable[[Queries], Callable[[Any], Any]]] = {
         "Ranker": lambda train: Ranker().fit(*train).predict,
-        **{f"pair SVM, C = {cost}": lambda train, cost=cost: _pair_svm(train, cost) for cost in (1, 0.1, 0.01, 0.001)},  # type: ignore[misc]
+        **{f"pair SVM, C = {cost}": lambda train, cost=cost: _pair_svm(train, cost) for cost in (1, 0.1, 0.01, 0.001)},
         "LightGBM": _lightgbm,
     }
     data = _real_queries()

@@ -74,7 +74,8 @@ def _lm(name: bytes, context: _Context) -> Matrix:
 def _summed(name: bytes, of_words: Vector, context: _Context) -> Matrix:
     """A dense feature that is the sum of a value for each word."""
     lengths = np.diff(context.texts.starts)
-    return _column(name, np.bincount(np.arange(len(lengths)).repeat(lengths), of_words, len(lengths)) * 1.0, context)
+    sums = np.bincount(np.arange(len(lengths)).repeat(lengths), of_words, len(lengths))
+    return _column(name, sums.astype(np.float64), context)
 
 
 def _word_lengths(texts: Texts) -> Vector:
