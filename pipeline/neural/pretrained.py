@@ -23,7 +23,7 @@ def _load(name: str) -> tuple[Any, Any]:
         import transformers
     except ModuleNotFoundError:
         raise InputError("--scoring-model needs transformers; install shardtune with pip install '.[torch]'") from None
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers.logging.disable_progress_bar()
     try:
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
         kind: Any = getattr(transformers, f"AutoModelFor{'Seq2SeqLM' if config.is_encoder_decoder else 'CausalLM'}")

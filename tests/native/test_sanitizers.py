@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from harness import ROOT, run
+from harness import ROOT, run, write
 
 FLAGS = [
     "-std=c++17",
@@ -13,8 +14,12 @@ FLAGS = [
 
 
 def test_mutated_files_are_read_or_refused_under_the_address_and_undefined_behaviour_sanitizers():
-    sources = [path for package in ("shards", "mixing", "pipeline") for path in (ROOT / package).rglob("*.cpp")]
-    sources = [path for path in sources if path.stem not in ("bind", "module")] + [ROOT / "tests/native/fuzz.cpp"]
+    """Each folder is compiled as one file, which takes a third of the time."""
+    folders = [path for package in ("shards", "mixing", "pipeline") for path in (ROOT / package).rglob("native")]
+    sources = [ROOT / "tests/native/fuzz.cpp"]
+    for number, folder in enumerate(folders):
+        own = [path for path in sorted(folder.glob("*.cpp")) if path.stem not in ("bind", "module")]
+        sources.append(Path(write(f"{number}.cpp", "".join(f'#include "{path}"\n' for path in own))))
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda path: run(["g++", *FLAGS, f"-I{ROOT}", "-c", path]), sources))
     run(["g++", *FLAGS, *(f"{path.stem}.o" for path in sources), "-o", "fuzz"])

@@ -122,5 +122,5 @@ def test_real_query_data_as_it_comes(data):
 def test_a_number_of_any_size_is_an_id_but_one_id_has_one_form():
     rerank = f"shardtune rerank -w {write('weights', 'f 2')} -"
     assert run(rerank, given="4000000000 ||| a ||| f=1 ||| 0\n7 ||| b ||| f=1 ||| 0\n").stdout == "a\nb\n"
-    refused(rerank, "line 2: the candidate has no text", given='{"id": 0, "text": "a"}\n{"id": 0}\n')
+    refused(rerank, "line 2: the candidate has no text", given='{"id": 0, "text": "a"}\n{"id": 0, "features": {}}\n')
     refused(rerank, 'both 0 and "0"', given='{"id": 0, "text": "a"}\n{"id": "0", "text": "b"}\n')

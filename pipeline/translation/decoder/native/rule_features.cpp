@@ -131,7 +131,7 @@ std::unique_ptr<FeatureFunction> make() {
 }
 
 // By their names in cdec.ini, where `LexicalFeatures` stands for the last three.
-const std::pair<Text, std::unique_ptr<FeatureFunction> (*)()> kTemplates[] = {
+const std::pair<Text, std::unique_ptr<FeatureFunction> (*)()> kRuleTemplates[] = {
     {"WordPenalty", make<WordPenalty>},
     {"SourceWordPenalty", make<SourceWordPenalty>},
     {"ArityPenalty", make<ArityPenalty>},
@@ -148,7 +148,7 @@ const std::pair<Text, std::unique_ptr<FeatureFunction> (*)()> kTemplates[] = {
 }  // namespace
 
 std::unique_ptr<FeatureFunction> make_rule_function(const FeatureSpec& spec) {
-  for (const auto& [name, make_function] : kTemplates)
+  for (const auto& [name, make_function] : kRuleTemplates)
     if (name == spec.name) return make_function();
   return nullptr;
 }
