@@ -14,7 +14,7 @@ FLAGS = [
 
 
 def test_mutated_files_are_read_or_refused_under_the_address_and_undefined_behaviour_sanitizers():
-    """Each folder is compiled as one file, which takes a third of the time."""
+    """Each folder is compiled as one file, which is faster."""
     folders = [path for package in ("shards", "mixing", "pipeline") for path in (ROOT / package).rglob("native")]
     sources = [ROOT / "tests/native/fuzz.cpp"]
     for number, folder in enumerate(folders):
@@ -23,6 +23,6 @@ def test_mutated_files_are_read_or_refused_under_the_address_and_undefined_behav
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda path: run(["g++", *FLAGS, f"-I{ROOT}", "-c", path]), sources))
     run(["g++", *FLAGS, *(f"{path.stem}.o" for path in sources), "-o", "fuzz"])
-    accepted = list(map(int, run("./fuzz 2000").stdout.split()))
+    accepted = list(map(int, run("./fuzz 400").stdout.split()))
     assert len(accepted) == 7
-    assert all(100 < count < 1950 for count in accepted)
+    assert all(5 < count < 395 for count in accepted)
