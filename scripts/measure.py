@@ -19,7 +19,17 @@ import click
 
 MULTI30K = Path(os.environ.get("SHARDTUNE_DATA", Path(__file__).resolve().parents[2] / "shared")).resolve() / "multi30k"
 
-EXISTING = click.Path(exists=True, resolve_path=True)  # absolute, as a benchmark runs in a scratch folder
+_CALLED_FROM = Path.cwd()
+
+
+class _Existing(click.Path):
+    """An absolute path, as a benchmark is in its scratch folder by the time that its arguments are read."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(_CALLED_FROM / value, param, ctx)
+
+
+EXISTING = _Existing(exists=True, resolve_path=True)
 
 
 class Cost(NamedTuple):
