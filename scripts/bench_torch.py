@@ -1,9 +1,11 @@
 """PyTorch models: the cost of a step and of an average, the schemes on an LSTM, and the cost of reranking."""
 
+import os
 import sys
 import time
 from pathlib import Path
 from shlex import quote
+from typing import Any
 
 import click
 import torch
@@ -13,7 +15,8 @@ from torch import distributed, multiprocessing
 
 main = benchmarks(__doc__)
 
-_TUNE = f"parallelize --trainer {Path(__file__).resolve().with_name('lstm.py')}:Characters -i train --overwrite"
+_HERE = quote(str(Path(__file__).resolve().parent))
+_TUNE = f"parallelize --trainer {_HERE}/lstm.py:Characters -i train --overwrite"
 _BATCH = 64
 
 
@@ -21,44 +24,65 @@ def _english(part: str, lines: int | None = None) -> list[str]:
     return [line.split(" ||| ")[1] for line in multi30k(part)[:lines]]
 
 
+class Timed(Characters):
+    """Notes the moment at which each step begins, in a file for each process."""
+
+    def loss(self, module: Any, batch: list[str]) -> torch.Tensor:
+        with Path(f"steps.{os.getpid()}").open("a") as file:
+            print(time.monotonic(), file=file)
+        return super().loss(module, batch)
+
+
+def _step_seconds() -> float:
+    """The mean of the last run, without its first ten steps."""
+    files = list(Path().glob("steps.*"))
+    moments = [float(line) for line in files[0].read_text().split()[10:]]
+    for file in files:
+        file.unlink()
+    return (moments[-1] - moments[0]) / (len(moments) - 1)
+
+
 def _loop(rank: int, workers: int) -> None:
-    """A plain loop over the file `train`, or one worker of DistributedDataParallel. It notes the time of its steps."""
+    """A plain loop over the file `train`, or one worker of DistributedDataParallel."""
     torch.set_num_threads(1)
-    trainer, lines = Characters(), Path("train").read_text().splitlines()
+    trainer, lines = Timed(), Path("train").read_text().splitlines()
     module: torch.nn.Module = trainer.module()
     if workers > 1:
         distributed.init_process_group("gloo", Path("group").absolute().as_uri(), rank=rank, world_size=workers)
         module = torch.nn.parallel.DistributedDataParallel(module)
-    optimizer, began = torch.optim.Adam(module.parameters()), time.monotonic()
+    optimizer = torch.optim.Adam(module.parameters())
     for start in range(0, len(lines), _BATCH):
         optimizer.zero_grad()
         trainer.loss(module, lines[start + rank : start + _BATCH : workers]).backward()  # type: ignore
         optimizer.step()
-    Path(f"seconds.{rank}").write_text(str(time.monotonic() - began))
 
 
 @main.command()
-@click.option("--steps", default=200)
+@click.option("--steps", default=60)
 @click.option("--repeats", default=3)
 def steps(steps: int, repeats: int) -> None:
-    """Wall time of the LSTM's steps. Ours is a whole second epoch, with its loading and saving; theirs is the loop."""
+    """Wall time of a step of the LSTM, on 64 lines."""
     Path("train").write_text("".join(_english("train", steps * _BATCH)))
-    for workers, theirs in ((1, "a plain loop"), (2, "DistributedDataParallel")):
+    command = f"PYTHONPATH={_HERE} parallelize --trainer bench_torch:Timed -i train -e 1 --batch-size {_BATCH}"
+    for workers, name in ((1, "a plain loop"), (2, "DistributedDataParallel")):
         ratios, flags = [], "-p 1" if workers == 1 else "-s 2 -p 2 --sync all-reduce"
         for _ in range(repeats):
             Path("group").unlink(missing_ok=True)
             multiprocessing.spawn(_loop, (workers,), workers)  # type: ignore
-            measure(f"{_TUNE} -e 2 --batch-size {_BATCH} {flags}")
-            ratios.append(history("work")[1]["seconds"]["train"] / float(Path("seconds.0").read_text()))
-        print(f"{workers} worker(s): {spread(ratios, 2)} times the time of {theirs}", flush=True)
+            theirs = _step_seconds()
+            measure(f"{command} {flags} --overwrite")
+            ratios.append(_step_seconds() / theirs)
+        print(f"{workers} worker(s): {spread(ratios, 2)} times the {1000 * theirs:.0f} ms of {name}", flush=True)
 
 
 @main.command()
-@click.option("--epochs", default=6)
-@click.option("--lines", default=8000)
-@click.option("--goal", default=1.25, help="A held-out loss.")
-def schemes(epochs: int, lines: int, goal: float) -> None:
-    """The LSTM on Multi30k's English side. A worker has one core, and takes 32 lines at a time."""
+@click.option("--epochs", default=4)
+@click.option("--lines", default=3000)
+def schemes(epochs: int, lines: int) -> None:
+    """The LSTM on Multi30k's English side. A worker has one core, and takes 32 lines at a time.
+
+    The goal is the held-out loss that one worker has after half of the epochs.
+    """
     Path("train").write_text("".join(_english("train", lines)))
     Path("dev").write_text("".join(_english("val")))
     ways = {
@@ -68,14 +92,17 @@ def schemes(epochs: int, lines: int, goal: float) -> None:
         "`all-reduce`": "-s 2 --sync all-reduce --batch-size 64",
         "`elastic`": "-s 2 --sync elastic",
     }
+    goal = None
     for name, flags in ways.items():
         measure(f"{_TUNE} --dev dev -e {epochs} --learning-rate 0.01 {flags}")
         rows, seconds, reached = history("work"), 0.0, "not reached"
+        if goal is None:
+            print(f"the goal is {(goal := rows[epochs // 2 - 1]['dev']):.3f}")
         for row in rows:
             seconds += sum(row["seconds"].values())
             if row["dev"] <= goal and reached == "not reached":
-                reached = f"{seconds:.0f} s, {row['epoch'] + 1} epochs"
-        print(f"| {name} | {reached} | {min(row['dev'] for row in rows):.3f} | {seconds:.0f} s |", flush=True)
+                reached = f"{seconds:.1f} s, {row['epoch'] + 1} epochs"
+        print(f"| {name} | {reached} | {min(row['dev'] for row in rows):.3f} | {seconds:.1f} s |", flush=True)
 
 
 _PLAIN_AVERAGE = """

@@ -29,7 +29,7 @@ class Characters(pipeline.TorchTrainer):
     """The loss is in nats for each byte. As there is no `score`, the loss on DEV chooses the epoch."""
 
     def module(self) -> Network:
-        return Network(width=128)
+        return Network(width=64)
 
     def loss(self, module: Network, batch: list[str]) -> Tensor:
         lines = [torch.tensor([START, *line.encode(), END]) for line in batch]
