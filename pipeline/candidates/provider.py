@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import mixing
 from pipeline.candidates.sentences import Spool
@@ -10,12 +10,14 @@ from pipeline.config.request import Request
 from pipeline.config.resolve import Facts
 from pipeline.learner.replica import Replica
 from pipeline.metrics.base import Metric
-from pipeline.nbest.parsed import ParsedLists
 from pipeline.rows import CandidateSource
 from pipeline.work.figures import Place
 from pipeline.work.folder import WorkFolder
 from pipeline.work.inputs import Digests
 from shards.corpus import Corpus
+
+if TYPE_CHECKING:
+    from pipeline.nbest.parsed import ParsedLists
 
 Corpora = Mapping[str, Corpus]  # by part: train, and where given dev and test
 
@@ -28,7 +30,7 @@ class Checked(NamedTuple):
     facts: Facts
     files: tuple[str, ...] = ()  # inputs that no option names, such as the grammars of a cdec.ini
     start_file: str | None = None  # starting weights that no option names
-    lists: ParsedLists | None = None  # for training, if they are known before the run
+    lists: "ParsedLists | None" = None  # for training, if they are known before the run
 
 
 class Provider(ABC):

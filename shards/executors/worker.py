@@ -3,6 +3,7 @@
 `WORKER serve DESCRIPTOR MODULE` is a local worker, and `WORKER job TASK_LIST NUMBER` a task of a batch job.
 """
 
+import gc
 import importlib
 import json
 import os
@@ -114,10 +115,12 @@ def _serve(descriptor: int, module: str) -> None:
 
 def _run_job(task_list: str, number: int) -> int:
     task = Task(**json.loads(Path(task_list).read_bytes().splitlines()[number - 1]))
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
     guardian = Guardian()
     with guardian.marking():
         failure = perform([task])
     guardian.dismiss()
+    gc.freeze()  # so that the exit does not search them for cycles
     if failure:
         with suppress(OSError):
             streams.write(task.verdict, json.dumps(asdict(failure)).encode())
