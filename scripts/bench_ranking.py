@@ -67,7 +67,7 @@ def _real_queries() -> Queries:
 
 
 @main.command()
-@click.option("--repeats", default=3)
+@click.option("--repeats", default=2)
 def queries(repeats: int) -> None:
     """NDCG@10 by five-fold cross-validation over all 251 queries. It needs lightgbm."""
     learners: dict[str, Callable[[Queries], Callable[[Any], Any]]] = {
@@ -96,19 +96,18 @@ def _graded(features: Any, size: int, noise: float) -> tuple[Queries, Queries]:
 
 
 @main.command()
-@click.option("--repeats", default=3)
-def dense(repeats: int) -> None:
+def dense() -> None:
     """CPU time on 1,000 generated queries of 100 documents with 136 features, the shape of MSLR's."""
     train, test = _graded(np.random.RandomState(1).normal(size=(110_000, 136)), 100, noise=1)
-    runs = []
-    for _ in range(repeats):
-        began = time.process_time()
-        theirs, between = _pair_svm(train, 0.01), time.process_time()
-        ours = Ranker().fit(*train).predict
-        runs.append((between - began, time.process_time() - between))
-    for name, scorer, times in zip(("pair SVM", "Ranker"), (theirs, ours), zip(*runs, strict=True), strict=True):
-        print(f"{name}: NDCG@10 {test.ndcg(scorer(test.features)):.4f} in {spread(times)} s")
-    print(f"{spread([our / their for their, our in runs], 2)} times the CPU")
+    learners: dict[str, Callable[[], Callable[[Any], Any]]] = {
+        "pair SVM": lambda: _pair_svm(train, 0.01),
+        "Ranker": lambda: Ranker().fit(*train).predict,
+        "Ranker with loss=pairwise": lambda: Ranker(loss="pairwise").fit(*train).predict,
+    }
+    for name, learn in learners.items():
+        began, scorer = time.process_time(), learn()
+        seconds = time.process_time() - began
+        print(f"{name}: NDCG@10 {test.ndcg(scorer(test.features)):.4f} in {seconds:.1f} s", flush=True)
 
 
 @main.command(name="sparse")
