@@ -34,7 +34,7 @@ def run_epochs(driver: Driver, journal: Journal, callback: Callable[[Epoch], obj
     for epoch in journal.remaining():
         clock = Stopwatch()
         with clock("search"):
-            start = checkpoint_after(plan, epoch - 1) if epoch else search_start(driver)
+            start = checkpoint_after(plan, epoch - 1) if epoch else search_start(driver, journal.record_search)
         with clock("shard"):
             shards = [] if plan.run.dense_only else shard(driver, epoch)
         with clock("train"):
@@ -91,10 +91,10 @@ def finish(driver: Driver, journal: Journal) -> Result:
     """Write the final weights, and score them on test."""
     plan, course = driver.plan, journal.course()
     assert course.stop
-    best, reranked = checkpoint_after(plan, course.best_epoch), None
+    best, reranked = search_start(driver) if course.searched_wins else checkpoint_after(plan, course.best_epoch), None
     plan.work.require(best.weights)
     if plan.run.neural:
-        best, reranked = with_neural_weights(driver, course.best_epoch)
+        best, reranked = with_neural_weights(driver, course.best_epoch, best)
     weights = mixing.load(best.weights)
     test = compare_on_test(driver, course.best_epoch, best, plan.run.neural and has_neural_features(weights))
     driver.dispatcher.tidy()

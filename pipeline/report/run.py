@@ -11,7 +11,7 @@ from pipeline.metrics.base import from_figures
 from pipeline.work import lengths
 from pipeline.work.folder import START, WorkFolder
 from pipeline.work.plan import Plan
-from pipeline.work.schedule import Row, steer
+from pipeline.work.schedule import Course, Row, steer
 from shards.errors import InputError
 
 Curve = list[tuple[float, float]]  # (epoch, value); the starting weights stand at START
@@ -42,9 +42,12 @@ class RunView:
         return str(self.start.get("measure", "score"))
 
     @property
+    def _course(self) -> Course:
+        return steer(self.plan.run, self.start, self.rows, self.start.get("higher_is_better", True))
+
+    @property
     def best_epoch(self) -> int:
-        higher_is_better = self.start.get("higher_is_better", True)
-        return steer(self.plan.run, self.start.get("dev"), self.rows, higher_is_better).best_epoch
+        return self._course.best_epoch
 
     @property
     def _rows_by_epoch(self) -> dict[int, Row]:
@@ -79,8 +82,11 @@ class RunView:
         """Empty if they are arrays."""
         if self.plan.arrays:
             return mixing.Weights()
+        work = self.plan.work
         try:
-            weights = mixing.load(self.plan.work.weights(self.best_epoch))
+            weights = mixing.load(
+                work.searched_weights if self._course.searched_wins else work.weights(self.best_epoch)
+            )
         except InputError:  # not yet written, or pruned a moment ago
             return mixing.Weights()
         return weights if isinstance(weights, mixing.Weights) else mixing.Weights()

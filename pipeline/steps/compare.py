@@ -7,7 +7,7 @@ from pipeline.metrics.bootstrap import p_value
 from pipeline.steps.driver import Driver
 from pipeline.steps.mix import checkpoint_after
 from pipeline.steps.validate import validate
-from pipeline.work.figures import Tested
+from pipeline.work.figures import Scored, Tested
 from pipeline.work.folder import START, Checkpoint
 
 
@@ -22,8 +22,11 @@ def compare_on_test(driver: Driver, epoch: int, final: Checkpoint, neural: bool)
     start = checkpoint_after(plan, START)
     if not after.figures.by_sentence or not plan.work.holds(start.weights):
         return Tested(after.score, None, None)
-    is_start = epoch == START and not neural
-    before = after if is_start else validate(driver, "test", START, start._replace(state=None), warn=False)
+    if final.weights == start.weights:
+        before: Scored | None = after
+    else:
+        driver.dispatcher.tidy()  # the final weights may count as those of START too
+        before = validate(driver, "test", START, start._replace(state=None), warn=False)
     assert before
     rows = (np.array(scored.figures.by_sentence) for scored in (before, after))
     return Tested(after.score, before.score, p_value(make_metric(plan.conf), *rows, seed=plan.conf.seed))

@@ -17,7 +17,6 @@ from pipeline.learner.pool import Pool
 from pipeline.metrics import make_metric
 from pipeline.neural import DECODER, FEATURES, family_of
 from pipeline.steps.driver import Driver
-from pipeline.steps.mix import checkpoint_after
 from pipeline.steps.search import Gatherer
 from pipeline.steps.validate import validate
 from pipeline.trainers.handed_over import as_files
@@ -75,13 +74,13 @@ def _neural_weights(driver: Driver, epoch: int, weights: mixing.Weights) -> dict
     return {name: value / own for name, value in zip(FEATURES, found, strict=True) if value and own > 0}
 
 
-def with_neural_weights(driver: Driver, epoch: int) -> tuple[Checkpoint, float]:
-    """The weights of `epoch` with those of the neural features, and their score on dev."""
+def with_neural_weights(driver: Driver, epoch: int, best: Checkpoint) -> tuple[Checkpoint, float]:
+    """The weights of `best`, which come from `epoch`, with those of the neural features, and their score on dev."""
     work, reranking = driver.plan.work, Checkpoint(driver.plan.work.neural_weights, None)
     record = work.read("neural")
     if not (record and record["epoch"] == epoch and work.holds(reranking.weights)):
         work.forget("neural")
-        weights = mixing.load(checkpoint_after(driver.plan, epoch).weights)
+        weights = mixing.load(best.weights)
         if not (found := _neural_weights(driver, epoch, weights)):
             log.warning("the sequence model gains nothing on dev, so its scores get no weight")
         with work.adding() as staged:

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -160,16 +161,25 @@ def _line_search(driver: Driver, epoch: int, weights: mixing.Weights, rounds: in
         lists = lists_under(weights)
     sign = 1 if metric.higher_is_better else -1
     weights, scored = max(tried, key=lambda trial: sign * trial[1].score)
-    return _Searched(weights, scored if gatherer.sees_all_of_dev else None)
+    if gatherer.sees_all_of_dev:
+        return _Searched(weights, scored)
+    if epoch == START:  # no step of an epoch will score these weights
+        return _Searched(weights, gatherer.gather(weights, len(driver.corpora[gatherer.part]))[1])
+    return _Searched(weights, None)
 
 
-def search_start(driver: Driver) -> Checkpoint:
-    """The weights with which the first epoch begins. Sparse weights learn what well set dense ones leave to them."""
+def search_start(driver: Driver, record: Callable[[float], None] | None = None) -> Checkpoint:
+    """The weights with which the first epoch begins. Sparse weights learn what well set dense ones leave to them.
+
+    `record` gets their score on dev, if they are searched now.
+    """
     plan, start = driver.plan, checkpoint_after(driver.plan, START)
     if not plan.conf.line_search or plan.run.dense_only or plan.uses_lists:
         return start
     if not plan.work.holds(plan.work.searched_weights):
-        weights = _line_search(driver, START, mixing.load(start.weights), _START_ROUNDS).weights
+        weights, dev = _line_search(driver, START, mixing.load(start.weights), _START_ROUNDS)
+        if record and dev:
+            record(dev.score)
         with plan.work.adding() as staged:
             mixing.save(weights, staged(plan.work.searched_weights))
     return start._replace(weights=plan.work.searched_weights)

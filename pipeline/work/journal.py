@@ -53,7 +53,7 @@ class Journal:
 
     def course(self) -> Course:
         """What follows from the epochs so far."""
-        return steer(self._plan.run, self._start["dev"], self.rows, self._measure.higher_is_better)
+        return steer(self._plan.run, self._start, self.rows, self._measure.higher_is_better)
 
     def remaining(self) -> Iterator[int]:
         """The number of the next epoch, for as long as the schedule wants one."""
@@ -78,6 +78,11 @@ class Journal:
         }
         self._work.write("start", self._start)
         self._table.show_start(self._start)
+
+    def record_search(self, dev: float) -> None:
+        """Record the score of the starting weights after the line search."""
+        self._start["searched_dev"] = dev
+        self._work.write("start", self._start)
 
     def record(self, figures: Figures, train: float | None, dev: Scored | None, **details: Any) -> Row:
         """Record the next epoch, whose shards counted `figures`. `details` are the other fields of its row."""
@@ -116,7 +121,7 @@ class Journal:
         if run.prune_epochs:
             # If the run is extended, an extra score of its last epoch no longer counts, and another epoch may be best.
             longer = dataclasses.replace(run, epochs=len(self.rows) + 1)
-            extended = steer(longer, self._start["dev"], self.rows, self._measure.higher_is_better)
+            extended = steer(longer, self._start, self.rows, self._measure.higher_is_better)
             self._work.prune({len(self.rows) - 1, self.course().best_epoch, extended.best_epoch})
 
     def _record_samples(self, epoch: int, figures: Figures) -> None:

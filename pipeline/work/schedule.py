@@ -19,6 +19,7 @@ class Course(NamedTuple):
     best_epoch: int
     best_score: float | None
     stop: str | None  # why there is no next epoch
+    searched_wins: bool = False  # whether the best are the starting weights after the line search
 
 
 def _is_regular(run: Run, epoch: int) -> bool:
@@ -39,10 +40,10 @@ def _limit_reached(run: Run, epochs: int, steps: Sequence[int]) -> str | None:
     return f"all {run.epochs} epochs are done" if epochs >= run.epochs else None
 
 
-def steer(run: Run, start_score: float | None, history: Sequence[Row], higher_is_better: bool = True) -> Course:
+def steer(run: Run, start: Row, history: Sequence[Row], higher_is_better: bool = True) -> Course:
     """Replay the recorded scores through the schedule. Without dev there are none, and the last epoch is the best."""
     limit = _limit_reached(run, len(history), history[-1]["steps"] if history else [])
-    if start_score is None:
+    if (start_score := start.get("dev")) is None:
         return Course(1.0, len(history) - 1, None, limit)
     sign = 1 if higher_is_better else -1
     scale, stop, stalled = 1.0, None, 0
@@ -64,4 +65,6 @@ def steer(run: Run, start_score: float | None, history: Sequence[Row], higher_is
             previous = score
     if limit and history[-1]["dev"] is not None and sign * history[-1]["dev"] > best:
         best_epoch, best = history[-1]["epoch"], sign * history[-1]["dev"]
+    if (searched := start.get("searched_dev")) is not None and sign * searched > best:
+        return Course(scale, START, searched, stop or limit, searched_wins=True)
     return Course(scale, best_epoch, sign * best, stop or limit)

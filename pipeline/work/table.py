@@ -49,6 +49,7 @@ class Table:
         log.info("stopped: %s", course.stop)
         if course.best_score is not None:
             which = "the starting weights" if course.best_epoch == START else f"epoch {course.best_epoch}"
+            which += " after the line search" if course.searched_wins else ""
             best, first = _shown(course.best_score, self._form), _shown(start, self._form)
             log.info("best dev %s: %s, of %s (at the start: %s)", measure, best, which, first)
         if reranked is not None:

@@ -87,6 +87,24 @@ def test_the_control_has_no_sparse_features_and_test_is_compared_with_the_start(
     assert f"final weights: {result['test']:.2f} (paired bootstrap: p = 0.001)" in messages
 
 
+@pytest.mark.parametrize("most_searched", [4000, 30])
+def test_the_searched_start_is_the_result_if_training_only_does_harm(task, monkeypatch, most_searched):
+    """Dev wants the translations with P=1 and training those with P=0, so that the sparse weights mislead."""
+    monkeypatch.setattr("pipeline.steps.search._MOST_SENTENCES", most_searched)
+    monkeypatch.setattr("pipeline.steps.search._EPOCH_ROUNDS", 1)  # leaves the epoch's weights as they are
+    for part, shift in (("train", 0), ("dev", 1)):
+        sources = [line.split(" ||| ")[0].split() for line in Path(part).read_text().splitlines()]
+        targets = [[f"t{word[1]}{'ab'[(int(word[1]) + shift) % 2]}" for word in source] for source in sources]
+        write(part, "".join(f"{' '.join(s)} ||| {' '.join(t)}\n" for s, t in zip(sources, targets, strict=True)))
+    write("start", "P -0.01\n")
+    monkeypatch.setattr("pipeline.steps.search._REACH", 10)
+    options = {"loss": "expected", "line_search": True, "learn_dense": False, "adadelta": True, "test": "dev"}
+    result = tune_inline(**task | options | {"k": 128}, epochs=1)
+    assert result.history[0].dev < 50
+    assert (result.best_epoch, result.dev, result.test, set(result.weights)) == (-1, 100, 100, {"P"})
+    assert json.loads(Path("work/result.json").read_text())["test_before"] == 0
+
+
 @pytest.mark.parametrize(
     ("options", "wanted"),
     [
