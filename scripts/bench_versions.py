@@ -56,6 +56,23 @@ def model(other: str, model: str, bitext: str, sentences: int, repeats: int) -> 
 
 @main.command()
 @click.argument("other", type=EXISTING)
+@click.argument("bitext", type=EXISTING)
+@click.option("--sentences", default=1000)
+@click.option("--repeats", default=3)
+def defaults(other: str, bitext: str, sentences: int, repeats: int) -> None:
+    """Each trains with its own model of a tokenised bitext, and ours by the method that --dev would select."""
+    write_sample(bitext, sentences, "sample")
+    commands = []
+    for checkout, folder, flags in ((other, "theirs", ""), (OURS, "ours", "--loss expected --learn-dense false")):
+        measure(_in_checkout(checkout, f"shardtune prepare {quote(bitext)} -o {folder}"))
+        train = f"dtrain -b sample -C {folder}/cdec.ini -T 1 -D {flags} --stop-after {{}} -o weights"
+        commands.append(_in_checkout(checkout, train))
+    runs = [[per_sentence(command, sentences).milliseconds for command in commands] for _ in range(repeats)]
+    _compare("a sentence", "ms", runs)
+
+
+@main.command()
+@click.argument("other", type=EXISTING)
 @click.option("--sentences", default=200)
 @click.option("--repeats", default=3)
 @click.option("--conf", "confs", multiple=True, default=["dense", "sparse"])
