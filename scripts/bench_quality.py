@@ -14,7 +14,6 @@ main = benchmarks(__doc__)
 
 _SOTHO, _KYOTO = MULTI30K.with_name("sotho"), MULTI30K.with_name("kyoto")
 _CORPUS = click.Choice(["multi30k", "sotho", "kyoto"])
-_RULE_FEATURES = ("RuleIdentityFeatures", "RuleSourceBigramFeatures", "RuleTargetBigramFeatures", "RuleShape")
 
 
 def _lay_out(corpus: str) -> str:
@@ -73,22 +72,6 @@ def shards(corpus: str, pairs: int | None, epochs: int) -> None:
     for count in (1, 64):
         measure(f"{command} -s {count}")
         print(f"{count} shard(s):", *(f"{row['dev']:.2f}" for row in history("work")), flush=True)
-
-
-@main.command()
-@click.option("--pairs", default=6000)
-@click.option("--epochs", default=2)
-def parts(pairs: int, epochs: int) -> None:
-    """Dev BLEU on Multi30k with the defaults, and with one part changed at a time."""
-    command = f"parallelize {_lay_out('multi30k')} -s 8 -e {epochs} -D --overwrite"
-    _shorten(pairs)
-    measure("shardtune prepare --source train.source --reference train.reference -o model")
-    in_rules = "\n".join(f"feature_function={name}" for name in _RULE_FEATURES)
-    Path("model/rules.ini").write_text(re.sub(".*ContextFeatures.*", in_rules, Path("model/cdec.ini").read_text()))
-    changes = ["", "--dense-only", "--loss pairwise", "--loss hope_fear", "--mixing mean", "--reuse-lists"]
-    for ini, flags in [*(("cdec.ini", flags) for flags in changes), ("rules.ini", "")]:
-        cost = measure(f"{command} --decoder-conf model/{ini} {flags}")
-        print(f"{ini} {flags}: {_result()['dev']:.2f} in {cost.cpu:.0f} s", flush=True)
 
 
 @main.command()
