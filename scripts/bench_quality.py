@@ -86,8 +86,9 @@ def grammars(confs: list[str]) -> None:
 
 @main.command()
 def lists() -> None:
-    """Tuning val's 100-best lists of dense.ini, which were decoded with the weights of one epoch from zero."""
-    measure(f"{sys.executable} {MULTI30K}/unpack.py . && parallelize -c dense.conf -s 8 -e 1 --output start")
+    """Tuning val's 100-best lists of dense.ini, which were decoded with poor weights for only two features."""
+    measure(f"{sys.executable} {MULTI30K}/unpack.py .")
+    Path("start").write_text("LanguageModel 1\nEgivenFCoherent -1\n")
     for part in ("val", "test"):
         measure(f"shardtune translate -c dense.ini -w start -k 100 {part}.in >{part}.lists")
     ways = {"the first candidates": None, "the pairwise learner": "--line-search false", "the default": ""}

@@ -23,6 +23,10 @@ _GROUP_STEPS = (-1.0, 1.0)  # a sweep may remove a group, or double it
 _SHARES = (0.25, 0.5, 0.75, 1.0)  # of the move to the average
 _RESAMPLINGS, _DOUBT = 100, 0.5  # a gain counts for itself less this many of its standard errors
 
+# These two are in units of the step that changes the scores by as much as their own size.
+_FARTHEST = 1e6  # farther out, candidates change places whose slopes differ only by rounding
+_TIE = 1e-12  # a narrower interval is a tie between candidates, up to rounding
+
 
 class Found(NamedTuple):
     """The result of a search."""
@@ -42,13 +46,15 @@ def best_step(pool: Pool, metric: Metric, scores: Vector, slopes: Vector, low: f
     The score is constant between the steps at which some list's ranking changes. The result is the middle of the
     best such interval, and of equal ones the nearest to 0; it is 0 itself if that is no worse.
     """
+    unit = (np.abs(scores).max() or 1.0) / (np.abs(slopes).max() or 1.0)
+    low, high = max(low, -_FARTHEST * unit), min(high, _FARTHEST * unit)
     steps, sums = metric.along_line(pool.statistics, pool.starts, scores, slopes, low, high)
     if not len(steps):
         return 0.0
     merits = _merits(metric, sums)
     beyond = max(steps[-1] - steps[0], abs(steps[0]), abs(steps[-1])) or 1.0  # the width of an endless interval
     ends = np.concatenate([[max(low, steps[0] - beyond)], steps, [min(high, steps[-1] + beyond)]])
-    merits[np.diff(ends) <= 1e-9 * beyond] = -np.inf  # a tie between candidates, up to rounding
+    merits[np.diff(ends) <= _TIE * np.maximum(unit, np.abs(ends[1:]))] = -np.inf
     best = np.flatnonzero(merits == merits.max())
     here = int(np.searchsorted(steps, 0.0))
     if here in best and 0.0 not in steps:

@@ -51,6 +51,18 @@ def test_the_step_is_as_good_as_any_on_a_fine_grid(name, reach):
         assert score(pool, metric, scores + step * slopes) == pytest.approx((min if name == "errors" else max)(wanted))
 
 
+def test_slopes_that_differ_only_by_rounding_do_not_hide_the_best_step():
+    metric = Supplied(MetricOptions())
+    for seed in range(10):
+        pick = np.random.RandomState(seed)
+        pool = random_pool(pick, metric, lists=40)
+        scores, slopes = pick.normal(size=len(pool.statistics)), 0.4343 * np.round(5 * pool.statistics[:, 0])
+        rounded = slopes * (1 + np.finfo(float).eps * pick.randint(-1, 2, len(slopes)))
+        wanted = best_step(pool, metric, scores, slopes, -math.inf, math.inf)
+        assert wanted != 0
+        assert best_step(pool, metric, scores, rounded, -math.inf, math.inf) == pytest.approx(wanted)
+
+
 def noisy_pool(seed, lists, noise):
     """Gold is the first column plus twice the second, and noise. Twenty more columns tell nothing."""
     pick = np.random.RandomState(seed)
