@@ -15,7 +15,7 @@ from pipeline.neural.network import BACKWARD, END, FORWARD, Encoded, Network, Sh
 from pipeline.rows import Matrix, Texts, first_of, side_by_side
 from shards import flatfile
 
-_MOST_NODES = 900  # of both tries together, which bounds the cost of a sentence
+_MOST_NODES = 720  # of both tries together, which bounds the cost of a sentence
 _SIDES = ("source pieces", "target pieces")
 
 
