@@ -59,9 +59,9 @@ class _Attention(nn.Module):
         others = states if others is None else others
         parts = (self.query(states), self.key(others), self.value(others))
         query, key, value = (part.unflatten(-1, (-1, _HEAD_WIDTH)).transpose(1, 2) for part in parts)
-        if self.training:  # on a batch's short rows this is the faster way, and on a trie's long one the other is
+        if self.training:
             attended = (query @ key.mT).mul_(_HEAD_WIDTH**-0.5).add_(mask).softmax(-1) @ value
-        else:
+        else:  # the same up to rounding, and faster on a trie's long row
             attended = functional.scaled_dot_product_attention(query, key, value, mask)
         result: Tensor = self.out(attended.transpose(1, 2).flatten(2))
         return result
