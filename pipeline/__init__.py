@@ -1,8 +1,8 @@
 """Tuning in shards. `tune` and the classes below are the public API; the submodules are private."""
 
-from pipeline.ranker import Ranker
+from pipeline.lists.ranker import Ranker
+from pipeline.pytorch.api import TorchTrainer
 from pipeline.results import Epoch, Result
-from pipeline.trainers.pytorch.api import TorchTrainer
 from pipeline.tuning import tune
 from shards.errors import InputError, RunError
 

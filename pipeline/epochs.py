@@ -9,22 +9,22 @@ import numpy as np
 import mixing
 from mixing import trees
 from mixing.arrays import is_array, to_numpy
-from pipeline.learner.dense import shown_weights
-from pipeline.neural import has_neural_features
+from pipeline.candidates.search import search_mixed, search_start
+from pipeline.learning.dense import shown_weights
+from pipeline.learning.figures import Scored
 from pipeline.results import Epoch, Result
-from pipeline.steps.compare import compare_on_test
-from pipeline.steps.driver import Driver
-from pipeline.steps.mix import checkpoint_after, mix
-from pipeline.steps.neural import with_neural_weights
-from pipeline.steps.search import search_mixed, search_start
-from pipeline.steps.shard import shard
-from pipeline.steps.train import Trained, train
-from pipeline.steps.validate import validate
-from pipeline.work.figures import Scored
-from pipeline.work.folder import START, WorkFolder
-from pipeline.work.journal import Journal, Stopwatch
-from pipeline.work.resume import note_output
-from pipeline.work.schedule import Row, is_scored
+from pipeline.run.compare import compare_on_test
+from pipeline.run.driver import Driver
+from pipeline.run.folder import START, WorkFolder
+from pipeline.run.journal import Journal, Stopwatch
+from pipeline.run.mix import checkpoint_after, mix
+from pipeline.run.resume import note_output
+from pipeline.run.schedule import Row, is_scored
+from pipeline.run.shard import shard
+from pipeline.run.train import Trained, train
+from pipeline.run.validate import validate
+from pipeline.translation.neural import has_neural_features
+from pipeline.translation.neural.reranking import with_neural_weights
 from shards import streams
 
 

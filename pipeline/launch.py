@@ -12,26 +12,26 @@ import mixing
 from mixing import selection
 from mixing.files import check_suffix
 from mixing.state import save_state
-from pipeline.candidates.sentences import Spool
 from pipeline.config.conflicts import refuse_conflicts
 from pipeline.config.request import Request
 from pipeline.epochs import finish, record_start, run_epochs
-from pipeline.neural import require_torch
+from pipeline.kinds import make_trainer
 from pipeline.planning import Planned, input_files, make_plan
+from pipeline.pytorch import require_torch
 from pipeline.results import Epoch, Result
-from pipeline.steps.driver import Driver
-from pipeline.steps.estimate import epoch_time
-from pipeline.steps.mix import checkpoint_after
-from pipeline.steps.neural import train_sequence_model
-from pipeline.steps.validate import piece_positions, write_pieces
-from pipeline.trainers import make_trainer
-from pipeline.trainers.base import Trainer
-from pipeline.work import resume
-from pipeline.work.folder import START, WorkFolder
-from pipeline.work.journal import Journal
-from pipeline.work.outputs import check_output_of_run
-from pipeline.work.plan import Plan
-from pipeline.workers.dispatch import Dispatcher, executor_settings, files_of, require_checkpoint
+from pipeline.run import resume
+from pipeline.run.dispatch import Dispatcher, executor_settings, files_of, require_checkpoint
+from pipeline.run.driver import Driver
+from pipeline.run.folder import START, WorkFolder
+from pipeline.run.journal import Journal
+from pipeline.run.mix import checkpoint_after
+from pipeline.run.outputs import check_output_of_run
+from pipeline.run.plan import Plan
+from pipeline.run.sentences import Spool
+from pipeline.run.trainer import Trainer
+from pipeline.run.validate import piece_positions, write_pieces
+from pipeline.translation.estimate import epoch_time
+from pipeline.translation.neural.reranking import train_sequence_model
 from shards.errors import RunError
 from shards.executors import EXECUTORS, Executor
 

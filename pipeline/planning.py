@@ -9,21 +9,21 @@ from typing import Any, NamedTuple
 from mixing import selection
 from mixing.spaces import holds_arrays
 from mixing.state import State, load_state
-from pipeline.candidates.provider import Checked, Corpora
-from pipeline.candidates.sentences import Spool
 from pipeline.config.effects import warn_of_idle_options
 from pipeline.config.request import Request
 from pipeline.config.resolve import Facts, resolve
-from pipeline.learner.optimizers import state_parts
-from pipeline.nbest.features import TOTAL, default_features
-from pipeline.nbest.fit import check_fit
-from pipeline.steps.shard import shard_positions
-from pipeline.trainers import make_trainer
-from pipeline.work import digests
-from pipeline.work.folder import START, WorkFolder
-from pipeline.work.inputs import Digests
-from pipeline.work.outputs import Inputs, named_files, state_files
-from pipeline.work.plan import Plan
+from pipeline.kinds import make_trainer
+from pipeline.learning.optimizers import state_parts
+from pipeline.lists.features import TOTAL, default_features
+from pipeline.lists.fit import check_fit
+from pipeline.run import digests
+from pipeline.run.folder import START, WorkFolder
+from pipeline.run.inputs import Digests
+from pipeline.run.outputs import Inputs, named_files, state_files
+from pipeline.run.plan import Plan
+from pipeline.run.sentences import Spool
+from pipeline.run.shard import shard_positions
+from pipeline.run.trainer import Checked, Corpora
 from shards import streams
 
 log = logging.getLogger("shardtune")

@@ -11,21 +11,21 @@ from typing import Any
 import mixing
 from mixing.spaces import SparseSpace
 from mixing.state import save_state
-from pipeline.candidates.sentences import Spool
 from pipeline.config.conflicts import refuse_conflicts
 from pipeline.config.request import Request
 from pipeline.config.settings import Conf, Run
-from pipeline.learner.optimizers import state_parts
-from pipeline.learner.passes import run_passes
-from pipeline.learner.protocol import Learner
-from pipeline.learner.replica import Replica
-from pipeline.learner.traces import Traces
+from pipeline.kinds import make_trainer
+from pipeline.learning.figures import Place
+from pipeline.learning.optimizers import state_parts
+from pipeline.learning.passes import run_passes
+from pipeline.learning.protocol import Learner
+from pipeline.learning.replica import Replica
+from pipeline.learning.traces import Traces
 from pipeline.planning import Planned, input_files, make_plan
-from pipeline.trainers import make_trainer
-from pipeline.trainers.base import Trainer
-from pipeline.work.figures import Place
-from pipeline.work.folder import WorkFolder
-from pipeline.work.outputs import check_outputs, state_files
+from pipeline.run.folder import WorkFolder
+from pipeline.run.outputs import check_outputs, state_files
+from pipeline.run.sentences import Spool
+from pipeline.run.trainer import Trainer
 from shards.corpus import Corpus, Line
 from shards.progress import progress_bar
 

@@ -27,7 +27,7 @@ def tune(conf: StrPath | None = None, *, callback: Callable[[Epoch], object] | N
     >>> len(result.history), result.weights["good"] > 0
     (2, True)
     """
-    from pipeline.trainers.handed_over import as_files
+    from pipeline.own.handed_over import as_files
 
     if callback is not None and not callable(callback):
         raise InputError("callback must be a function that takes an Epoch")

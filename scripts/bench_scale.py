@@ -198,11 +198,11 @@ def lists() -> None:
 @main.command(name="start-up")
 def start_up() -> None:
     """A cluster job's command on a shard of one sentence, with Multi30k's language model and sparse features."""
-    from pipeline.steps.mix import checkpoint_after
-    from pipeline.work.figures import Place
-    from pipeline.work.folder import WorkFolder
-    from pipeline.work.plan import Plan
-    from pipeline.workers.dispatch import Dispatcher, executor_settings
+    from pipeline.learning.figures import Place
+    from pipeline.run.dispatch import Dispatcher, executor_settings
+    from pipeline.run.folder import WorkFolder
+    from pipeline.run.mix import checkpoint_after
+    from pipeline.run.plan import Plan
     from shards.executors import EXECUTORS
     from shards.executors.protocol import ONE_THREAD, WORKER
 

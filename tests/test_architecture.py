@@ -76,7 +76,7 @@ def test_the_public_names():
 
 
 def test_a_job_imports_nothing_heavy():
-    code = "import sys, shards.executors.worker, pipeline.workers.tasks, pipeline.trainers.ranking, pipeline.candidates.built; print(*sys.modules)"
+    code = "import sys, shards.executors.worker, pipeline.run.tasks, pipeline.candidates.trainer, pipeline.translation.built; print(*sys.modules)"
     assert not {"joblib", "click", "rich", "sacrebleu", "mpi4py", "torch"} & set(
         run([sys.executable, "-c", code]).stdout.split()
     )

@@ -31,7 +31,7 @@ class Request:
 
     @property
     def trainer(self) -> str:
-        """A key of `pipeline.trainers.TRAINERS`."""
+        """A key of `pipeline.kinds.TRAINERS`."""
         if self.run.trainer:
             return "own"
         return "outside" if self.run.dtrain_binary else "ranking"

@@ -34,6 +34,7 @@ class SentenceOptions:
     source: str | None = option(None, Option("The source side of parallel files.", file=True))
     reference: tuple[str, ...] = option((), Option("A file of references; may be repeated.", file=True))
     languages: str | None = option(None, Option("The text is raw, in these languages: `SRC-TGT`. Any codes will do."))
+    ids: bool | None = option(None, Option("Whether each line begins with an id; by default the files are compared."))
     encoding: str = option("utf-8", Option("The encoding of inputs that have no byte order mark."))
     max_length: int = option(200, Option("Skip sources of more words; lists have no limit.", low=1, high=2000))
     stop_after: int | None = option(None, Option("Use only the first so many sentences of a shard.", low=1))
@@ -92,7 +93,7 @@ class MetricOptions:
 class LossOptions:
     """What is learned from the candidates of one sentence."""
 
-    loss: str = option("pairwise", Option("The loss.", table="pipeline.learner.losses:LOSSES"))
+    loss: str = option("pairwise", Option("The loss.", table="pipeline.learning.losses:LOSSES"))
     sharpness: float = option(15.0, Option("Every loss but `pairwise` takes the model scores times this.", low=0))
     cut: float = option(0.1, Option("The share of the top and the bottom; 0 takes all pairs.", "u", low=0, high=1))
     adjust: bool = option(False, Option("Widen the top and the bottom over equal gold scores.", "A"))
@@ -109,7 +110,7 @@ class LossOptions:
 class StepOptions:
     """How a direction changes the weights."""
 
-    optimizer: str = option("sgd", Option("The rule for steps.", table="pipeline.learner.optimizers:OPTIMIZERS"))
+    optimizer: str = option("sgd", Option("The rule for steps.", table="pipeline.learning.optimizers:OPTIMIZERS"))
     adadelta: bool = option(False, Option("Short for `optimizer=adadelta`.", "D"))
     learning_rate: float = option(1e-5, Option("The step size; AdaDelta has none.", "l", low=0))
     adadelta_decay: float = option(0.9, Option("AdaDelta's decay.", low=0, high=1))
@@ -217,7 +218,7 @@ class Run(MixingOptions, Settings):
     trainer_settings: dict[str, Any] | None = option(None, Option("Its keyword arguments, as a JSON object."))
 
     # Keeping shards together
-    sync: str = option("mix", Option("How shards are kept together.", table="pipeline.workers.schemes:SCHEMES"))
+    sync: str = option("mix", Option("How shards are kept together.", table="pipeline.run.schemes:SCHEMES"))
     sync_every: int | None = option(None, Option("Sentences per shard and round; `elastic` takes 10.", low=1))
     elasticity: float | None = option(None, Option("EASGD's rate; by default 0.9 / shards.", low=0, high=1))
 

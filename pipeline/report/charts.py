@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from pipeline.report.markup import Markup, tag
-from pipeline.work.folder import START
+from pipeline.run.folder import START
 
 Points = Sequence[tuple[float, float]]
 

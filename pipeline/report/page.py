@@ -8,14 +8,14 @@ from collections.abc import Iterator, Sequence
 from importlib import resources
 from pathlib import Path
 
+from pipeline.learning.lengths import BANDS, length_ratio, of_band, unknown_share
 from pipeline.report.charts import COLOURS, line_chart, share_bar
 from pipeline.report.markup import Markup, table, tag
 from pipeline.report.run import RunView
 from pipeline.rows.kinds import template
+from pipeline.run.folder import START
+from pipeline.run.table import in_words
 from pipeline.translation.text.tokens import GLUE
-from pipeline.work.folder import START
-from pipeline.work.lengths import BANDS, length_ratio, of_band, unknown_share
-from pipeline.work.table import in_words
 from shards import streams
 
 log = logging.getLogger("shardtune")

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, Self
 
 import mixing
+from pipeline.learning import lengths
 from pipeline.metrics import make_metric
 from pipeline.metrics.base import from_figures
-from pipeline.work import lengths
-from pipeline.work.folder import START, WorkFolder
-from pipeline.work.plan import Plan
-from pipeline.work.schedule import Course, Row, steer
+from pipeline.run.folder import START, WorkFolder
+from pipeline.run.plan import Plan
+from pipeline.run.schedule import Course, Row, steer
 from shards.errors import InputError
 
 Curve = list[tuple[float, float]]  # (epoch, value); the starting weights stand at START

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from pipeline import _native
 from pipeline.lm import files
+from pipeline.run import digests
 from pipeline.translation.decoder.decoder import Decoder
 from pipeline.translation.decoder.ini import Ini
-from pipeline.work import digests
 from shards import flatfile
 from shards.errors import in_file
 from shards.lines import UTF8

@@ -15,21 +15,22 @@ from mixing.files import load_weights
 from mixing.spaces import SparseSpace
 from pipeline.config.settings import Conf
 from pipeline.lm.files import open_model
-from pipeline.neural import LIST_SIZE, has_neural_features, require_torch
+from pipeline.pytorch import require_torch
 from pipeline.rows import features_text, first_of
+from pipeline.run.folder import WorkFolder
+from pipeline.run.plan import Plan
 from pipeline.translation.decoder.decoder import Decoder
 from pipeline.translation.decoder.ini import read_ini
 from pipeline.translation.decoder.markup import Segment
 from pipeline.translation.forms import RawForm, SourceLine, TokenisedForm
 from pipeline.translation.model.verification import verify
+from pipeline.translation.neural import LIST_SIZE, has_neural_features
 from pipeline.translation.opening import open_decoder
-from pipeline.work.folder import WorkFolder
-from pipeline.work.plan import Plan
 from shards import streams
 from shards.errors import InputError
 
 if TYPE_CHECKING:
-    from pipeline.neural.rescorer import Rescorer
+    from pipeline.translation.neural.rescorer import Rescorer
 
 log = logging.getLogger("shardtune")
 
@@ -106,8 +107,8 @@ def _open_rescorer(config: str, weights: mixing.Weights, device: str) -> "Rescor
         log.warning("the weights are for a sequence model too, which is left out; to use it, give -c the work folder")
         return None
     require_torch(f"the sequence model of {config}", device)
-    from pipeline.neural.devices import device_for
-    from pipeline.neural.rescorer import Rescorer
+    from pipeline.pytorch.devices import device_for
+    from pipeline.translation.neural.rescorer import Rescorer
 
     return Rescorer(WorkFolder(Path(config)).sequence_model, device_for(device, 0))
 

@@ -6,8 +6,8 @@
 
 #include "mixing/native/weight_text.h"
 #include "pipeline/lm/native/arpa.h"
-#include "pipeline/nbest/native/list_parser.h"
-#include "pipeline/nbest/native/text_features.h"
+#include "pipeline/lists/native/list_parser.h"
+#include "pipeline/lists/native/text_features.h"
 #include "pipeline/translation/decoder/native/decoder.h"
 #include "pipeline/translation/decoder/native/grammar_text.h"
 #include "pipeline/translation/model/native/aligner.h"

@@ -10,9 +10,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from mixing.files import as_text
+from pipeline.run import digests
 from pipeline.translation.model.template import INI, START_WEIGHTS
 from pipeline.translation.model.texts import END, note_written, verify_text
-from pipeline.work import digests
 from shards import flatfile, streams
 from shards.errors import InputError
 

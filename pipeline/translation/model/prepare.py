@@ -14,12 +14,12 @@ from typing import Any
 from pipeline import _native
 from pipeline.lm.files import read_tables
 from pipeline.metrics.preparation import looks_cased, looks_untokenised, share
+from pipeline.run import digests
 from pipeline.translation.model import language_model
 from pipeline.translation.model.align import ALIGNER, estimate_alignment, read_alignment
 from pipeline.translation.model.folder import ModelFolder, belongs_to_model, refuse_unusable
 from pipeline.translation.model.texts import note_written
 from pipeline.translation.model.verification import verify
-from pipeline.work import digests
 from shards import flatfile, streams
 from shards.bitext import Sentence, add_bitext
 from shards.corpus import Corpus

@@ -5,9 +5,9 @@ This reads whole files, so the driver, `prepare` and `translate` do it once, and
 
 from pathlib import Path
 
+from pipeline.run import digests
 from pipeline.translation.model.texts import verify_text
 from pipeline.translation.model.validation import validate
-from pipeline.work import digests
 from shards import flatfile, streams
 from shards.streams import StrPath
 

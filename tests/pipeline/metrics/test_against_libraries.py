@@ -11,9 +11,9 @@ from harness import write
 from sklearn.metrics import ndcg_score
 
 from pipeline.config.settings import Conf
+from pipeline.lists.judged import score_rankings
 from pipeline.metrics import make_metric
 from pipeline.metrics.corpus import score_files
-from pipeline.nbest.judged import score_rankings
 
 
 def of_lists(name, grades, scores, starts=None):

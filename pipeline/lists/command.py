@@ -1,0 +1,142 @@
+"""Candidates from an outside decoder, which runs each epoch under the current weights."""
+
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+import mixing
+from mixing.files import as_text
+from pipeline.config.resolve import Facts
+from pipeline.learning.figures import Place
+from pipeline.lists.features import is_added
+from pipeline.lists.merged import MergedLists, save_merged
+from pipeline.lists.moses import moses_text
+from pipeline.lists.parsed import ParsedLists
+from pipeline.lists.shell import run_command
+from pipeline.lists.store import files_of_store
+from pipeline.lists.trainer import StoreTrainer
+from pipeline.run.folder import WorkFolder
+from pipeline.run.plan import Plan
+from pipeline.run.sentences import Spool, read_sentences
+from pipeline.run.trainer import Checked, Corpora
+from shards.bitext import Sentence
+from shards.errors import InputError
+from shards.sharding import ShardFile
+
+_OUTPUT = "the output of decoder_command"
+_OF_AN_EPOCH = re.compile(r"(train|dev|test)\.-?\d+\.(lists|index|merged|output\.gz)")
+
+# cdec aborts on a file of weights that has fewer bytes. Other readers may know no comments, so a zero weight fills it.
+_LEAST_BYTES, _FILLER = 5, b"NoFeature 0\n"
+
+
+def _source_text(sentences: Sequence[Sentence]) -> bytes:
+    """A line for each input line, so that the decoder's ids are ours.
+
+    cdec does not count empty lines, so the shortest source stands in for each that we skip.
+    """
+    sources = {sentence.id: sentence.source for sentence in sentences}
+    stand_in = min(sources.values(), key=len)
+    return b"".join(sources.get(line, stand_in) + b"\n" for line in range(sentences[-1].id + 1))
+
+
+class CommandTrainer(StoreTrainer):
+    """Runs `decoder_command`. Training lists are merged with those of all earlier epochs; held-out lists are not."""
+
+    def _sentences(self, part: str) -> ShardFile:
+        return ShardFile(self._work.prepared / f"{part}.gz", self._work.prepared / f"{part}.npy")
+
+    def _stem(self, place: Place) -> Path:
+        return self._work.prepared / f"{place.part}.{place.epoch}"
+
+    def _merged(self, epoch: int) -> Path:
+        return self._work.prepared / f"train.{epoch}.merged"
+
+    @property
+    def _keeps_repeats(self) -> bool:
+        """Runs of format 1 let repeated candidates pile up, and their learning rate follows the lists' length."""
+        return isinstance(self._request, Plan) and self._request.first_format == 1
+
+    def check(self, spool: Spool) -> Checked:
+        corpora = read_sentences(self._request, spool)
+        self._added_kinds()  # refuses unknown ones
+        return Checked(corpora, self._digests(), Facts())
+
+    def prepare(self, corpora: Corpora) -> mixing.Weights:
+        finished = len(self._work.history())
+        with self._work.adding() as staged:
+            for part, corpus in corpora.items():
+                file = self._sentences(part)
+                ShardFile(staged(file.text), staged(file.ids)).write(corpus, np.arange(len(corpus)))
+            if finished and self._keeps_repeats and (self._work.prepared / "train.0.output.gz").exists():
+                self._merge_outputs(finished, corpora["train"].ids.tolist(), staged(self._merged(finished - 1)))
+        return mixing.Weights()
+
+    def _merge_outputs(self, epochs: int, sentences: list[int], path: Path) -> None:
+        """Format 1 kept the decoder's output of each epoch."""
+        with closing(ParsedLists(path.parent)) as lists:
+            for epoch in reversed(range(epochs)):
+                lists.read(str(self._work.prepared / f"train.{epoch}.output.gz"), self._conf.encoding)
+            save_merged(path, lists, sentences)
+
+    def take_lists(self, place: Place) -> int:
+        """Only the merged lists of the epoch before are still needed, in case this epoch must be taken again."""
+        needed = {*files_of_store(self._stem(place)), self._merged(place.epoch), self._merged(place.epoch - 1)}
+        files = self._work.prepared.glob(f"{place.part}.*")
+        self._work.remove(file for file in files if _OF_AN_EPOCH.fullmatch(file.name) and file not in needed)
+        return self._store(self._stem(place)).longest
+
+    def _earlier(self, place: Place) -> MergedLists | None:
+        """The training lists so far. Test is scored after the last epoch, whichever epoch's weights it gets."""
+        epoch = {"train": place.epoch - 1, "dev": place.epoch, "test": len(self._work.history()) - 1}[place.part]
+        return MergedLists(self._merged(epoch)) if epoch >= 0 else None
+
+    def _encoded(self, text: bytes, what: str) -> bytes:
+        try:
+            return text.decode().encode(self._conf.encoding)
+        except UnicodeEncodeError as error:
+            found = error.object[error.start]
+            raise InputError(f"decoder_command gets {what} in {self._conf.encoding}, which lacks '{found}'") from None
+
+    def _run_decoder(
+        self, weights: Mapping[str, float], earlier: MergedLists | None, sources: bytes, scratch: Path
+    ) -> Path:
+        own = {name: value for name, value in weights.items() if not is_added(name)}
+        text = as_text(own, " ")
+        contents = {"weights": text + _FILLER if len(text) < _LEAST_BYTES else text, "source": sources}
+        command = self._conf.decoder_command or ""
+        if "{moses_weights}" in command:
+            names = earlier.names() if earlier else []
+            contents["moses_weights"] = moses_text(own, names, earlier.kinds if earlier else None)
+        for name, content in contents.items():
+            (scratch / name).write_bytes(self._encoded(content, f"its {{{name}}}"))
+        run_command(command, scratch, list(contents), scratch / "source", scratch / "lists")
+        return scratch / "lists"
+
+    def _read(self, output: Path, lists: ParsedLists, part: str, last: int) -> None:
+        try:
+            lists.read(str(output), self._conf.encoding)
+            lists.check_against(self._request.parts[part].source_file or "the source", last + 1, last)
+        except InputError as error:
+            raise InputError(str(error).replace(str(output), _OUTPUT)) from None
+        lists.file = _OUTPUT
+
+    def make_lists(self, place: Place, weights: Mapping[str, float], out: WorkFolder) -> None:
+        folder, earlier = out.prepared, self._earlier(place)
+        sentences = [Sentence.of(line) for line in self._sentences(place.part)]
+        ids = [sentence.id for sentence in sentences]
+        folder.mkdir()
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, closing(ParsedLists(folder)) as lists:
+            output = self._run_decoder(weights, earlier, _source_text(sentences), Path(scratch))
+            self._read(output, lists, place.part, ids[-1])
+            if self._conf.input_weights and not earlier:
+                lists.kinds().check_groups(weights, self._conf.input_weights, _OUTPUT)
+            if place.part == "train" and earlier:
+                lists.replace(earlier.after(lists, ids, self._keeps_repeats))
+            if place.part == "train":
+                save_merged(folder / self._merged(place.epoch).name, lists, ids)
+            self._write_store(place.part, folder / self._stem(place).name, lists, sentences, has_source=True)

@@ -1,0 +1,1 @@
+"""A user's own trainer, on lines of any kind."""

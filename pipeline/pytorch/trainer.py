@@ -1,0 +1,110 @@
+"""The driver's side of a `TorchTrainer`."""
+
+import dataclasses
+import logging
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import mixing
+from mixing import trees
+from mixing.arrays import import_torch, is_tensor, to_tensor
+from mixing.spaces import holds_arrays
+from pipeline.learning.figures import Figures, Measure
+from pipeline.own.trainer import OwnTrainer
+from pipeline.pytorch import require_torch
+from pipeline.pytorch.api import TorchTrainer
+from pipeline.run.sentences import Spool
+from pipeline.run.trainer import Checked
+from shards.errors import InputError
+
+log = logging.getLogger("shardtune")
+
+_WRAPPERS = ("state_dict", "model_state_dict", "model")  # the keys under which checkpoints keep a state dict
+
+
+def overrides(trainer: TorchTrainer, method: str) -> bool:
+    return getattr(type(trainer), method) is not getattr(TorchTrainer, method)
+
+
+def new_module(trainer: TorchTrainer, seed: int) -> Any:
+    """The same in every process. The caller's random numbers go on."""
+    torch = import_torch("a TorchTrainer")
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        module = trainer.module()
+    if not isinstance(module, torch.nn.Module):
+        raise InputError(f"the trainer's module() must return a torch.nn.Module, not {module!r:.60}")
+    return module
+
+
+class ModuleTrainer(OwnTrainer):
+    """Its weights are a state dict. Workers train and score it in `epoch.py`, without a `Replica`."""
+
+    task, scoring_task = "train_module", "evaluate_module"
+
+    @cached_property
+    def _module(self) -> Any:
+        with self.calling(self._conf.seed):
+            return new_module(self._in_driver, self._conf.seed).cpu()
+
+    @cached_property
+    def buffers(self) -> frozenset[str]:
+        """The names in the state dict that are not those of trained parameters."""
+        parameters = self._module.named_parameters(remove_duplicate=False)
+        return frozenset(self._module.state_dict().keys() - {name for name, each in parameters if each.requires_grad})
+
+    def check(self, spool: Spool) -> Checked:
+        run = self._request.run
+        require_torch("a TorchTrainer", run.device if run.executor == "local" else "auto")
+        if self._conf.adadelta_input:
+            raise InputError("adadelta_input cannot apply to a TorchTrainer, whose optimizer is PyTorch's")
+        checked = super().check(spool)
+        if len(self.buffers) == len(self._module.state_dict()):
+            raise InputError("the trainer's module has no parameters to train")
+        own_optimizer = overrides(self._in_driver, "optimizer")
+        return checked._replace(facts=dataclasses.replace(checked.facts, module=True, own_optimizer=own_optimizer))
+
+    def _check_methods(self, has_held_out: bool) -> None:
+        if overrides(self._in_driver, "score") and not overrides(self._in_driver, "statistics"):
+            raise InputError(f"the trainer '{self._name}' has score(), and so needs statistics() too")
+
+    def _given_tensors(self, path: str) -> dict[str, Any]:
+        given = mixing.load(path)
+        if not (isinstance(given, Mapping) and holds_arrays(given)):
+            raise InputError(f"{path}: holds no state dict")
+        given = next((given[key] for key in _WRAPPERS if isinstance(given.get(key), Mapping)), given)
+        named = trees.mapped(dict(given), lambda name, leaf: to_tensor(leaf) if hasattr(leaf, "flags") else leaf)
+        return {name: part for name, part in named.items() if re.search(self._conf.weights_matching or "", name)}
+
+    def given_start(self) -> Any:
+        """What `-w` lacks, or `weights_matching` leaves out, keeps the values of a new module."""
+        own = self._module.state_dict()
+        if not (path := self._conf.input_weights):
+            return own
+        given, cure = self._given_tensors(path), "leave it out with weights_matching"
+        for name, part in given.items():
+            if name not in own:
+                raise InputError(f"{path}: the module has nothing by the name of '{name}'; {cure}")
+            if is_tensor(part) and part.shape != own[name].shape:
+                shapes = f"{tuple(part.shape)}, but {tuple(own[name].shape)} in the module"
+                raise InputError(f"{path}: '{name}' has shape {shapes}; {cure}")
+        if not given:
+            log.warning("%s: no name matches '%s'", path, self._conf.weights_matching)
+        elif len(given) < len(own):
+            log.info("note: %s gives %d of the module's %d tensors", path, len(given), len(own))
+        self._module.load_state_dict(given, strict=False)
+        return self._module.state_dict()
+
+    @property
+    def measure(self) -> Measure:
+        return super().measure if overrides(self._in_driver, "score") else Measure("loss", higher_is_better=False)
+
+    def training_score(self, figures: Figures) -> float:
+        return figures.mean_loss()
+
+    def score(self, figures: Figures, file: str) -> float:
+        if overrides(self._in_driver, "score"):
+            return super().score(figures, file)
+        return figures.mean_loss()

@@ -1,0 +1,167 @@
+"""Deciding whether a work folder goes on with its run or starts a new one."""
+
+import dataclasses
+import os
+import re
+from pathlib import Path
+from typing import TypeVar
+
+import mixing
+from pipeline.config.options import declared
+from pipeline.config.resolve import Facts
+from pipeline.config.settings import Conf, Run, Settings
+from pipeline.run import digests, inputs
+from pipeline.run.folder import START, WorkFolder
+from pipeline.run.ledger import Ledger
+from pipeline.run.migration import migrated
+from pipeline.run.outputs import Inputs
+from pipeline.run.plan import FORMAT, Plan
+from shards.errors import InputError
+
+S = TypeVar("S", bound=Settings)
+
+_START_IDS = ("start_weights", "decoder_weights:1")
+
+
+class AnotherRun(InputError):
+    """The work folder holds finished work of a run with other settings or inputs."""
+
+
+def _deciding(settings: Settings) -> list[str]:
+    """The options whose values can change the weights."""
+    kind: type = type(settings)
+    return [name for name, option in declared(kind).items() if option.decides]
+
+
+def _with_earlier_defaults(now: S, earlier: S) -> S:
+    return now.with_defaults(**{key: getattr(earlier, key) for key in _deciding(now) if key not in earlier.given})
+
+
+def _as_begun(plan: Plan, earlier: Plan) -> Plan:
+    """A call that sets the same keys keeps the defaults that its run began with, whatever a later release chooses."""
+    keys = set(_deciding(plan.conf))
+    if keys.intersection(plan.conf.given) != keys.intersection(earlier.conf.given):
+        return plan
+    conf: Conf = _with_earlier_defaults(plan.conf, earlier.conf)
+    run: Run = _with_earlier_defaults(plan.run, earlier.run)
+    return dataclasses.replace(plan, conf=conf, run=run)
+
+
+def _changes(plan: Plan, earlier: Plan) -> list[str]:
+    """The differences that could change the weights."""
+    changes = [
+        f"{name} was {getattr(old, name)} and is now {getattr(new, name)}"
+        for old, new in ((earlier.conf, plan.conf), (earlier.run, plan.run))
+        for name in _deciding(new)
+        if getattr(old, name) != getattr(new, name)
+    ]
+    if not changes and plan.set_each_epoch != earlier.set_each_epoch:
+        changes.append("cut or learning_rate was set in one of the two calls, and follows the lists in the other")
+    return changes + inputs.differences(earlier.inputs, plan.inputs)
+
+
+def _is_damaged(work: WorkFolder) -> bool:
+    """Whether a run.json that cannot be read is ours, and not another program's or a later release's."""
+    content = (work.root / "run.json").read_bytes()
+    later = re.search(rb'"format": (\d+)\s*}\s*$', content)
+    if later and int(later[1]) > FORMAT:
+        return False
+    return not content.strip(b"\0") or bool(Ledger.load(work.root)) or any(work.root.glob("lines.0.*.npy"))
+
+
+def _earlier_plan(work: WorkFolder, overwrite: bool) -> Plan | None:
+    """The plan of the run that the folder holds, unless that is to be given up."""
+    try:
+        earlier = Plan.load(work)
+    except InputError:
+        if overwrite and _is_damaged(work):
+            return None
+        raise
+    if overwrite or (earlier is None and len(work.ledger.entries) <= 1):  # the ledger is written before run.json
+        return None
+    work.require(work.root / "run.json")
+    return earlier if earlier and earlier.id else None
+
+
+def _with_replaced_start(plan: Plan, earlier: Plan, start: str | None) -> Plan:
+    """Starting weights that the run itself has replaced, as an output or in its folder, count as unchanged."""
+    differing = [id for id in _START_IDS if plan.inputs.get(id) != earlier.inputs.get(id)]
+    origin = plan.work.read("run.origin") if differing and plan.work.holds(plan.work.root / "run.origin.json") else None
+    if not origin or not start or origin["file"] != _place_of(plan.work, start):
+        return plan
+    name = plan.work.name_of(Path(start))
+    if (name and plan.work.ledger.is_sound(name)) or digests.of_model(mixing.load(start)) in origin["outputs"]:
+        kept = {id: earlier.inputs[id] for id in differing if id in earlier.inputs}
+        return dataclasses.replace(plan, inputs=plan.inputs | kept)
+    return plan
+
+
+def _place_of(work: WorkFolder, path: str) -> str:
+    """Relative to the folder, so that both can be moved together."""
+    return os.path.relpath(Path(path).resolve(), work.root.resolve())
+
+
+def note_output(plan: Plan, weights: object) -> None:
+    """Call this before `--output` is written, since that may be the file of the starting weights."""
+    origin = plan.work.read("run.origin")
+    if origin and plan.run.output and origin["file"] == _place_of(plan.work, plan.run.output):
+        plan.work.write("run.origin", origin | {"outputs": sorted({*origin["outputs"], digests.of_model(weights)})})
+
+
+def continued(plan: Plan, facts: Facts, files: Inputs) -> Plan | None:
+    """The plan with which the folder's run goes on, or None if `plan` starts a new run.
+
+    Finished work of another run is given up only under `--overwrite`.
+    """
+    work = plan.work
+    if (earlier := _earlier_plan(work, plan.run.overwrite)) is None:
+        return None
+    earlier = migrated(earlier, facts, plan.inputs)
+    plan = _with_replaced_start(_as_begun(plan, earlier), earlier, files.weights)
+    work.history()  # for a damaged line, its message is the more exact one
+    work.require_if_written("metrics.jsonl")
+    finished, changes = len(work.history()), _changes(plan, earlier)
+    if plan.run.epochs < finished:
+        changes.append(f"{finished} epochs are done, but epochs is now {plan.run.epochs}")
+    if not changes:
+        return dataclasses.replace(plan, id=earlier.id, first_format=earlier.first_format)
+    if finished or any(work.tasks(earlier.id).glob("result-train*/report.json")):
+        listed = "".join(f"\n  {change}" for change in changes)
+        raise AnotherRun(
+            f"{work.root} holds another run:{listed}\nUse --overwrite to start again, or another --work-dir."
+        )
+    return None
+
+
+def _names_within(work: WorkFolder, paths: list[str | None]) -> set[str]:
+    return {name for path in paths if path and (name := work.name_of(Path(path)))}
+
+
+def _refuse_losses(plan: Plan, files: Inputs, starts_anew: bool) -> None:
+    """Refuse, before anything is removed, a run that would remove an input or needs the name of a user's file."""
+    work, ledger = plan.work, plan.work.ledger
+    if starts_anew and (own := _names_within(work, [*files.others]) & ledger.entries.keys()):
+        raise InputError(f"{work.root / min(own)}: is an input, but goes with the folder's earlier run; copy it first")
+    for name in work.names():
+        numbered = re.fullmatch(r"weights\.(\d+)\.\w+", name)
+        epoch = int(numbered[1]) if numbered else START
+        if epoch < plan.run.epochs and name in (work.weights(epoch).name, work.final_weights.name):
+            ledger.refuse_foreign(name)
+
+
+def claim(plan: Plan, facts: Facts, files: Inputs) -> Plan:
+    """Make the locked folder this run's. Returns the plan as it is saved there."""
+    work, claimed = plan.work, continued(plan, facts, files)
+    _refuse_losses(plan, files, starts_anew=claimed is None)
+    work.ledger.spared = _names_within(work, [files.weights, *files.state, *files.others, plan.run.output])
+    if claimed is None:
+        plan.save()  # without an id, so that a half-cleared folder is never resumed
+        work.clear()
+        claimed = dataclasses.replace(plan, id=os.urandom(6).hex())
+    work.sweep()
+    work.prepared.mkdir(exist_ok=True)
+    work.tasks(claimed.id).mkdir(parents=True, exist_ok=True)
+    if files.weights and not work.holds(work.root / "run.origin.json"):
+        work.write("run.origin", {"file": _place_of(work, files.weights), "outputs": []})
+    claimed.save()
+    return claimed

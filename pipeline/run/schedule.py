@@ -1,0 +1,70 @@
+"""What the scores on `--dev` decide: the step's scale, the best epoch, and when to stop.
+
+All follows from the recorded scores alone, so a resumed run decides as an undisturbed one does.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from pipeline.config.settings import Run
+from pipeline.run.folder import START
+
+Row = dict[str, Any]
+
+
+class Course(NamedTuple):
+    """Where a run stands after its recorded epochs."""
+
+    scale: float  # for the next epoch's steps
+    best_epoch: int
+    best_score: float | None
+    stop: str | None  # why there is no next epoch
+    searched_wins: bool = False  # whether the best are the starting weights after the line search
+
+
+def _is_regular(run: Run, epoch: int) -> bool:
+    return (epoch + 1) % run.valid_every == 0
+
+
+def is_scored(run: Run, epoch: int, steps: Sequence[int]) -> bool:
+    """Whether dev is scored after `epoch`. The last always is, but that extra score steers nothing."""
+    return _is_regular(run, epoch) or _limit_reached(run, epoch + 1, steps) is not None
+
+
+def _limit_reached(run: Run, epochs: int, steps: Sequence[int]) -> str | None:
+    """Why a run must end after so many epochs, in which the shards have made `steps`; None if it may go on."""
+    if run.dense_only and epochs:
+        return "the line search is done"
+    if run.max_updates and max(steps, default=0) >= run.max_updates:
+        return f"--max-updates {run.max_updates} is reached"
+    return f"all {run.epochs} epochs are done" if epochs >= run.epochs else None
+
+
+def steer(run: Run, start: Row, history: Sequence[Row], higher_is_better: bool = True) -> Course:
+    """Replay the recorded scores through the schedule. Without dev there are none, and the last epoch is the best."""
+    limit = _limit_reached(run, len(history), history[-1]["steps"] if history else [])
+    if (start_score := start.get("dev")) is None:
+        return Course(1.0, len(history) - 1, None, limit)
+    sign = 1 if higher_is_better else -1
+    scale, stop, stalled = 1.0, None, 0
+    best_epoch, best, previous = START, sign * start_score, sign * start_score
+    for row in history:
+        if _is_regular(run, row["epoch"]):
+            score = sign * row["dev"]
+            stalled = 0 if score > best else stalled + 1
+            if score > best:
+                best_epoch, best = row["epoch"], score
+            if run.schedule == "halve" and score < previous:
+                stop = f"the dev score {'fell' if higher_is_better else 'rose'}"
+            elif run.schedule == "halve" and score - previous < run.min_gain:
+                scale /= 2
+            elif run.schedule == "plateau" and stalled and stalled % run.reduce_after == 0:
+                scale *= run.reduce_factor
+            if run.patience and stalled >= run.patience:
+                stop = f"--patience {run.patience}: no new best dev score"
+            previous = score
+    if limit and history[-1]["dev"] is not None and sign * history[-1]["dev"] > best:
+        best_epoch, best = history[-1]["epoch"], sign * history[-1]["dev"]
+    if (searched := start.get("searched_dev")) is not None and sign * searched > best:
+        return Course(scale, START, searched, stop or limit, searched_wins=True)
+    return Course(scale, best_epoch, sign * best, stop or limit)

@@ -1,0 +1,91 @@
+"""`--neural`: train the sequence model once the decoder's weights are final, and set the weights of its scores on dev.
+
+The model knows the training pairs by heart, so its scores never meet them.
+"""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import mixing
+from pipeline.candidates.search import Gatherer
+from pipeline.config.request import Request, read_request, read_run
+from pipeline.learning.columns import label_of
+from pipeline.learning.line_search import search
+from pipeline.learning.pool import Pool
+from pipeline.metrics import make_metric
+from pipeline.own.handed_over import as_files
+from pipeline.run.driver import Driver
+from pipeline.run.folder import Checkpoint
+from pipeline.run.resume import AnotherRun
+from pipeline.run.validate import validate
+from pipeline.translation.decoder.markup import parse_segment
+from pipeline.translation.neural import DECODER, FEATURES, family_of
+from shards.bitext import Sentence
+
+log = logging.getLogger("shardtune")
+
+Launch = Callable[[Request], Any]  # runs a request to its end, and returns the final weights
+
+_INHERITED = ("executor", "device", "processes_at_once", "qsub_args", "scheduler_args", "retries")
+
+
+def _run_within(driver: Driver, launch: Launch, **options: Any) -> Any:
+    """A run of its own, in a folder within ours. It resumes like any other, unless it was for other pairs."""
+    run = driver.plan.run
+    options |= {name: getattr(run, name) for name in _INHERITED if getattr(run, name) != getattr(type(run), name)}
+    options |= {"work_dir": str(driver.plan.work.prepared / "neural"), "seed": driver.plan.conf.seed}
+    with as_files(options | {"prune_epochs": True}) as given:
+        try:
+            return launch(read_request(read_run(given), given))
+        except AnotherRun:
+            return launch(read_request(read_run(given | {"overwrite": True}), given))
+
+
+def train_sequence_model(driver: Driver, launch: Launch) -> None:
+    work, corpus = driver.plan.work, driver.corpora["train"]
+    if work.holds(work.sequence_model):
+        return
+    from pipeline.translation.neural.examples import Pieces, Size, batches
+    from pipeline.translation.neural.rescorer import save_model
+
+    pairs = [(parse_segment(each.source, corpus.name).words, each.references[0]) for each in map(Sentence.of, corpus)]
+    size = Size.of(sum(len(target.split()) for _, target in pairs))
+    pieces = Pieces.learn(pairs, size)
+    shape, lines = pieces.shape(size), list(batches(pairs, pieces))
+    log.info("training the sequence model for %d epochs; each line is a batch of pairs", size.epochs)
+    settings = {"shape": shape._asdict(), "steps": size.epochs * len(lines)}
+    trainer = {"trainer": "pipeline.translation.neural.trainer:SequenceTrainer", "trainer_settings": settings}
+    weights = _run_within(driver, launch, **trainer, input=lines, epochs=size.epochs, batch_size=1, reshard=True)
+    work.forget("neural")
+    with work.adding() as staged:
+        save_model(staged(work.sequence_model), shape, pieces, weights)
+
+
+def _neural_weights(driver: Driver, epoch: int, weights: mixing.Weights) -> dict[str, float]:
+    """The decoder's score counts as one feature with the weight 1, so its lists stay as they are."""
+    lists, _ = Gatherer(driver, epoch, neural=True).gather(weights)
+    labels = [label_of(name, family_of) for name in (DECODER, *FEATURES)]
+    pool = Pool.joined([piece.pool(labels) for piece in lists])
+    start, metric = np.array([1.0, *[0.0] * len(FEATURES)]), make_metric(driver.plan.conf)
+    own, *found = search(pool, metric, start, driver.plan.conf.seed).weights.tolist()
+    return {name: value / own for name, value in zip(FEATURES, found, strict=True) if value and own > 0}
+
+
+def with_neural_weights(driver: Driver, epoch: int, best: Checkpoint) -> tuple[Checkpoint, float]:
+    """The weights of `best`, which come from `epoch`, with those of the neural features, and their score on dev."""
+    work, reranking = driver.plan.work, Checkpoint(driver.plan.work.neural_weights, None)
+    record = work.read("neural")
+    if not (record and record["epoch"] == epoch and work.holds(reranking.weights)):
+        work.forget("neural")
+        weights = mixing.load(best.weights)
+        if not (found := _neural_weights(driver, epoch, weights)):
+            log.warning("the sequence model gains nothing on dev, so its scores get no weight")
+        with work.adding() as staged:
+            mixing.save(mixing.Weights({**found, **weights}), staged(reranking.weights))
+        dev = validate(driver, "dev", epoch, reranking, neural=bool(found))
+        assert dev
+        work.write("neural", record := {"epoch": epoch, "dev": dev.score})
+    return reranking, record["dev"]
