@@ -1,13 +1,13 @@
-"""Hugging Face's safetensors, in one file or in several parts with an index.
+"""Hugging Face's safetensors, whose library reads and checks the header.
 
-Its own library maps whole files and writes only from memory, which takes over ten times the memory in averaging.
-The format is a length of 8 bytes, a header in JSON that places each array, and the little-endian elements.
+The elements are read and written here, a piece at a time. The library's slices keep the whole file mapped and
+lack float8, and it writes only from memory.
 """
 
 import json
-import os
 from collections.abc import Mapping
 from importlib.util import find_spec
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,6 @@ from shards import streams
 from shards.errors import InputError
 
 _LAYOUT = "shardtune"  # its key in the metadata
-_MOST_HEADER = 100_000_000  # bytes, as in the library
 _TYPES = {
     **{f"{code}{bits}": f"{name}{bits}" for code, name in (("I", "int"), ("U", "uint")) for bits in (8, 16, 32, 64)},
     **{"F64": "float64", "F32": "float32", "F16": "float16", "BF16": "bfloat16", "BOOL": "bool"},
@@ -35,47 +34,31 @@ class Safetensors(Checkpoint):
     suffixes = (".safetensors",)
 
     def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self._places, self._files = dict[str, tuple[int, int]](), list[int]()  # a descriptor and an offset, by name
-        slots, part = dict[str, Slot](), path
-        try:
-            index = json.loads(path.read_bytes())["weight_map"] if path.suffix == ".json" else None
-            for part in [path.with_name(name) for name in dict.fromkeys(index.values())] if index else [path]:
-                slots |= self._open_part(part)
-            part, metadata = path, dict(self.metadata)
-            self.hollow = layout.from_json(metadata.pop(_LAYOUT)) if _LAYOUT in metadata else slots
-            self.metadata = metadata
-            wanted = {name: slots[name] for name in index or ()} | layout.slots_of(self.hollow)
-            if any((slot.shape, slot.dtype) != (slots[name].shape, slots[name].dtype) for name, slot in wanted.items()):
-                raise ValueError("its layout does not fit its arrays")
-        except (ValueError, KeyError, TypeError, AttributeError, OSError) as error:
-            self.close()
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else getattr(error, "strerror", error)
-            raise InputError(f"{part}: not a readable safetensors file ({cause})") from None
+        from safetensors import SafetensorError, safe_open
 
-    def _open_part(self, path: Path) -> dict[str, Slot]:
-        self._files.append(file := os.open(path, os.O_RDONLY))
-        length = int.from_bytes(os.pread(file, 8, 0), "little")
-        room = os.fstat(file).st_size - 8 - length
-        if room < 0 or length > _MOST_HEADER:
-            raise ValueError("it is truncated, or of another format")
-        header, slots = json.loads(os.pread(file, length, 8)), {}
-        self.metadata = header.pop("__metadata__", None) or self.metadata
-        as_tensors = self.metadata.get("format") != "np" and find_spec("torch") is not None
-        for name, entry in header.items():
-            if entry["dtype"] not in _TYPES:
-                raise ValueError(f"'{name}' has the type {entry['dtype']}")
-            slot = slots[name] = Slot(name, tuple(entry["shape"]), type_named(_TYPES[entry["dtype"]]), as_tensors)
-            start, stop = entry["data_offsets"]
-            if not 0 <= start <= stop <= room or stop - start != slot.size * slot.dtype.itemsize:
-                raise ValueError(f"it is truncated or damaged at '{name}'")
-            self._places[name] = file, 8 + length + start
-        return slots
+        super().__init__(path)
+        try:
+            with safe_open(path, "np") as file:
+                metadata = dict(sorted((file.metadata() or {}).items()))
+                stored = {name: file.get_slice(name) for name in file.offset_keys()}
+            as_tensors = metadata.get("format") != "np" and find_spec("torch") is not None
+            slots = {
+                name: Slot(name, tuple(array.get_shape()), type_named(_TYPES[array.get_dtype()]), as_tensors)
+                for name, array in stored.items()
+            }
+            self.hollow = layout.from_json(metadata.pop(_LAYOUT)) if _LAYOUT in metadata else slots
+            for name, slot in layout.slots_of(self.hollow).items():
+                if name not in slots or (slot.shape, slot.dtype) != (slots[name].shape, slots[name].dtype):
+                    raise ValueError("its layout does not fit its arrays")
+        except (SafetensorError, ValueError, KeyError, OSError) as error:
+            cause = f"it has the type {error}" if isinstance(error, KeyError) else error
+            raise InputError(f"{path}: not a readable safetensors file ({cause})") from None
+        sizes = [slot.size * slot.dtype.itemsize for slot in slots.values()]  # the arrays end the file, without gaps
+        self._offsets = dict(zip(slots, accumulate(sizes, initial=path.stat().st_size - sum(sizes)), strict=False))
+        self.metadata = metadata
 
     @staticmethod
     def recognises(path: Path) -> bool:
-        if path.name.endswith(".safetensors.index.json") and path.is_file():
-            return True
         if not streams.starts_with(path, b""):
             return False
         with path.open("rb") as file:
@@ -83,17 +66,12 @@ class Safetensors(Checkpoint):
         return head[4:] == b"\0\0\0\0{" or (path.suffix == ".safetensors" and b"\0" in head)
 
     def read(self, slot: Slot, start: int, stop: int) -> Array:
-        (file, offset), array = self._places[slot.name], np.empty(stop - start, slot.dtype)
-        rest, offset = array.view(np.uint8), offset + start * array.itemsize
-        while len(rest):
-            if not (count := os.preadv(file, [rest.data], offset)):
+        array = np.empty(stop - start, slot.dtype)
+        with self.path.open("rb") as file:
+            file.seek(self._offsets[slot.name] + start * array.itemsize)
+            if file.readinto(array.view(np.uint8).data) < array.nbytes:
                 raise InputError(f"{self.path}: was cut while it was being read")
-            rest, offset = rest[count:], offset + count
         return array
-
-    def close(self) -> None:
-        while self._files:
-            os.close(self._files.pop())
 
     @classmethod
     def write(cls, path: Path, hollow: Any, pieces: Pieces, metadata: Mapping[str, str]) -> None:
