@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from mixing.checkpoints.base import Checkpoint
+from mixing.checkpoints.indexed import Indexed
 from mixing.checkpoints.npz import Npz
 from mixing.checkpoints.pickled import Pickled
 from mixing.checkpoints.safetensors import Safetensors
@@ -10,7 +11,7 @@ from shards.errors import InputError
 from shards.streams import StrPath
 
 # The first that recognises a file reads it.
-FORMATS: tuple[type[Checkpoint], ...] = (Pickled, Npz, Safetensors)
+FORMATS: tuple[type[Checkpoint], ...] = (Indexed, Pickled, Npz, Safetensors)
 
 _IN_A_FOLDER = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
 

@@ -22,6 +22,7 @@ class Checkpoint(ABC):
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.files = [path]  # all that it reads
 
     @staticmethod
     @abstractmethod
