@@ -69,6 +69,7 @@ class ExecutorSettings:
     folder: Path = Path()  # for the scripts and the output of batch jobs; absolute
     resources: str | None = None  # what each batch job asks for, such as mem=1G
     scheduler_args: str = ""  # more arguments for the command that submits a job, not yet split into words
+    dask_scheduler: str | None = None  # an address or a scheduler file; None leaves that to Dask's own settings
 
 
 class Executor(Protocol):
