@@ -70,6 +70,16 @@ def to_tensor(array: Array) -> Any:
     return torch.from_numpy(array.view(f"i{array.itemsize}")).view(getattr(torch, array.dtype.name))
 
 
+def type_of(value: Any) -> np.dtype[Any]:
+    """numpy's type for the elements of anything that has a `dtype`. No tensor is copied for it."""
+    return np.dtype(to_numpy(value.new_empty(0)).dtype if is_tensor(value) else value.dtype)
+
+
+def like(array: Array, other: Any) -> Any:
+    """The array as a tensor on the other's device, if that is a tensor."""
+    return to_tensor(array).to(other.device) if is_tensor(other) else array
+
+
 def identity(value: Any) -> Hashable:
     """The same for tensors that are tied, as they are views of the same elements. None for all else."""
     if not is_tensor(value) or value.is_sparse or not value.numel():

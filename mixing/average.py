@@ -1,102 +1,149 @@
-"""`shardtune average`: the mean of files, of which only a small piece is in memory at a time."""
+"""`shardtune average`: the mean of files, or of the folders of models."""
 
-import math
-import shutil
-from collections.abc import Iterator, Sequence
+import json
+import logging
+import os
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
 
-from mixing import files, layout, trees
-from mixing.arrays import Array
-from mixing.checkpoints import open_checkpoint, reading_format, writing_format
+from mixing import adapters, files, layout, trees
+from mixing.checkpoints import WEIGHT_FILES, open_checkpoint, peft, reading_format, settings, writing_format
 from mixing.checkpoints.base import Checkpoint
-from mixing.layout import MatrixSlots, Slot
+from mixing.checkpoints.folders import ModelFolder
+from mixing.checkpoints.staging import staged
+from mixing.checkpoints.streamed import StreamedMean
 from mixing.mean import mix, scaled_shares
-from mixing.parts import ArrayMean, ValueMean
 from shards import streams
-from shards.errors import InputError, in_file
+from shards.errors import InputError
 
-_PIECE = 1 << 16  # elements, whose sums stay in the processor's cache
-_DESCRIBING = (".json", ".txt", ".model", ".jinja")  # the files of a Hugging Face model beside its weights
-
-
-class _Average:
-    """The mean of open checkpoints, in the form of the first."""
-
-    def __init__(self, checkpoints: Sequence[Checkpoint], shares: Sequence[float]) -> None:
-        self._total = math.fsum(shares)
-        self._sources = [
-            (each, trees.leaves(each.hollow), share) for each, share in zip(checkpoints, shares, strict=True)
-        ]
-        self.hollow = trees.mapped(checkpoints[0].hollow, self._checked)
-
-    def _checked(self, name: str, first: Any) -> Any:
-        """The slot, once it is known to fit all checkpoints, or else the mean of a plain value."""
-        mean = ValueMean(name, first)
-        for checkpoint, named, share in self._sources:
-            with in_file(checkpoint.path):
-                if name == next(iter(self._sources[0][1])):
-                    trees.check_same_names(named, self._sources[0][1])
-                leaf = named[name]
-                if isinstance(first, Slot) != isinstance(leaf, Slot):
-                    raise InputError(f"'{name}' is an array in only some of the models")
-                if isinstance(leaf, Slot) and leaf.shape != first.shape:
-                    raise InputError(f"the array '{name}' has shape {leaf.shape}, but {first.shape} in the first model")
-                mean.add(leaf, share)
-        return mean.result(self._total)
-
-    def pieces(self, slot: Slot) -> Iterator[Array]:
-        name = next(name for name in (slot.name, slot.name.removeprefix("arr_")) if name in self._sources[0][1])
-        for start in range(0, slot.size, _PIECE):
-            mean = None
-            for checkpoint, named, share in self._sources:
-                piece = checkpoint.read(named[name], start, min(start + _PIECE, slot.size))
-                mean = mean or ArrayMean(name, piece)
-                with in_file(checkpoint.path):
-                    mean.add(piece, share)
-            assert mean
-            if (result := mean.result(self._total)).dtype != slot.dtype:
-                raise InputError(f"the mean of '{name}' does not fit the first model's type, {slot.dtype}")
-            yield result
+log = logging.getLogger("shardtune")
 
 
-def _describe_like(folder: Path, model: Path) -> None:
-    """Copy the configuration and the tokeniser, so that `transformers` can open the folder."""
-    for path in model.iterdir():
-        if path.suffix in _DESCRIBING and not path.name.endswith(".index.json") and not (folder / path.name).exists():
-            shutil.copyfile(path, folder / path.name)
+def _config_of(weights: Path) -> Path | None:
+    """The configuration beside a file that has one of Hugging Face's names for weights."""
+    config = weights.with_name(peft.CONFIG if weights.name.startswith("adapter_") else "config.json")
+    return config if config.is_file() and any(weights.name in names for names in WEIGHT_FILES.values()) else None
 
 
-def _write_average(checkpoints: Sequence[Checkpoint], target: Path, weights: Sequence[float] | None) -> None:
-    form, first = files.format_for_arrays(target), checkpoints[0]
-    if any(isinstance(leaf, MatrixSlots) for leaf in trees.leaves(first.hollow).values()):
-        form.save(target, mix((each.model() for each in checkpoints), shard_weights=weights))
-        return
-    if not layout.slots_of(first.hollow):
-        raise InputError(f"{first.path}: holds no arrays")
-    average = _Average(checkpoints, [1.0] * len(checkpoints) if weights is None else scaled_shares(weights))
-    target.parent.mkdir(exist_ok=True)
-    form.write(target, average.hollow, average.pieces, first.metadata)
+def _note_ranks(first: Checkpoint, mean: StreamedMean) -> None:
+    before, after = layout.slots_of(first.hollow), layout.slots_of(mean.hollow)
+    if any(adapters.factors(name, before) and before[name].shape != after[name].shape for name in before):
+        log.warning("the mean of adapters has the sum of their ranks; load it with the first one's scale, alpha / r")
+
+
+def _write_mean(paths: Sequence[Path], target: Path, output: Path, shares: list[float], *, in_folder: bool) -> None:
+    """Write the mean of files of arrays to `target`, which will become `output` or a part of it."""
+    form = files.format_for_arrays(target)
+    with ExitStack() as stack:
+        opened = [stack.enter_context(closing(each)) for each in map(open_checkpoint, paths) if each]
+        if len(opened) < len(paths):
+            text = next(path for path in paths if not reading_format(path))
+            files.load(text)  # it says best why a file cannot be read
+            raise InputError(f"{text}: holds sparse weights, which cannot be averaged with arrays")
+        streams.check_not_input(output, [file for each in opened for file in each.files])
+        first = opened[0]
+        configs = [config for each in opened if (config := _config_of(each.path))]
+        for config in configs[1:]:
+            settings.check_fit(configs[0], config)
+        if any(isinstance(leaf, layout.MatrixSlots) for leaf in trees.leaves(first.hollow).values()):
+            form.save(target, mix((each.model() for each in opened), shard_weights=shares))
+            return
+        if not layout.slots_of(first.hollow):
+            raise InputError(f"{first.path}: holds no arrays")
+        tuned = []
+        if any(config.name == peft.CONFIG for config in configs):
+            if len(configs) < len(opened):
+                raise InputError(f"{configs[0]}: only some of the adapters have this file, which gives their scale")
+            tuned = list(map(peft.Adapter, opened, configs))
+        mean = StreamedMean(opened, shares, [each.strengths(tuned[0]) for each in tuned] or [{}] * len(opened))
+        form.write(target, mean.hollow, mean.pieces, first.metadata)
+        if in_folder and tuned and tuned[0].scales:
+            streams.write(
+                target.with_name(peft.CONFIG), json.dumps(tuned[0].config_for(mean.hollow), indent=2).encode()
+            )
+        else:
+            _note_ranks(first, mean)
+
+
+def _weights_of(paths: Sequence[Path], folders: dict[Path, ModelFolder]) -> dict[Path, list[Path]]:
+    """For each file of weights in the mean, the files that it is the mean of."""
+    names = sorted({name for folder in folders.values() for name in folder.weights})
+    for path in paths:
+        has = folders[path].weights if path in folders else names[:1]
+        if lacking := [name for name in names if name not in has]:
+            raise InputError(f"{path}: has no weights for {lacking[0]}, which another of the models has")
+    return {name: [folders[path].weights[name] if path in folders else path for path in paths] for name in names}
+
+
+def _described(folders: Sequence[ModelFolder]) -> dict[Path, Path]:
+    """The other files of the mean, each from the first model that has it."""
+    found = dict[Path, Path]()
+    for folder in folders:
+        for name, path in folder.described.items():
+            settings.check_fit(found.setdefault(name, path), path)
+    return found
+
+
+def _check_replaceable(output: Path, written: set[Path]) -> None:
+    """A folder is replaced as a whole, so it may hold only files that the mean has too."""
+    if output.exists() and not output.is_dir():
+        raise InputError(f"{output}: is a file, but the mean of folders is a folder")
+    if os.path.ismount(output) or output.resolve() == Path.cwd():
+        raise InputError(
+            f"{output}: is the current folder or a mount point, and cannot be replaced; name one inside it"
+        )
+    if not os.access(output.resolve().parent, os.W_OK):
+        raise InputError(f"{output}: cannot be written: its folder is missing or read-only")
+    for path in sorted(output.rglob("*")):
+        if not path.is_dir() and path.relative_to(output) not in written:
+            raise InputError(f"{path}: is no part of the mean, and would be lost; remove it, or name another output")
+
+
+def _average_folders(paths: Sequence[Path], output: Path, shares: list[float]) -> None:
+    folders = {path: ModelFolder(path) for path in paths if path.is_dir()}
+    models = list(folders.values())
+    inputs = [*paths, *(file for each in models for file in (*each.weights.values(), *each.described.values()))]
+    for path in inputs:
+        if path.resolve().is_relative_to(output.resolve()) or output.resolve().is_relative_to(path.resolve()):
+            raise InputError(f"{output}: is also an input, or lies within one or around it; name another output")
+    weights, described = _weights_of(paths, folders), _described(models)
+    if paths[0].is_dir() and not writing_format(output):
+        _check_replaceable(output, {*weights, *described})
+        with staged(output) as folder:
+            for name in [*described, *weights]:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            for name, path in described.items():
+                streams.copy(path, folder / name)
+            for name, sources in weights.items():
+                _write_mean(sources, folder / name, output, shares, in_folder=True)
+        if left_out := dict.fromkeys(str(path.relative_to(each.root)) for each in models for path in each.left_out):
+            log.warning(
+                "left out, as the state of one training or another form of its weights: %s", ", ".join(left_out)
+            )
+    elif len(weights) > 1:
+        raise InputError(f"{output}: one file cannot hold {' and '.join(map(str, weights))}; name a folder")
+    else:
+        _average_arrays(weights.popitem()[1], output, shares)
+
+
+def _average_arrays(paths: Sequence[Path], output: Path, shares: list[float]) -> None:
+    streams.check_writable(output)
+    files.check_suffix(output, arrays=True)
+    with staged(output) as target:
+        _write_mean(paths, target, output, shares, in_folder=False)
 
 
 def average_files(paths: Sequence[str], output: str, weights: Sequence[float] | None) -> None:
     """Where the first path is a model's folder, `output` may be one too."""
     if weights is not None and len(weights) != len(paths):
         raise InputError(f"--weights has {len(weights)} number(s) for {len(paths)} file(s)")
-    as_folder = Path(paths[0]).is_dir() and not writing_format(output)
-    target = Path(output, "model.safetensors") if as_folder else Path(output)
-    streams.check_writable(target if Path(output).exists() else output)
-    with ExitStack() as stack:
-        opened = [stack.enter_context(closing(each)) for each in map(open_checkpoint, paths) if each]
-        streams.check_not_input(target, [*paths, *(checkpoint.path for checkpoint in opened)])
-        if len(opened) == len(paths):
-            _write_average(opened, target, weights)
-        elif opened:
-            text = next(path for path in paths if not reading_format(path))
-            files.load(text)  # it says best why a file cannot be read
-            raise InputError(f"{text}: holds sparse weights, which cannot be averaged with arrays")
-        else:
-            files.save(mix(map(files.load, paths), shard_weights=weights), output)
-    if as_folder:
-        _describe_like(target.parent, Path(paths[0]))
+    shares = [1.0] * len(paths) if weights is None else scaled_shares(weights)
+    streams.check_not_input(output, paths)
+    if any(Path(path).is_dir() for path in paths):
+        _average_folders(list(map(Path, paths)), Path(output), shares)
+    elif any(map(reading_format, paths)):
+        _average_arrays(list(map(Path, paths)), Path(output), shares)
+    else:
+        streams.check_writable(output)
+        files.save(mix(map(files.load, paths), shard_weights=weights), output)

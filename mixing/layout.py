@@ -4,6 +4,7 @@ The layout says how the arrays are nested, which are tied, and what plain values
 """
 
 import json
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -28,7 +29,7 @@ class Slot:
 
     @property
     def size(self) -> int:
-        return int(np.prod(self.shape))
+        return math.prod(self.shape)
 
     def filled(self, array: Array) -> Any:
         """What the model has in its place, given the elements."""
@@ -105,6 +106,8 @@ def _encoded(node: Any) -> Any:
         return {"dict": [[_encoded(key), _encoded(value)] for key, value in node.items()]}
     if isinstance(node, list | tuple):
         return {"list" if isinstance(node, list) else "tuple": [_encoded(item) for item in node]}
+    if type(node).__module__ == "argparse":  # a Namespace, which comes back as a dict
+        return _encoded(vars(node))
     if node is None or isinstance(node, str | int | float | np.generic):
         return node.item() if isinstance(node, np.generic) else node
     raise InputError(f"the model holds a {type(node).__name__}, which only a .pt file can store")

@@ -1,5 +1,6 @@
 """The mean of one part of the models: an array, a sparse matrix, or a plain value."""
 
+import copy
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol
@@ -31,7 +32,7 @@ class PartMean(Protocol):
 
 
 class ArrayMean:
-    """Floats are summed in float64. Integers count something, and take the maximum.
+    """Floats are summed in float64. Integers are counters here, and take the maximum.
 
     A mask may hold minus infinity, if it does so at the same places in all models.
     """
@@ -43,7 +44,7 @@ class ArrayMean:
         self._total: Array | None = None
         self._masked: Array | None = None
 
-    def add(self, part: Any, share: float) -> None:
+    def add(self, part: Any, share: float | Array) -> None:
         array = to_numpy(part)
         check_alike(self._name, array, self._shape, self._dtype)
         self._widest = wider(self._widest, array.dtype)
@@ -54,7 +55,9 @@ class ArrayMean:
             self._total = np.asarray(np.multiply(array, share, dtype=np.float64))
         else:
             with np.errstate(over="ignore", invalid="ignore"):
-                self._total += array if share == 1 else np.multiply(array, share, dtype=np.float64)
+                self._total += (
+                    array if np.ndim(share) == 0 and share == 1 else np.multiply(array, share, dtype=np.float64)
+                )
 
     def _unmasked(self, array: Array) -> Array:
         if self._masked is None and np.isfinite(array).all():
@@ -82,6 +85,17 @@ class ArrayMean:
         return array if self._device is None else to_tensor(array).to(self._device)
 
 
+class CounterMean(ArrayMean):
+    """For integers whose name does not say what they are. They pass for counters as long as none goes below zero."""
+
+    def add(self, part: Any, share: float | Array) -> None:
+        before = self._total
+        super().add(part, share)
+        if before is not None and ((before != (array := to_numpy(part))) & (np.minimum(before, array) < 0)).any():
+            cure = "end its name in 'weight' or in 'count' to say which"
+            raise InputError(f"'{self._name}' holds negative integers, which may be weights or counters; {cure}")
+
+
 class SparseMean:
     """A matrix of scipy, whose absent elements count as zero. Its result holds floats."""
 
@@ -90,14 +104,14 @@ class SparseMean:
         self._dtype = first.dtype if first.dtype.kind == "f" else np.dtype(np.float64)
         self._total = first.tocsr().astype(np.float64) * 0
 
-    def add(self, part: Any, share: float) -> None:
+    def add(self, part: Any, share: float | Array) -> None:
         if not is_sparse(part):
             raise InputError(f"'{self._name}' is no sparse matrix, as it is in the first model")
         matrix = part.tocsr()
         check_alike(self._name, matrix, self._total.shape, self._dtype)
         if not np.isfinite(matrix.data).all():
             raise InputError(f"the array '{self._name}' holds a value that is not finite")
-        self._total = self._total + matrix.astype(np.float64) * share
+        self._total = self._total + matrix.astype(np.float64).multiply(share)
 
     def result(self, total_share: float, kept: Array | None = None) -> Any:
         """`kept` has a flag for each element, row by row."""
@@ -127,6 +141,36 @@ class ValueMean:
         if all(isinstance(value, int | np.integer) for value in values):
             return max(values)
         return sum(value * share for value, share in self._values if share) / total_share
+
+
+class FirstPart:
+    """What has no mean and needs none, such as the state of a random generator."""
+
+    def __init__(self, name: str, first: Any) -> None:
+        self._name, self._first = name, kept_copy(first)
+
+    def add(self, part: Any, share: float) -> None:
+        pass
+
+    def result(self, total_share: float) -> Any:
+        return self._first
+
+
+class SamePart(FirstPart):
+    """What has no mean, and so must be the same in all models."""
+
+    def __init__(self, cause: str, name: str, first: Any) -> None:
+        super().__init__(name, first)
+        self._cause = cause
+
+    def add(self, part: Any, share: float) -> None:
+        if not np.array_equal(to_numpy(part), to_numpy(self._first)):
+            raise InputError(f"'{self._name}' differs from the first model's: {self._cause}")
+
+
+def kept_copy(part: Any) -> Any:
+    """A copy that stays as it is while the caller loads the next model into the same arrays."""
+    return part.detach().clone() if is_tensor(part) else copy.copy(part)
 
 
 def mean_for(name: str, first: Any) -> PartMean:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mixing.arrays import identity, is_array
+from mixing.arrays import identity, is_array, to_numpy
 from shards.errors import InputError
 
 
@@ -57,6 +57,11 @@ def ties(named: Mapping[str, Any]) -> dict[str, str]:
     first = dict[Hashable, str]()
     found = {name: first.setdefault(key, name) for name, leaf in named.items() if (key := identity(leaf))}
     return {name: original for name, original in found.items() if name != original}
+
+
+def check_tied(name: str, original: str, part: Any, other: Any) -> None:
+    if not np.array_equal(to_numpy(part), to_numpy(other)):
+        raise InputError(f"'{name}' differs from '{original}', but is tied to it in the first model")
 
 
 def check_same_names(named: Mapping[str, Any], first: Mapping[str, Any]) -> None:

@@ -13,16 +13,26 @@ from shards.streams import StrPath
 # The first that recognises a file reads it.
 FORMATS: tuple[type[Checkpoint], ...] = (Indexed, Pickled, Npz, Safetensors)
 
-_IN_A_FOLDER = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
+# The names that Hugging Face's libraries give to weights, by the one of the mean. The first that is there counts.
+WEIGHT_FILES = {
+    f"{stem}.safetensors": [
+        f"{name}{index}" for name in (f"{stem}.safetensors", older) for index in ("", ".index.json")
+    ]
+    for stem, older in (
+        ("model", "pytorch_model.bin"),
+        ("adapter_model", "adapter_model.bin"),
+        ("diffusion_pytorch_model", "diffusion_pytorch_model.bin"),
+    )
+}
 
 
 def _file_of(path: Path) -> Path:
     """A Hugging Face model's folder stands for its weights."""
     if not path.is_dir():
         return path
-    if found := [path / name for name in _IN_A_FOLDER if (path / name).is_file()]:
+    if found := [path / name for names in WEIGHT_FILES.values() for name in names if (path / name).is_file()]:
         return found[0]
-    raise InputError(f"{path}: is a folder, but holds none of {', '.join(_IN_A_FOLDER)}")
+    raise InputError(f"{path}: is a folder, but holds no weights such as model.safetensors or pytorch_model.bin")
 
 
 def reading_format(path: StrPath) -> type[Checkpoint] | None:

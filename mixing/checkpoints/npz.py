@@ -1,5 +1,6 @@
 """numpy's archive of arrays. A model that is not plain has its layout as a further member."""
 
+import math
 import tokenize
 import zipfile
 import zlib
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from mixing import layout, trees
-from mixing.arrays import Array
+from mixing.arrays import Array, is_sparse
 from mixing.checkpoints.base import Checkpoint, Pieces
 from mixing.layout import Slot
 from shards import streams
@@ -23,6 +24,7 @@ _LAYOUT = "shardtune.json"
 _LIST_MARK = b"shardtune: a list of arrays"  # the archive's comment
 # What zipfile raises, and numpy while it parses an array's header.
 _DAMAGED = (ValueError, EOFError, OSError, RuntimeError, KeyError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
+_OF_SCIPY = {"format.npy", "shape.npy", "data.npy"}  # among the members that scipy.sparse.save_npz writes
 
 
 class Npz(Checkpoint):
@@ -33,6 +35,7 @@ class Npz(Checkpoint):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self._last: tuple[Slot, Array] | None = None
+        self._matrix: Any = None  # in a file of scipy's own
         with self._reading():
             self._archive = zipfile.ZipFile(path)
         names = self._archive.namelist()
@@ -42,6 +45,12 @@ class Npz(Checkpoint):
         with self._reading():
             if _LAYOUT in names:
                 self.hollow = layout.from_json(self._archive.read(_LAYOUT))
+            elif _OF_SCIPY.issubset(names) and self._slot("format.npy").dtype.kind in "SU":
+                import scipy.sparse
+
+                self._matrix = scipy.sparse.load_npz(path)
+                getattr(self._matrix, "check_format", lambda: None)()
+                self.hollow = layout.hollowed(self._matrix)[0]
             else:
                 slots = {slot.name: slot for slot in map(self._slot, names)}
                 self.hollow = list(slots.values()) if self._archive.comment == _LIST_MARK else slots
@@ -50,7 +59,7 @@ class Npz(Checkpoint):
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except _DAMAGED as error:
+        except (*_DAMAGED, MemoryError) as error:
             raise InputError(f"{self.path}: not a readable .npz file ({error})") from None
 
     def _slot(self, member: str) -> Slot:
@@ -58,6 +67,8 @@ class Npz(Checkpoint):
             is_first = np.lib.format.read_magic(file) == (1, 0)
             read = np.lib.format.read_array_header_1_0 if is_first else np.lib.format.read_array_header_2_0
             shape, _, dtype = read(file)
+        if not dtype.hasobject and math.prod(shape) * dtype.itemsize > self._archive.getinfo(member).file_size:
+            raise ValueError(f"'{member}' is too short for its shape, {shape}")
         return Slot(member.removesuffix(".npy"), shape, dtype, is_tensor=False)
 
     @staticmethod
@@ -69,6 +80,9 @@ class Npz(Checkpoint):
             with self._reading(), self._archive.open(f"{slot.name}.npy") as file:
                 self._last = slot, np.lib.format.read_array(file).reshape(slot.size).view(slot.dtype)
         return self._last[1][start:stop]
+
+    def model(self) -> Any:
+        return super().model() if self._matrix is None else self._matrix
 
     def close(self) -> None:
         self._archive.close()
@@ -95,6 +109,12 @@ class Npz(Checkpoint):
 
     @classmethod
     def save(cls, path: Path, model: Any) -> None:
+        if is_sparse(model) and model.format not in ("lil", "dok"):  # which scipy does not save
+            import scipy.sparse
+
+            with streams.replacing(path) as file:
+                scipy.sparse.save_npz(file, model)
+            return
         if trees.is_plain(model):
             is_mapping = isinstance(model, Mapping)
             model = {str(k): np.asarray(v) for k, v in model.items()} if is_mapping else list(map(np.asarray, model))

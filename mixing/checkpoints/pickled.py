@@ -1,13 +1,15 @@
 """The files of `torch.save`. They are read with `weights_only`, so no code in them runs."""
 
-import mmap
+import os
 import pickle
 import re
+import struct
 import zipfile
-from collections.abc import Mapping
+import zlib
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -20,13 +22,20 @@ from shards import streams
 from shards.errors import InputError
 
 _OLDER_MARK = b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"  # of files that are no archives
+_LENGTHS_AT = 26  # in the header of a zip member: those of its name and its extra field, which the content follows
+_DESCRIPTOR_MARK = b"PK\x07\x08"
 _MOST_MAPPED = 48 << 20  # bytes; what was touched counts as the process's memory until the file is mapped anew
 
 
 def _load(path: Path, *, mapped: bool) -> Any:
+    from argparse import Namespace  # holds fairseq's settings, and has no behaviour
+
     torch = import_torch(f"{path}: reading it")
     try:
-        return torch.load(path, map_location="cpu", weights_only=True, mmap=mapped)
+        with torch.serialization.safe_globals(
+            [] if Namespace in torch.serialization.get_safe_globals() else [Namespace]
+        ):
+            return torch.load(path, map_location="cpu", weights_only=True, mmap=mapped)
     except pickle.UnpicklingError as error:
         named = re.search(r"GLOBAL (\S+)", str(error))
         what = f"an object of {named[1]}" if named else "more than tensors and plain values"
@@ -38,7 +47,7 @@ def _load(path: Path, *, mapped: bool) -> Any:
 class Pickled(Checkpoint):
     """Maps the file into memory, and does so anew every so often."""
 
-    suffixes = (".pt", ".pth")
+    suffixes = (".pt", ".pth", ".ckpt", ".bin")
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -79,26 +88,48 @@ class Pickled(Checkpoint):
 
     @classmethod
     def write(cls, path: Path, hollow: Any, pieces: Pieces, metadata: Mapping[str, str]) -> None:
-        """PyTorch writes the file with room for the elements, which are then filled in."""
+        """PyTorch writes the archive with room for the elements. These and their checksums are then filled in."""
         serialization = import_torch(f"{path}: writing it").serialization
-        slots = layout.slots_of(hollow)
-        empty = _as_tensors(layout.filled(hollow, lambda slot: np.empty(slot.size, slot.dtype)))
-        with streams.replacing(path) as file, serialization.set_default_mmap_options(mmap.MAP_SHARED):
+        slots = dict.fromkeys(layout.slots_of(hollow).values())
+        empty = layout.filled(hollow, lambda slot: np.empty(slot.size, slot.dtype))
+        with streams.replacing(path) as file:
             with serialization.skip_data():
-                serialization.save(empty, file)
+                _save(path, empty, file)
             file.flush()
-            written = cls(Path(file.name))
-            for slot in dict.fromkeys(slots.values()):
-                start = 0
-                for piece in pieces(slot):
-                    written.read(slot, start, start + len(piece))[:] = piece
-                    start += len(piece)
+            with Path(file.name).open("r+b") as again, zipfile.ZipFile(again, "a") as archive:
+                members = [member for member in archive.infolist() if re.search(r"/data/\d+$", member.filename)]
+                if [each.file_size for each in members] != [slot.size * slot.dtype.itemsize for slot in slots]:
+                    raise InputError(f"{path}: cannot be written, as the model has tensors outside dicts and lists")
+                for member, slot in zip(members, slots, strict=True):
+                    _fill(again, member, pieces(slot))
+                archive.comment = b""  # a change, after which zipfile writes the directory anew
 
     @classmethod
     def save(cls, path: Path, model: Any) -> None:
-        torch = import_torch(f"{path}: writing it")
         with streams.replacing(path) as file:
-            torch.save(_as_tensors(model), file)
+            _save(path, model, file)
+
+
+def _save(path: Path, model: Any, file: BinaryIO) -> None:
+    try:
+        import_torch(f"{path}: writing it").save(_as_tensors(model), file)
+    except RuntimeError as error:
+        if isinstance(error.__context__, OSError):  # such as a full disk, which PyTorch's own error hides
+            raise error.__context__ from None
+        raise
+
+
+def _fill(file: BinaryIO, member: zipfile.ZipInfo, pieces: Iterable[Array]) -> None:
+    """Write the content of a member, and its checksum, which stands both after it and in the directory."""
+    file.seek(member.header_offset + _LENGTHS_AT)
+    file.seek(sum(struct.unpack("<HH", file.read(4))), os.SEEK_CUR)
+    member.CRC = 0
+    for piece in pieces:
+        content = np.ascontiguousarray(piece).view(np.uint8).data
+        member.CRC = zlib.crc32(content, member.CRC)
+        file.write(content)
+    if member.file_size and file.read(4) == _DESCRIPTOR_MARK:
+        file.write(struct.pack("<I", member.CRC))
 
 
 def _as_tensors(model: Any) -> Any:

@@ -1,6 +1,8 @@
 import argparse
 import json
 import os
+import resource
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,7 @@ from harness import refused, run, write
 
 import mixing
 from mixing import average, trees
-from mixing.checkpoints import pickled
+from mixing.checkpoints import pickled, streamed
 from pipeline import InputError
 
 SUFFIXES = [".pt", ".safetensors", ".npz"]
@@ -92,7 +94,7 @@ def test_sparse_matrices_and_nested_arrays_mix_and_read_back(suffix):
 
 @pytest.mark.parametrize(("source", "target"), [*zip(SUFFIXES, SUFFIXES, strict=True), (".pt", ".safetensors")])
 def test_averaging_piece_by_piece_equals_mixing(source, target, monkeypatch):
-    monkeypatch.setattr(average, "_PIECE", 5), monkeypatch.setattr(pickled, "_MOST_MAPPED", 100)
+    monkeypatch.setattr(streamed, "_PIECE", 5), monkeypatch.setattr(pickled, "_MOST_MAPPED", 100)
     for seed in (1, 2, 3):
         mixing.save(checkpoint(seed), f"{seed}{source}")
     average.average_files([f"{seed}{source}" for seed in (1, 2, 3)], f"mean{target}", [1, 2, 4])
@@ -120,7 +122,7 @@ class Harmful:
 
 @pytest.mark.parametrize("as_archive", [True, False])
 def test_no_code_in_a_file_runs(as_archive):
-    for content, message in (({"x": Harmful()}, "could run code"), (argparse.Namespace(), r"argparse\.Namespace")):
+    for content, message in (({"x": Harmful()}, "could run code"), (argparse.Namespace(x=Harmful()), "could run code")):
         torch.save(content, "a.pt", _use_new_zipfile_serialization=as_archive)
         with pytest.raises(InputError, match=message):
             mixing.load("a.pt")
@@ -168,6 +170,7 @@ def test_the_command_averages_weight_files_and_lists_of_arrays():
     refused("shardtune average a.npz b -o c.npz", "b: holds sparse weights")
 
 
+@pytest.mark.slow
 def test_the_average_of_two_fine_tuned_hugging_face_models_loads_in_transformers():
     from transformers import AutoModelForCausalLM, GPT2Config
 
@@ -183,3 +186,65 @@ def test_the_average_of_two_fine_tuned_hugging_face_models_loads_in_transformers
     mean = AutoModelForCausalLM.from_pretrained("mean")
     assert torch.allclose(mean.lm_head.weight, (models[0].lm_head.weight + models[1].lm_head.weight) / 2)
     assert mean.lm_head.weight is mean.transformer.wte.weight
+
+
+def test_a_pytorch_file_has_the_right_checksums_and_can_be_mapped():
+    for seed in (1, 2):
+        torch.save({**checkpoint(seed), "none": torch.zeros(0), "args": argparse.Namespace(lr=seed)}, f"{seed}.ckpt")
+    average.average_files(["1.ckpt", "2.ckpt"], "mean.ckpt", None)
+    with zipfile.ZipFile("mean.ckpt") as archive:
+        assert archive.testzip() is None
+    with torch.serialization.safe_globals([argparse.Namespace]):
+        mean = torch.load("mean.ckpt", mmap=True)
+    assert mean["args"].lr == 1
+    assert_same(mean["model"], mixing.mix(Net(seed).state_dict() for seed in (1, 2)))
+    average.average_files(["1.ckpt", "2.ckpt"], "mean.safetensors", None)
+    assert mixing.load("mean.safetensors")["args"] == {"lr": 1}
+
+
+def test_a_pytorch_model_in_parts_is_read_by_its_folder():
+    Path("a").mkdir()
+    torch.save({"v": torch.ones(2)}, "a/one.bin"), torch.save({"w": torch.zeros(3)}, "a/two.bin")
+    write("a/pytorch_model.bin.index.json", json.dumps({"weight_map": {"v": "one.bin", "w": "two.bin"}}))
+    average.average_files(["a", "a"], "mean", None)
+    assert os.listdir("mean") == ["model.safetensors"]  # noqa: PTH208
+    assert_same(mixing.load("mean"), {"v": torch.ones(2), "w": torch.zeros(3)})
+    with pytest.raises(InputError, match="also an input"):
+        average.average_files(["a/pytorch_model.bin.index.json"] * 2, "a/two.bin", None)
+
+
+def test_the_files_of_scipy_average_to_one_that_it_loads():
+    for name, rows in (("a", [[2.0, 0], [0, 2]]), ("b", [[0, 4.0], [4, 0]])):
+        scipy.sparse.save_npz(f"{name}.npz", scipy.sparse.csc_array(rows))
+    average.average_files(["a.npz", "b.npz"], "mean.npz", None)
+    assert scipy.sparse.load_npz("mean.npz").toarray().tolist() == [[1, 2], [2, 1]]
+
+
+def test_a_header_that_claims_too_much_is_refused_by_name():
+    text = b'{"a":' + b"[" * 100_000 + b"]" * 100_000 + b"}"
+    write("deep.safetensors", len(text).to_bytes(8, "little") + text)
+    with zipfile.ZipFile("huge.npz", "w") as archive, archive.open("w.npy", "w") as member:
+        np.lib.format.write_array_header_1_0(member, {"descr": "<f8", "fortran_order": False, "shape": (10**11,)})
+    for name in ("deep.safetensors", "huge.npz"):
+        with pytest.raises(InputError, match=f"{name}: not a readable"):
+            mixing.load(name)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_write_that_fails_gives_its_cause_and_leaves_nothing(suffix):
+    model, limits = {"w": torch.ones(100_000)}, resource.getrlimit(resource.RLIMIT_FSIZE)
+    mixing.save(model, "a.npz"), Path("out").mkdir()
+    resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match=f"too large: 'out/m{suffix}'"):
+            average.average_files(["a.npz"] * 2, f"out/m{suffix}", None)
+        with pytest.raises(OSError, match="too large"):
+            mixing.save(model, f"out/m{suffix}")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(Path("out").iterdir())
+
+
+def test_a_sparse_matrix_past_the_limit_of_a_selection_is_refused():
+    with pytest.raises(InputError, match="past the limit"):
+        mixing.mix([{"w": scipy.sparse.csr_array((2, 2**30 + 1))}], "l2 select_k 1")
