@@ -141,8 +141,7 @@ void model(Text text, std::optional<Text> links, Text damage = "") {
   flip_bits(words, number++, damage), flip_bits(tables.packed, number++, damage);
   flip_bits(tables.large, number++, damage), flip_bits(tables.histogram, number++, damage);
   auto counts = std::make_shared<CountModel>(3, words, tables.view(), tables.histogram);
-  counts->validate();
-  validate(index);
+  check_sizes(index);
   FeaturedDecoder decoder;
   decoder.language_models.add("LanguageModel", counts, nullptr, true);
   std::vector<Text> fields;

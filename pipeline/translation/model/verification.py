@@ -7,19 +7,16 @@ from pathlib import Path
 
 from pipeline.run import digests
 from pipeline.translation.model.texts import verify_text
-from pipeline.translation.model.validation import validate
 from shards import flatfile, streams
 from shards.streams import StrPath
 
 
 def verify(path: StrPath) -> str | None:
-    """Refuse a damaged part. Returns a digest if it is a file of tables with a checksum. A user's files pass."""
+    """Refuse a damaged part. Returns a digest if it is a file of tables with a checksum. Files without one pass."""
     if not streams.starts_with(path, flatfile.MAGIC):
         verify_text(Path(path))
         return None
     identity = flatfile.verify(path)
-    if identity is None:
-        validate(path)
     return identity and digests.of_parts([identity])
 
 

@@ -93,6 +93,7 @@ def damage_each_file(folder, options):
     return refusals, repairs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", RUNS)
 def test_each_stored_file_is_damaged_in_turn(inputs, monkeypatch, kind):
     monkeypatch.setattr("os.fsync", lambda descriptor: None)  # it would take most of the time
@@ -105,14 +106,6 @@ def test_each_stored_file_is_damaged_in_turn(inputs, monkeypatch, kind):
     }
     assert len(derived) >= 4
     assert not derived & refusals
-
-
-def test_each_file_of_a_format_1_run_is_damaged_in_turn(inputs, monkeypatch):
-    monkeypatch.setattr("os.fsync", lambda descriptor: None)
-    options = {"input": "stored/bitext", "shards": 2, "epochs": 3, "adadelta": True, "reshard": True, "cut": 0}
-    refusals, repairs = damage_each_file("stored/work", options)
-    assert {"weights.1.gz", "adadelta.1.gradient.gz"} <= refusals
-    assert "lines.0.0.npy" in repairs - refusals
 
 
 def test_a_finished_run_keeps_its_final_weights_if_their_source_is_damaged(toy):

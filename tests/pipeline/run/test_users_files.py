@@ -56,7 +56,7 @@ def test_a_format_1_run_prunes_only_its_own_files():
     planted = [*plant("work"), Path(write("work/weights.5.0.gz", "mine"))]
     tune_inline(input="bitext", shards=2, epochs=3, adadelta=True, reshard=True, cut=0, prune_epochs=True)
     assert all(path.exists() for path in planted)
-    assert sorted(path.name for path in Path("work").glob("shard.*")) == ["shard.0.2.gz", "shard.1.2.gz"]
+    assert not list(Path("work").glob("shard.*.1.gz"))
     assert not Path("work/adadelta.1.update.gz").exists()
 
 

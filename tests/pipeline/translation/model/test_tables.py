@@ -1,4 +1,4 @@
-"""The count model's tables, and the checks of stored tables that have no checksum."""
+"""The count model's tables, and the checks of stored tables when they are opened."""
 
 import math
 import random
@@ -7,20 +7,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import ROOT, write
+from harness import write
 
 from mixing._native import NameTable
 from pipeline import InputError, _native
-from pipeline.lm.files import open_model, read_tables
+from pipeline.lm.files import open_model
 from pipeline.rows import Texts
 from pipeline.translation.decoder.ini import read_ini
-from pipeline.translation.model.language_model import write_language_model_of_file
 from pipeline.translation.model.prepare import Recipe, prepare_file
-from pipeline.translation.model.validation import validate
 from pipeline.translation.opening import open_decoder
 from shards import flatfile
-
-STORED = ROOT / "tests/stored/1/work/model"
 
 
 def random_sentences(pick, count):
@@ -65,7 +61,6 @@ def test_counted_tables_give_the_textbooks_probabilities(order, size):
     sentences, bitext = random_sentences(pick, size), _native.NumberedBitext()
     bitext.add("".join(f"x ||| {' '.join(words)}\n" for words in sentences).encode(), np.arange(size))
     model = _native.CountModel(order, _native.Estimator(bitext.target, order).tables())
-    model.validate()
     probability, asked = kneser_ney(sentences, order), sentences[:20] + random_sentences(pick, 20)
     expected = [
         sum(math.log10(probability(marked[max(0, end - order) : end])) for end in range(2, len(marked) + 1))
@@ -80,44 +75,6 @@ def prepared():
     write("bitext", "".join(f"{' '.join(words)} ||| {' '.join(words).upper()}\n" for words in sentences))
     write("links", "".join(" ".join(f"{i}-{i}" for i in range(len(words))) + "\n" for words in sentences))
     return prepare_file("bitext", Path("model"), Recipe(alignment="links", order=3), 200).parent
-
-
-def zeroed_in_turn(path, size):
-    """Write the file as 'damaged', with one stretch of one table zeroed after another."""
-    about, tables = read_tables(str(path))
-    for name, table in tables.items():
-        for start in range(0, len(table), size):
-            if table[start : start + size].any():
-                damaged = table.copy()
-                damaged[start : start + size] = 0
-                flatfile.save("damaged", about, tables | {name: damaged})
-                yield
-
-
-@pytest.mark.parametrize("part", ["index", "lm"])
-@pytest.mark.parametrize(("is_format_1", "size"), [(True, 256), (False, 4096)])
-def test_a_zeroed_stretch_of_any_table_is_refused_by_name(part, is_format_1, size):
-    (path,) = (STORED if is_format_1 else prepared()).glob(f"{part}.*.bin")
-    validate(path)
-    cases = 0
-    for cases, _ in enumerate(zeroed_in_turn(path, size), 1):  # noqa: B007
-        with pytest.raises(InputError, match=r"^damaged: its table '\w+' is damaged"):
-            validate("damaged")
-    assert cases > 10
-
-
-def test_a_zeroed_page_of_a_backoff_model_is_refused():
-    write("text", "".join(" ".join(words) + "\n" for words in random_sentences(random.Random(0), 600)))
-    write_language_model_of_file("text", "arpa", 3, "utf-8")
-    flatfile.save("lm", *read_tables("arpa"))
-    validate("lm")
-    about, tables = flatfile.load("lm")
-    for name, start in ("ngrams", 4096), ("words", 0), ("unigrams", 1024):
-        damaged = tables[name].copy()
-        damaged[start : start + 4096] = 0
-        flatfile.save("damaged", about, tables | {name: damaged})
-        with pytest.raises(InputError, match=rf"^damaged: its table '{name}' is damaged"):
-            validate("damaged")
 
 
 def test_opening_refuses_a_table_that_is_missing_or_empty():
