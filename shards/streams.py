@@ -4,14 +4,13 @@ import itertools
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from shards import compression
+from shards import access, compression
 from shards.compression import CHUNK
 from shards.errors import InputError
 
@@ -92,7 +91,7 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
     target = target.resolve()
     partial = target.with_name(f".{os.urandom(6).hex()}.partial")
     try:
-        with partial.open("xb") as file:
+        with open(partial, "xb", opener=access.opener) as file:
             _inherit_access(file, target)
             yield file
             file.flush()
@@ -162,7 +161,9 @@ def rereadable(path: str) -> Iterator[str]:
     if path != "-" and (Path(path).is_file() or not Path(path).exists()):
         yield path
         return
-    with tempfile.NamedTemporaryFile(prefix="piped.") as copied:
-        copied.writelines(chunks(path))
-        copied.flush()
+    from shards import temporary
+
+    with temporary.folder("piped.") as folder:
+        with (folder / "copy").open("wb") as copied:
+            copied.writelines(chunks(path))
         yield copied.name

@@ -10,7 +10,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from shards.errors import Transient
+from shards import temporary
+from shards.errors import InputError, Transient
 from shards.executors.local import exit_reason
 
 log = logging.getLogger("shardtune")
@@ -26,8 +27,8 @@ def _plainly_named(folder: Path) -> Iterator[Path]:
     if _is_plain(str(folder.absolute())):
         yield folder.absolute()
         return
-    with tempfile.TemporaryDirectory(dir=None if _is_plain(tempfile.gettempdir()) else "/tmp") as plain:
-        link = Path(plain, "files")
+    with temporary.folder("link.", None if _is_plain(tempfile.gettempdir()) else "/tmp") as plain:
+        link = plain / "files"
         link.symlink_to(folder.absolute())
         yield link
 
@@ -40,8 +41,7 @@ def _shell(command: str) -> list[str]:
         return ["/bin/sh", "-o", "pipefail"]
     if bash := shutil.which("bash"):
         return [bash, "--posix", "-O", "xpg_echo", "-o", "pipefail"]  # its echo then reads backslashes as dash's does
-    log.warning("this shell cannot report a failure before a pipe; install bash")
-    return ["/bin/sh"]
+    raise InputError("decoder_command: this machine's shell cannot report a failure before a pipe; install bash")
 
 
 def run_command(command: str, folder: Path, names: Sequence[str], given: Path, written: Path) -> None:

@@ -6,7 +6,6 @@ import os
 import pickle
 import re
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,10 +14,13 @@ from typing import Any
 
 from mixing.arrays import is_tensor, to_numpy
 from pipeline.own.code import own_source
-from shards import streams
+from shards import streams, temporary
 from shards.errors import InputError
 
 SUFFIX = ".pickle"
+
+# Fingerprints are stored, and hold the name of the module of a trainer's base class. So that name is fixed here.
+_STORED_NAMES = {"pipeline.pytorch.api": "pipeline.trainers.pytorch.api"}
 
 
 def _fingerprint(trainer: object) -> str:
@@ -32,7 +34,8 @@ def _fingerprint(trainer: object) -> str:
         if isinstance(value, CodeType):
             return repr((value.co_code, value.co_names, [stable(each) or each for each in value.co_consts])).encode()
         if isinstance(value, str):  # cloudpickle gives each class a random id
-            return ascii("" if value in files or re.fullmatch(r"[0-9a-f]{32}", value) else value).encode()
+            varies = value in files or re.fullmatch(r"[0-9a-f]{32}", value)
+            return ascii("" if varies else _STORED_NAMES.get(value, value)).encode()
         if isinstance(value, set | frozenset):
             return repr(sorted(map(repr, value))).encode()
         return hashlib.sha256(to_numpy(value).tobytes()).digest() if is_tensor(value) else None
@@ -86,7 +89,7 @@ def as_files(options: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     if not objects:
         yield dict(options)
         return
-    with tempfile.TemporaryDirectory(prefix="given.") as folder:
+    with temporary.folder("given.") as folder:
         files = {name: str(Path(folder, name)) for name in objects}
         for name, value in objects.items():
             if name == "trainer":

@@ -16,16 +16,19 @@ from pipeline.rows.kinds import template
 from pipeline.run.folder import START
 from pipeline.run.table import in_words
 from pipeline.translation.text.tokens import GLUE
-from shards import streams
+from shards import access, streams
+from shards.errors import InputError
 
 log = logging.getLogger("shardtune")
 
 _TOP_FEATURES, _MOST_TEMPLATES = 8, 12
 _READ = ("*.json", "*.jsonl", "weights.*")  # in a work folder
 _WITHOUT_GLUE = re.compile(f" ?{GLUE} ?")
-_HEAD = (
+_BEGINNING = (
+    '<!DOCTYPE html>\n<html lang="en"><head>'
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
     """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
+    "<title>shardtune report</title>"
 )
 
 
@@ -62,8 +65,10 @@ def _curves(runs: Sequence[RunView]) -> Markup:
     measures = ", ".join(dict.fromkeys(run.measure for run in runs))
     charts = {
         f"{measures} on dev": {run.name: run.curve("dev") for run in runs},
-        "Gold score in training": {run.name: run.curve("train") for run in runs if not run.plan.module},
-        "Mean loss in training": {run.name: run.curve("train") for run in runs if run.plan.module},
+        **{
+            title: {run.name: run.curve("train") for run in runs if run.training == title}
+            for title in dict.fromkeys(run.training for run in runs)
+        },
         "Length ratio of the 1-best to the references": {run.name: run.length_curve(length_ratio) for run in runs},
         "Unknown source words, in percent": {
             run.name: [(epoch, 100 * share) for epoch, share in run.length_curve(unknown_share)] for run in runs
@@ -90,7 +95,7 @@ def _by_length(run: RunView) -> Iterator[Markup]:
 
 def _statistics(run: RunView) -> Iterator[Markup]:
     """Those of a user's trainer, by epoch."""
-    if run.plan.trainer == "own":
+    if run.plan.run.trainer:
         rows = ([row["epoch"], in_words(row["statistics"]), in_words(row.get("dev_statistics"))] for row in run.rows)
         yield table(["epoch", "training", "dev"], rows, "wide")
 
@@ -150,12 +155,24 @@ def _section(run: RunView) -> Markup:
     return tag("section", parts)
 
 
-def write_report(folders: Sequence[str], output: str) -> None:
+def _default_output() -> str:
+    """It replaces only an earlier report."""
+    path = Path("report.html")
+    if path.is_symlink() or (path.exists() and not streams.starts_with(path, _BEGINNING.encode())):
+        raise InputError(f"{path}: is no report of ours, and would be lost; name the output with -o")
+    return path.name
+
+
+def write_report(folders: Sequence[str], output: str | None = None) -> None:
+    output = output or _default_output()
+    inputs = [path for folder in folders for name in _READ for path in Path(folder).glob(name)]
     streams.check_writable(output)
-    streams.check_not_input(output, (path for folder in folders for name in _READ for path in Path(folder).glob(name)))
+    streams.check_not_input(output, inputs)
     runs = [RunView.of(folder) for folder in dict.fromkeys(folders)]
     style = Markup(resources.files(__package__).joinpath("style.css").read_text())
-    head = tag("head", Markup(_HEAD), tag("title", "shardtune report"), tag("style", style))
     body = tag("body", tag("h1", "shardtune report"), _summary(runs), _curves(runs), map(_section, runs))
-    streams.write(output, f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}\n".encode(errors="replace"))
+    with access.like(inputs, output):  # it quotes the corpus
+        if Path(output).is_file():
+            access.restrict(Path(output).resolve())
+        streams.write(output, f"{_BEGINNING}{tag('style', style)}</head>{body}</html>\n".encode(errors="replace"))
     log.info("report: %s", streams.label(output))

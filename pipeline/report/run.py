@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import mixing
 from pipeline.learning import lengths
+from pipeline.learning.figures import LOSS
 from pipeline.metrics import make_metric
 from pipeline.metrics.base import from_figures
 from pipeline.run.folder import START, WorkFolder
@@ -40,6 +41,12 @@ class RunView:
     @property
     def measure(self) -> str:
         return str(self.start.get("measure", "score"))
+
+    @property
+    def training(self) -> str:
+        """The title of the curve of training. Where it was not recorded, the statistics show what was measured."""
+        is_loss = any(LOSS in row.get("statistics", {}) for row in self.rows)
+        return str(self.start.get("training", f"{'Mean loss' if is_loss else 'Gold score'} in training"))
 
     @property
     def _course(self) -> Course:

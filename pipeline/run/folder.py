@@ -3,24 +3,22 @@
 A file enters the folder through `WorkFolder.adding`, or as part of a task's result. Either way the ledger lists it.
 """
 
-import errno
-import fcntl
 import json
 import logging
 import os
 import re
 import shutil
-import socket
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pipeline.run import ledger
-from pipeline.run.ledger import Entry, Ledger
+from pipeline.run.ledger import Entry, Ledger, refuse_link
+from pipeline.run.lock import holding
 from pipeline.run.recognition import looks_like_a_runs, recognised
-from shards import checksums, streams
+from shards import access, checksums, streams
 from shards.errors import InputError, bad_line
 from shards.sharding import ShardFile
 
@@ -31,6 +29,8 @@ START = -1
 _PARTIAL = re.compile(r"\.[0-9a-f]{12}\.partial")
 _RUN_ID = re.compile(r"[0-9a-f]{12}")
 _HISTORY = "metrics.jsonl"
+_LOCK = "lock"
+_SUBFOLDERS = ("tasks", "prepared")
 _CURE = "restore it from a copy, start again with --overwrite, or use another --work-dir"
 
 _locked: dict[Path, Ledger] = {}  # the ledgers of the folders whose locks this process holds
@@ -59,35 +59,44 @@ class WorkFolder:
     arrays: bool = False  # whether the weights are arrays
     scratch: Path | None = None  # stands in for the folder `prepared`, where that is not to be kept
 
-    def _model(self, name: str) -> Path:
-        return self.root / f"{name}.{'npz' if self.arrays else 'gz'}"
+    def file(self, name: str) -> Path:
+        """A file that only one kind of work has. It enters the folder as any other does."""
+        return self.root / name
+
+    def weights_file(self, stem: str) -> Path:
+        """Like `file`, for weights or anything of their shape."""
+        return self.file(f"{stem}.{'npz' if self.arrays else 'gz'}")
+
+    def subfolder(self, name: str) -> Path:
+        """A folder that a kind of work keeps by itself. The ledger does not list it, so it outlasts a run."""
+        return refuse_link(self.root / name)
 
     def weights(self, epoch: int, shard: int | None = None) -> Path:
-        return self._model(f"weights.{_of(epoch, shard)}")
+        return self.weights_file(f"weights.{_of(epoch, shard)}")
 
     @property
     def final_weights(self) -> Path:
-        return self._model("weights.final")
+        return self.weights_file("weights.final")
 
     def centre(self, epoch: int) -> Path:
-        return self._model(f"centre.{epoch}")
+        return self.weights_file(f"centre.{epoch}")
 
     @property
     def searched_weights(self) -> Path:
         """The starting weights after the line search."""
-        return self._model("weights.searched")
+        return self.weights_file("weights.searched")
 
     @property
     def neural_weights(self) -> Path:
         """The best epoch's weights, with those of the features of `--neural`."""
-        return self._model("weights.neural")
+        return self.weights_file("weights.neural")
 
     @property
     def sequence_model(self) -> Path:
         return self.root / "neural.bin"
 
     def visits(self, epoch: int, shard: int) -> Path:
-        return self._model(f"visits.{shard}.{epoch}")
+        return self.weights_file(f"visits.{shard}.{epoch}")
 
     def share(self, epoch: int, shard: int) -> Path:
         """Stands in for a shard's weights and state, where it has held only those of its own features."""
@@ -95,20 +104,20 @@ class WorkFolder:
 
     def velocity(self, epoch: int) -> Path:
         """The outer optimizer's state."""
-        return self._model(f"velocity.{epoch}")
+        return self.weights_file(f"velocity.{epoch}")
 
     def reused_lists(self, shard: int) -> Path:
         """The stem of a store."""
         return self.prepared / f"decoded.{shard}"
 
     def trial_weights(self, epoch: int, round_: int) -> Path:
-        return self._model(f"search.{_when(epoch)}.{round_}")
+        return self.weights_file(f"search.{_when(epoch)}.{round_}")
 
     def trial_lists(self, epoch: int, round_: int, piece: int) -> Path:
         return self.root / f"search.{_when(epoch)}.{round_}.{piece}.npz"
 
     def kept(self, epoch: int, shard: int, iteration: int) -> Path:
-        return self._model(f"kept.{shard}.{epoch}.{iteration}")
+        return self.weights_file(f"kept.{shard}.{epoch}.{iteration}")
 
     def state(self, optimizer: str, epoch: int, shard: int | None = None) -> Path:
         """The prefix of the files of an optimizer's state."""
@@ -131,12 +140,12 @@ class WorkFolder:
 
     @property
     def model(self) -> Path:
-        return self.root / "model"
+        return self.subfolder("model")
 
     @property
     def scores(self) -> Path:
         """Those of scoring models. Like the translation model, they outlast a run."""
-        return self.root / "scores"
+        return self.subfolder("scores")
 
     @property
     def prepared(self) -> Path:
@@ -145,6 +154,8 @@ class WorkFolder:
 
     def tasks(self, run_id: str) -> Path:
         """Where workers leave their results. It goes with its run, so a stray job has nowhere to write."""
+        if run_id and not _RUN_ID.fullmatch(run_id):
+            raise InputError(f"{self.root / 'run.json'}: is damaged, as {run_id!r} is no id of a run; {_CURE}")
         return self.root / "tasks" / run_id
 
     def read(self, name: str) -> Any:
@@ -198,7 +209,7 @@ class WorkFolder:
     def _staging(self) -> Iterator[Path]:
         assert self.root in _locked, "only the holder of the lock writes to a work folder"
         folder = self.root / f".{os.urandom(6).hex()}.partial"
-        folder.mkdir()
+        access.make_folder(folder)
         try:
             yield folder
         finally:
@@ -275,7 +286,7 @@ class WorkFolder:
         """A folder that we did not make must not lose a file to us."""
         if self.root.exists() and not self.root.is_dir():
             raise InputError(f"{self.root}: is no folder; use another --work-dir")
-        names, lock = self.names(), self.root / "lock"
+        names, lock = self.names(), self.root / _LOCK
         if "run.json" in names or Ledger.load(self.root):
             return
         taken = [name for name in names if looks_like_a_runs(name) or name == ledger.NAME]
@@ -295,7 +306,8 @@ class WorkFolder:
                 remove(path)
 
     def sweep(self) -> None:
-        """Remove what was being written when a driver died."""
+        """Remove what was being written when a driver died, and make the folder that guards all that workers write."""
+        access.make_folder(self.root / "tasks")
         for path in [*self.root.glob(".*.partial"), *self.prepared.glob(".*.partial")]:
             if _PARTIAL.fullmatch(path.name):
                 remove(path)
@@ -305,29 +317,30 @@ class WorkFolder:
         stale = set(range(max(keep))) - keep
         self.ledger.remove([name for name, entry in self.ledger.entries.items() if entry.epoch in stale])
 
+    def _refuse_links(self) -> None:
+        """Through a link, a folder from someone else could have a run write or remove any file of its user."""
+        for name in (_LOCK, ledger.NAME, *_SUBFOLDERS):
+            refuse_link(self.root / name)
+        for name in _SUBFOLDERS:
+            for path in (self.root / name).rglob("*"):
+                refuse_link(path)
+
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        """The system frees the lock when its holder ends, however that happens."""
-        try:
-            self.root.mkdir(parents=True, exist_ok=True)
-            file = (self.root / "lock").open("a+b", buffering=0)
-        except (PermissionError, NotADirectoryError, FileNotFoundError) as error:
-            raise InputError(f"{self.root}: cannot be written ({error.strerror}); use another --work-dir") from None
-        with file:
+    def locked(self, inputs: Iterable[str | None] = ()) -> Iterator[None]:
+        """Hold the folder. Meanwhile, what is written is no more readable than the `inputs`."""
+        with access.like(inputs, self.root), ExitStack() as stack:
             try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except OSError as error:
-                if error.errno in (errno.EAGAIN, errno.EACCES):
-                    holder = os.pread(file.fileno(), 200, 0).decode(errors="replace") or "unknown"
-                    raise InputError(f"{self.root}: is locked, as another run is using it ({holder})") from None
-                log.warning("%s: this file system has no locks; start no second run here", self.root)
-            file.truncate(0)
-            file.write(f"process {os.getpid()} on {socket.gethostname()}".encode())
+                self._refuse_links()
+                access.make_folder(self.root)
+                file = stack.enter_context(open(self.root / _LOCK, "a+b", buffering=0, opener=access.opener))
+            except (PermissionError, NotADirectoryError, FileNotFoundError) as error:
+                raise InputError(f"{self.root}: cannot be written ({error.strerror}); use another --work-dir") from None
+            stack.enter_context(holding(file, self.root))
             _locked[self.root] = self.ledger
-            try:
-                yield
-            finally:
-                del _locked[self.root]
+            stack.callback(_locked.pop, self.root)
+            for name in (*_SUBFOLDERS, *self.ledger.entries):
+                access.restrict(refuse_link(self.root / name.partition("/")[0]))
+            yield
 
 
 def checksums_within(folder: Path) -> dict[str, str]:

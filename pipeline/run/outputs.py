@@ -24,6 +24,10 @@ class Inputs(NamedTuple):
     state: list[str]  # the files of the starting optimizer state
     others: list[str]
 
+    @property
+    def paths(self) -> list[str]:
+        return [*self.others, *self.state, *([self.weights] if self.weights else [])]
+
 
 def state_files(prefix: str | None, parts: Iterable[str]) -> list[str]:
     """The names that the files of an optimizer's state may have."""

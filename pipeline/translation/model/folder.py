@@ -11,9 +11,10 @@ from pathlib import Path
 
 from mixing.files import as_text
 from pipeline.run import digests
+from pipeline.run.ledger import refuse_link
 from pipeline.translation.model.template import INI, START_WEIGHTS
 from pipeline.translation.model.texts import END, note_written, verify_text
-from shards import flatfile, streams
+from shards import access, flatfile, streams
 from shards.errors import InputError
 
 log = logging.getLogger("shardtune")
@@ -22,20 +23,20 @@ _MARK = "# A model by 'shardtune prepare'"
 _DIGEST = r"\.[0-9a-f]{12}\."
 # Files of starting weights are left out: they are small, and a user may have edited them.
 _PART = re.compile(rf"(index|lm|classlm|classes|sourceclasses|alignment|text){_DIGEST}(bin|gz|txt)")
-
-
-def is_same_file(first: str | Path, second: str | Path) -> bool:
-    return Path(first).exists() and Path(second).exists() and Path(first).samefile(second)
+_WRITTEN = re.compile(rf"{_PART.pattern}|cdec\.(ini|sums)|weights{_DIGEST}txt|cdec{_DIGEST}old")
 
 
 def refuse_unusable(root: Path) -> None:
-    """Refuse a folder that cannot take a model, or in which one would replace somebody's cdec.ini."""
+    """Refuse a folder that cannot take a model, or in which one would replace somebody's file."""
     ini = root / "cdec.ini"
     nearest = next(path for path in (root.absolute(), *root.absolute().parents) if path.exists())
     if not nearest.is_dir():
         raise InputError(f"{root if root.exists() else nearest}: is no folder")
     if ini.exists() and not streams.starts_with(ini, _MARK.encode()):
         raise InputError(f"{ini}: is not ours, and would be lost; prepare the model in another folder")
+    for path in root.glob("*"):
+        if _WRITTEN.fullmatch(path.name):
+            refuse_link(path)
     if not ini.exists() and not os.access(nearest, os.W_OK):
         raise InputError(f"{root}: cannot be written; prepare the model in another folder")
 
@@ -43,8 +44,7 @@ def refuse_unusable(root: Path) -> None:
 def belongs_to_model(path: Path, root: Path) -> bool:
     """Whether a model in `root` may write or remove a file at `path`."""
     path = path.resolve()
-    is_named_so = path.name in ("cdec.ini", "cdec.sums") or bool(_PART.fullmatch(path.name))
-    return path == root.resolve() or (path.parent == root.resolve() and is_named_so)
+    return path == root.resolve() or (path.parent == root.resolve() and bool(_WRITTEN.fullmatch(path.name)))
 
 
 class ModelFolder:
@@ -98,8 +98,10 @@ class ModelFolder:
         text = self._found_ini if self.is_published else self._write_ini()
         verify_text(self.ini)
         verify_text(self.weights)
-        inputs, parts = list(inputs), self._parts().values()
+        inputs, parts = [Path(file) for file in inputs if Path(file).exists()], self._parts().values()
         for path in self.root.iterdir():
             is_stale = _PART.fullmatch(path.name) and path.name not in parts and path.name not in text
-            if is_stale and not any(is_same_file(path, file) for file in inputs):
+            if is_stale and not any(map(path.samefile, inputs)):
                 path.unlink()
+            elif _WRITTEN.fullmatch(path.name):  # it may stem from a call with the same text in a public file
+                access.restrict(path)

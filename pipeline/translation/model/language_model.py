@@ -4,23 +4,15 @@ import logging
 from collections.abc import Sequence
 
 from pipeline import _native
-from pipeline.translation.model.folder import is_same_file
 from pipeline.translation.text.signs import warn_if_raw
-from shards import streams
+from shards import access, streams
 from shards.bitext import add_lines
 from shards.corpus import Corpus
-from shards.errors import InputError, bad_line
+from shards.errors import bad_line
 
 log = logging.getLogger("shardtune")
 
 DEFAULT_ORDER = 4
-
-
-def check_output(output: str, inputs: Sequence[str]) -> None:
-    """Refuse a place for an ARPA file that cannot be written, or that is one of the inputs."""
-    if output != "-" and any(path != "-" and is_same_file(path, output) for path in inputs):
-        raise InputError(f"{output}: is an input, and would be lost; write the language model to another file")
-    streams.check_writable(output)
 
 
 def refuse_bitext(text: Corpus) -> None:
@@ -55,17 +47,12 @@ def estimate(text: _native.Side, order: int, arpa: str | None) -> _native.Estima
     return estimator
 
 
-def write_language_model(text: Corpus, output: str, order: int = DEFAULT_ORDER) -> None:
-    """Write an ARPA model of tokenised lines. The corpus is named after its file, which is never replaced."""
-    check_output(output, [text.name])
-    refuse_bitext(text)
-    estimate(joined_text(_native.Side(), [text]), order, output)
-
-
 def write_language_model_of_file(path: str, output: str, order: int, encoding: str) -> None:
     """`shardtune lm`."""
-    check_output(output, [path])
-    with Corpus(streams.label(path)) as text:
+    streams.check_writable(output)
+    streams.check_not_input(output, [path])
+    with Corpus(streams.label(path)) as text, access.like([path], output):
         add_lines(text, path, encoding)
         warn_if_raw(text, "tokenise it, or give it to 'shardtune prepare --languages SRC-TGT' as --monolingual")
-        write_language_model(text, output, order)
+        refuse_bitext(text)
+        estimate(joined_text(_native.Side(), [text]), order, output)

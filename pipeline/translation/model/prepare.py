@@ -20,7 +20,7 @@ from pipeline.translation.model.align import ALIGNER, estimate_alignment, read_a
 from pipeline.translation.model.folder import ModelFolder, belongs_to_model, refuse_unusable
 from pipeline.translation.model.texts import note_written
 from pipeline.translation.model.verification import verify
-from shards import flatfile, streams
+from shards import access, flatfile, streams
 from shards.bitext import Sentence, add_bitext
 from shards.corpus import Corpus
 from shards.errors import InputError
@@ -99,7 +99,7 @@ class _Builder:
             self._own_alignment = read_alignment(self._bitext, self._corpus.input_lines, recipe.alignment)
         if needs_lm and recipe.lm:
             self._own_lm = read_tables(recipe.lm, recipe.encoding)
-        folder.root.mkdir(parents=True, exist_ok=True)
+        access.make_folder(folder.root)
         self._save_raw_text()
         for number, (title, save) in enumerate(missing, 1):
             log.info("preparing %d pairs, stage %d of %d: %s", pairs, number, len(missing), title)
@@ -185,7 +185,8 @@ def check_recipe(root: Path, recipe: Recipe, inputs: Sequence[str] = ()) -> None
         raise InputError(f"--arpa {recipe.arpa}: the model needs this name for itself; choose another")
     if root.exists() or Path(recipe.arpa).resolve().parent != root.resolve():
         texts = [text.name for text in recipe.monolingual]
-        language_model.check_output(recipe.arpa, [*inputs, *recipe.own_files, *texts])
+        streams.check_writable(recipe.arpa)
+        streams.check_not_input(recipe.arpa, [*inputs, *recipe.own_files, *texts])
 
 
 def _folder(corpus: Corpus, root: Path, recipe: Recipe) -> tuple[ModelFolder, bool]:

@@ -2,9 +2,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import refused, run, write
+from harness import ROOT, refused, run, write
 
 import pipeline
+from pipeline.report.page import write_report
 
 HOSTILE = "<img/src=x/onerror=document.title=1>"
 
@@ -61,3 +62,15 @@ def test_a_run_without_an_epoch_and_a_folder_without_a_run(toy):
     run("parallelize -c conf --learning_rate 1e308", 1)
     assert "No epoch has finished yet" in run("shardtune report work -o -").stdout
     refused("shardtune report .", "no run.json")
+
+
+def test_a_report_replaces_only_a_report_unless_its_output_is_named():
+    shutil.copytree(ROOT / "tests/stored/2/module", "work")
+    write("report.html", "<!DOCTYPE html>\n<p>mine</p>")
+    with pytest.raises(pipeline.InputError, match=r"report\.html: is no report of ours"):
+        write_report(["work"])
+    write_report(["work"], "report.html")
+    Path("work/start.json").chmod(0o600)
+    write_report(["work"])
+    assert "Mean loss in training" in Path("report.html").read_text()
+    assert not Path("report.html").stat().st_mode & 0o077
