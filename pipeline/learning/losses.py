@@ -9,7 +9,7 @@ import numpy as np
 
 from mixing.weights import Vector
 from pipeline.config.settings import LossOptions
-from pipeline.learning.pairs import Pairs, limited, pair_rule
+from pipeline.learning.pairs import Multipartite, Pairs, limited, pair_rule
 from pipeline.metrics.base import Metric
 from pipeline.metrics.ranking import RankingMetric
 
@@ -48,9 +48,16 @@ class Pairwise(Loss):
         return limited(pair_rule(self._options).pairs(gold, model, seed), self._options.max_pairs)
 
     def factors(self, gold: Vector, model: Vector, seed: int) -> Factors:
+        options, rule = self._options, pair_rule(self._options)
+        # Sums of differences in BLEU round as the original's only if they are added pair by pair.
+        in_any_order = not options.scale_bleu_diff or isinstance(self._metric, RankingMetric)
+        if isinstance(rule, Multipartite) and in_any_order and np.isfinite(model).all():
+            counted = Factors(*rule.sums(gold, model))
+            if options.max_pairs is None or counted.terms <= options.max_pairs:
+                return counted
         values, pairs, rankable = np.zeros(len(gold)), 0, False
         for better, worse in self._blocks(gold, model, seed):
-            shares = gold[better] - gold[worse] if self._options.scale_bleu_diff else None
+            shares = gold[better] - gold[worse] if options.scale_bleu_diff else None
             values += np.bincount(better, shares, len(gold)) - np.bincount(worse, shares, len(gold))
             pairs += len(better)
             rankable = True

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mixing.weights import Vector
+from pipeline import _native
 from pipeline.config.settings import LossOptions
 
 Ranks = NDArray[np.intp]
@@ -43,10 +44,10 @@ class Multipartite:
         self._options = options
 
     def _parts(self, gold: Vector) -> list[tuple[int, int, int]]:
-        """Ranges of better candidates, each with the first of the worse ones."""
+        """Ranges of better candidates, each with the first of the worse ones. No weights make a pair in any other."""
         size = len(gold)
         if self._options.cut == 0:
-            return [(0, size - 1, 1)]
+            return [(0, size - 1, 1)] if gold[0] != gold[-1] else []
         top = math.floor(size * self._options.cut + 0.5)
         bottom = size - top
         if self._options.adjust:
@@ -56,13 +57,18 @@ class Multipartite:
                 top = int(np.count_nonzero(gold >= gold[top - 1]))
             if bottom < size:
                 bottom = int(np.count_nonzero(gold > gold[bottom]))
-        return [(0, top, top), (top, bottom, bottom)]
+        parts = ((0, top), (top, bottom))
+        return [(first, last, last) for first, last in parts if first < last < size and gold[first] != gold[-1]]
+
+    def sums(self, gold: Vector, model: Vector) -> tuple[Vector, int, bool]:
+        """The fields of `Factors` for all of `pairs`, which it counts without going through them."""
+        options, parts = self._options, self._parts(gold)
+        margin, threshold = (math.inf, 0.0) if options.all else (options.margin, options.threshold)
+        return *_native.sum_pairs(gold, model, parts, margin, threshold, options.scale_bleu_diff), bool(parts)
 
     def pairs(self, gold: Vector, model: Vector, seed: int) -> Iterator[Pairs]:
         options, size = self._options, len(gold)
         for first, last, start in self._parts(gold):
-            if first >= last or start >= size or gold[first] == gold[-1]:
-                continue
             rows = max(1, _AT_ONCE // (size - start))
             for row in range(first, last, rows):
                 end = min(row + rows, last)

@@ -1,6 +1,7 @@
 #include "pipeline/learning/native/envelope.h"
 #include "pipeline/learning/native/matrix.h"
 #include "pipeline/learning/native/ngram_matches.h"
+#include "pipeline/learning/native/pairs.h"
 #include "pipeline/native/bindings.h"
 
 namespace shardtune {
@@ -29,6 +30,13 @@ void bind_learner(py::module_& module) {
                                    double high) {
     auto found = without_gil([&] { return upper_envelopes(view(scores), view(slopes), view(starts), low, high); });
     return py::make_tuple(to_array(found.first), to_array(found.steps), to_array(found.from), to_array(found.to));
+  });
+  module.def("sum_pairs", [](Array<double> gold, Array<double> model, const std::vector<std::array<size_t, 3>>& parts,
+                             double margin, double threshold, bool scaled) {
+    std::vector<PairRange> ranges;
+    for (auto [first, last, start] : parts) ranges.push_back({first, last, start});
+    PairSums sums = sum_pairs(view(gold), view(model), ranges, {margin, threshold, scaled});
+    return py::make_tuple(to_array(sums.factors), sums.pairs);
   });
   module.def("ngram_matches", &against_references<ngram_matches>);
   module.def("bleu_statistics", &against_references<bleu_statistics>);

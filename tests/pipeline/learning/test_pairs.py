@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 from pipeline.config.settings import Conf
+from pipeline.learning.losses import Pairwise
 from pipeline.learning.pairs import limited, pair_rule
+from pipeline.metrics import make_metric
 
 
 def pairs(conf, gold, model, seed=0):
@@ -46,6 +48,32 @@ def test_pairs_equal_the_plain_loops(seed):
         gold = sorted((pick.randrange(9) / 8 for _ in range(size)), reverse=True)
         model = [pick.randrange(8) / 2 for _ in gold]
         assert pairs(conf, gold, model) == plain_pairs(conf, gold, model)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_counted_pairs_give_the_factors_of_the_plain_loops_bit_for_bit(seed):
+    """Tenths make differences that miss the margin and the threshold by rounding alone."""
+    pick = random.Random(seed)
+    for size in [*range(1, 40), 300]:
+        switches = {name: pick.random() < 0.3 for name in ("adjust", "all", "scale_bleu_diff")}
+        limits = {
+            "cut": [0, 0.1, 0.5, 0.9],
+            "threshold": [0, 0.2],
+            "margin": [0, 0.3, 1],
+            "max_pairs": [None, None, 50],
+        }
+        conf = Conf(score="ndcg", **switches, **{name: pick.choice(values) for name, values in limits.items()})
+        gold = sorted((pick.randrange(5) / (1 if conf.scale_bleu_diff else 10) for _ in range(size)), reverse=True)
+        model, wanted = [pick.randrange(20) / 10 for _ in gold], np.zeros(size)
+        for better, worse in (plain := plain_pairs(conf, gold, model)):
+            wanted[[better, worse]] += np.array([1, -1]) * (gold[better] - gold[worse] if conf.scale_bleu_diff else 1)
+        found = Pairwise(conf, make_metric(conf)).factors(np.array(gold), np.array(model), 0)
+        assert (found.values.tobytes(), found.terms) == (wanted.tobytes(), len(plain))
+
+
+def test_the_billions_of_pairs_of_the_longest_list_are_counted():
+    found = Pairwise(Conf(cut=0)).factors(np.repeat([1.0, 0.0], 50_000), np.zeros(100_000), 0)
+    assert (found.terms, found.values[0], found.values[-1]) == (50_000**2, 50_000, -50_000)
 
 
 def test_pro_takes_the_fifty_widest_of_its_draws_and_repeats():
