@@ -4,6 +4,8 @@
 #include <cmath>
 #include <functional>
 #include <numeric>
+#include <random>
+#include <tuple>
 #include <utility>
 
 namespace shardtune {
@@ -13,7 +15,15 @@ namespace {
 constexpr size_t kLeastLambdaDepth = 30, kMostLambdaDepth = 1000;
 constexpr double kGrain = 0x1p-32;  // each pair's share is a multiple of this, so that sums are exact
 
-// One list, which is measured under one set of scores after another.
+// Candidates with equal scores, and where they stand.
+struct Tie {
+  size_t size;
+  double gain;             // of them all
+  size_t first = 0;        // their first rank
+  double gain_before = 0;  // of all that rank higher
+};
+
+// The grades of one list, and its measure under given scores.
 class GradedList {
  public:
   GradedList(RankingMeasure measure, const double* grades, size_t size)
@@ -30,19 +40,44 @@ class GradedList {
     }
   }
 
-  bool differ(size_t one, size_t other) const { return gains_[one] != gains_[other]; }
+  RankingMeasure::Kind kind() const { return kind_; }
+  size_t size() const { return gains_.size(); }
+  size_t depth() const { return depth_; }
+  double gain(size_t candidate) const { return gains_[candidate]; }
+  double normalised(double sum) const {
+    return ideal_ > 0 && kind_ != RankingMeasure::kReciprocalRank ? sum / ideal_ : sum;
+  }
+
+  // Calls `add` with what each rank of a tie adds to the sum. The formulas are those of McSherry and Najork (2008).
+  template <class Add>
+  void terms_of(const Tie& tie, Add add) const {
+    if (tie.gain == 0 || (kind_ == RankingMeasure::kReciprocalRank && tie.gain_before > 0)) return;
+    const double tied = tie.size, gain = tie.gain;
+    double none_yet = 1;  // the chance that no earlier place of the tie holds a relevant candidate
+    for (size_t rank = tie.first; rank < std::min(tie.first + tie.size, depth_); ++rank) {
+      const double place = rank - tie.first;
+      if (kind_ == RankingMeasure::kNdcg) {
+        add(gain / tied * discounts_[rank]);
+      } else if (kind_ == RankingMeasure::kAveragePrecision) {
+        add(gain / tied * (tie.gain_before + 1 + place * (gain - 1) / std::max(1.0, tied - 1)) / (rank + 1));
+      } else {
+        add(none_yet * gain / (tied - place) / (rank + 1));
+        none_yet *= 1 - gain / (tied - place);
+      }
+    }
+  }
 
   double measure(const double* scores) {
     std::sort(order_.begin(), order_.end(),
               [&](size_t a, size_t b) { return scores[a] > scores[b] || (scores[a] == scores[b] && a < b); });
-    return of_order(scores);
-  }
-
-  // The same, but quicker for scores that order the candidates nearly as the last ones did.
-  double measure_again(const double* scores) {
-    for (size_t i = 1; i < order_.size(); ++i)
-      for (size_t j = i; j > 0 && scores[order_[j]] > scores[order_[j - 1]]; --j) std::swap(order_[j], order_[j - 1]);
-    return of_order(scores);
+    double sum = 0, before = 0;
+    for (size_t first = 0, end = 0; first < depth_ && scores[order_[first]] != -HUGE_VAL; first = end) {
+      double gain = gains_[order_[end++]];
+      while (end < order_.size() && scores[order_[end]] == scores[order_[first]]) gain += gains_[order_[end++]];
+      terms_of({end - first, gain, first, before}, [&](double term) { sum += term; });
+      before += gain;
+    }
+    return normalised(sum);
   }
 
   Lambdas lambdas(const double* scores) {
@@ -55,7 +90,7 @@ class GradedList {
     for (size_t high = 0; high < depth; ++high) {
       for (size_t low = high + 1; low < order_.size(); ++low) {
         size_t better = order_[high], worse = order_[low];
-        if (!differ(better, worse)) continue;
+        if (gains_[better] == gains_[worse]) continue;
         if (gains_[better] < gains_[worse]) std::swap(better, worse);
         const double effect = (gains_[better] - gains_[worse]) * (discounts[high] - discounts[low]) / ideal_;
         const double share = std::rint(effect / (1 + std::exp(scores[better] - scores[worse])) / kGrain) * kGrain;
@@ -68,33 +103,6 @@ class GradedList {
   }
 
  private:
-  // The formulas for a group of tied candidates are those of McSherry and Najork (2008).
-  double of_order(const double* scores) const {
-    double sum = 0;
-    double before = 0;  // the gain of the earlier groups
-    for (size_t first = 0, end = 0; first < depth_ && scores[order_[first]] != -HUGE_VAL; first = end) {
-      double gain = gains_[order_[end++]];
-      while (end < order_.size() && scores[order_[end]] == scores[order_[first]]) gain += gains_[order_[end++]];
-      if (gain == 0) continue;
-      const double tied = end - first;
-      double none_yet = 1;  // the chance that no earlier place of the group holds a relevant candidate
-      for (size_t rank = first; rank < std::min(end, depth_); ++rank) {
-        const double place = rank - first;
-        if (kind_ == RankingMeasure::kNdcg) {
-          sum += gain / tied * discounts_[rank];
-        } else if (kind_ == RankingMeasure::kAveragePrecision) {
-          sum += gain / tied * (before + 1 + place * (gain - 1) / std::max(1.0, tied - 1)) / (rank + 1);
-        } else {
-          sum += none_yet * gain / (tied - place) / (rank + 1);
-          none_yet *= 1 - gain / (tied - place);
-        }
-      }
-      if (kind_ == RankingMeasure::kReciprocalRank) return sum;
-      before += gain;
-    }
-    return ideal_ > 0 ? sum / ideal_ : 0;
-  }
-
   RankingMeasure::Kind kind_;
   size_t depth_;
   std::vector<size_t> order_;
@@ -102,27 +110,139 @@ class GradedList {
   double ideal_ = 0;
 };
 
-// The steps between `low` and `high` at which two candidates of different gain change places, in rising order.
-std::vector<double> crossings(const GradedList& list, const double* scores, const double* slopes, size_t size,
-                              double low, double high) {
-  std::vector<double> steps;
-  for (size_t i = 0; i < size; ++i) {
-    for (size_t j = 0; j < i; ++j) {
-      if (!list.differ(i, j) || slopes[i] == slopes[j]) continue;
-      double step = (scores[j] - scores[i]) / (slopes[i] - slopes[j]);
-      if (low < step && step < high) steps.push_back(step);
+// Along a line, measures are whole multiples of this, so that the changes of candidates that swap alike cancel exactly.
+constexpr double kLineGrain = 0x1p-40;
+
+struct Change {
+  double step;
+  int64_t grains;  // that the measure gains there
+  bool operator<(const Change& other) const { return step < other.step; }
+};
+
+// One list's measure along a line. It is a sum over the relevant candidates, and each one's term depends only on what
+// ranks higher. So each is followed by itself, through the steps at which others pass it.
+class ListAlongLine {
+ public:
+  ListAlongLine(const GradedList& list, const double* scores, const double* slopes, double low, double high)
+      : list_(list), low_(low), high_(high) {
+    std::vector<std::tuple<double, double, double>> sorted;
+    for (size_t i = 0; i < list.size(); ++i) sorted.emplace_back(scores[i], slopes[i], list.gain(i));
+    std::sort(sorted.begin(), sorted.end());
+    for (auto [score, slope, gain] : sorted) {
+      if (lines_.empty() || lines_.back().score != score || lines_.back().slope != slope)
+        lines_.push_back({score, slope, 0, 0});
+      ++lines_.back().size;
+      lines_.back().gain += gain;
+    }
+    // In random order, a few lines show that a candidate never counts. The order changes no result.
+    std::shuffle(lines_.begin(), lines_.end(), std::minstd_rand());
+  }
+
+  // Returns the measure at the low end, and appends its changes.
+  int64_t trace(std::vector<Change>& changes) {
+    int64_t at_low = 0;
+    std::vector<Change> own;
+    for (const Line& line : lines_)
+      if (line.gain > 0) at_low += follow(line, own);
+    std::sort(own.begin(), own.end());
+    for (auto next = own.begin(); next != own.end();) {
+      Change sum{next->step, 0};
+      for (; next != own.end() && next->step == sum.step; ++next) sum.grains += next->grains;
+      if (sum.grains) changes.push_back(sum);
+    }
+    return at_low;
+  }
+
+ private:
+  // The candidates that are tied at every step.
+  struct Line {
+    double score, slope;
+    size_t size;
+    double gain;
+  };
+
+  struct Crossing {
+    double step;
+    const Line* other;
+    bool operator<(const Crossing& crossing) const { return step < crossing.step; }
+    bool operator>(const Crossing& crossing) const { return step > crossing.step; }
+  };
+
+  // Keeps the first crossings in this order, as many as there are ranks that count. Once full, they are a heap.
+  template <class Order>
+  void keep(std::vector<Crossing>& kept, Crossing crossing, Order order) const {
+    if (kept.size() < list_.depth()) {
+      kept.push_back(crossing);
+      if (kept.size() == list_.depth()) std::make_heap(kept.begin(), kept.end(), order);
+    } else if (order(crossing, kept.front())) {
+      std::pop_heap(kept.begin(), kept.end(), order);
+      kept.back() = crossing;
+      std::push_heap(kept.begin(), kept.end(), order);
     }
   }
-  std::sort(steps.begin(), steps.end());
-  steps.erase(std::unique(steps.begin(), steps.end()), steps.end());
-  return steps;
-}
 
-// A step between two others, of which either may be endless.
-double within(double low, double high) {
-  if (std::isinf(low)) return std::isinf(high) ? 0 : high - std::max(1.0, std::abs(high));
-  return std::isinf(high) ? low + std::max(1.0, std::abs(low)) : low / 2 + high / 2;
-}
+  // Finds the first lines that rise above this one and the last that fall below it, and adds those that stay above to
+  // `tie`. Further ones cross where the line is too low to count anyway. False if it counts at no step.
+  bool find_crossings(const Line& line, Tie& tie) {
+    rising_.clear();
+    falling_.clear();
+    double from = -HUGE_VAL, to = HUGE_VAL;  // it counts only between these steps
+    for (const Line& other : lines_) {
+      const bool rises = other.slope > line.slope, parallel = other.slope == line.slope;
+      const double step = parallel ? 0 : (other.score - line.score) / (line.slope - other.slope);
+      if (parallel ? other.score <= line.score : rises ? step >= high_ : step <= low_) continue;  // never above
+      const bool hides = list_.kind() == RankingMeasure::kReciprocalRank && other.gain > 0;
+      if (parallel || (rises ? step <= low_ : step >= high_)) {
+        tie.first += other.size;
+        tie.gain_before += other.gain;
+        if (hides || tie.first >= list_.depth()) return false;
+      } else if (rises) {
+        keep(rising_, {step, &other}, std::less<>());
+        to = std::min({to, hides ? step : to, rising_.size() == list_.depth() ? rising_.front().step : to});
+      } else {
+        keep(falling_, {step, &other}, std::greater<>());
+        from = std::max({from, hides ? step : from, falling_.size() == list_.depth() ? falling_.front().step : from});
+      }
+      if (from >= to) return false;
+    }
+    return true;
+  }
+
+  // Returns the line's term at the low end, and appends its changes.
+  int64_t follow(const Line& line, std::vector<Change>& changes) {
+    Tie tie{line.size, line.gain};
+    if (!find_crossings(line, tie)) return 0;
+    for (const Crossing& crossing : falling_) {
+      tie.first += crossing.other->size;
+      tie.gain_before += crossing.other->gain;
+    }
+    std::vector<Crossing>& crossings = rising_;
+    crossings.insert(crossings.end(), falling_.begin(), falling_.end());
+    std::sort(crossings.begin(), crossings.end());
+    const int64_t at_low = grains_of(tie);
+    int64_t last = at_low;
+    for (auto [step, other] : crossings) {
+      const int sign = other->slope > line.slope ? 1 : -1;
+      tie.first += sign * other->size;
+      tie.gain_before += sign * other->gain;
+      const int64_t now = grains_of(tie);
+      if (now != last) changes.push_back({step, now - last});
+      last = now;
+    }
+    return at_low;
+  }
+
+  int64_t grains_of(const Tie& tie) const {
+    int64_t grains = 0;
+    list_.terms_of(tie, [&](double term) { grains += int64_t(list_.normalised(term) / kLineGrain); });
+    return grains;
+  }
+
+  const GradedList& list_;
+  double low_, high_;
+  std::vector<Line> lines_;
+  std::vector<Crossing> rising_, falling_;
+};
 
 }  // namespace
 
@@ -142,27 +262,18 @@ Lambdas lambdas(RankingMeasure measure, Span<double> grades, Span<double> scores
 
 MeasureAlongLine measure_along_line(RankingMeasure measure, Span<double> grades, Span<double> scores,
                                     Span<double> slopes, Span<int64_t> starts, double low, double high) {
-  std::vector<std::pair<double, double>> changes;  // a step, and what the sum gains there
-  MeasureAlongLine line{{}, {0}};
+  std::vector<Change> changes;
+  int64_t sum = 0;
   for (size_t i = 0; i + 1 < starts.size(); ++i) {
-    const size_t first = starts[i], size = starts[i + 1] - first;
-    GradedList list(measure, grades.begin() + first, size);
-    const std::vector<double> steps = crossings(list, scores.begin() + first, slopes.begin() + first, size, low, high);
-    std::vector<double> moved(size);
-    double last = 0;
-    for (size_t at = 0; at <= steps.size(); ++at) {
-      const double step = within(at ? steps[at - 1] : low, at < steps.size() ? steps[at] : high);
-      for (size_t row = 0; row < size; ++row) moved[row] = scores[first + row] + step * slopes[first + row];
-      const double value = at ? list.measure_again(moved.data()) : list.measure(moved.data());
-      if (at == 0) line.sums[0] += value;
-      if (at > 0 && value != last) changes.emplace_back(steps[at - 1], value - last);
-      last = value;
-    }
+    const size_t first = starts[i];
+    const GradedList list(measure, grades.begin() + first, starts[i + 1] - first);
+    sum += ListAlongLine(list, scores.begin() + first, slopes.begin() + first, low, high).trace(changes);
   }
-  std::sort(changes.begin(), changes.end());
-  for (auto [step, gain] : changes) {
+  std::stable_sort(changes.begin(), changes.end());
+  MeasureAlongLine line{{}, {sum * kLineGrain}};
+  for (auto [step, grains] : changes) {
     line.steps.push_back(step);
-    line.sums.push_back(line.sums.back() + gain);
+    line.sums.push_back((sum += grains) * kLineGrain);
   }
   return line;
 }
