@@ -15,7 +15,6 @@ from pipeline.lists.store import take_gold
 from pipeline.metrics import make_metric
 from pipeline.metrics.base import Metric
 from pipeline.metrics.bootstrap import comparison
-from pipeline.metrics.ranking import HIGHEST_GRADE
 from shards import streams
 from shards.errors import InputError, bad_line
 from shards.lines import blocks
@@ -28,21 +27,29 @@ Documents = dict[bytes, dict[bytes, float]]  # query → document → its grade 
 _SCORES, _RUN, _QRELS = "score", "query Q0 document rank score tag", "query iteration document grade"
 
 
-def _rows(path: str, encoding: str, form: str, column: int) -> Iterator[tuple[int, list[bytes], float]]:
-    """For each line of this form: its number, its fields, and the one in `column` as a number."""
+def _lines(path: str, encoding: str) -> Iterator[tuple[int, list[bytes]]]:
+    """The number and the fields of each line that is neither blank nor a comment."""
     for block in blocks(path, encoding):
         for number, line in block.numbered():
-            if not (fields := line.split()):
-                continue
-            try:
-                value = float(fields[column]) if len(fields) == len(form.split()) else math.nan
-            except ValueError:
-                value = math.nan
-            if not value < math.inf:
-                raise bad_line(block.file, number, f"expected '{form}', found {line.decode()!r:.60}")
-            if form == _QRELS and value > HIGHEST_GRADE:
-                raise bad_line(block.file, number, f"the grade is past the limit of {HIGHEST_GRADE}")
-            yield number, fields, value
+            if (fields := line.split()) and not fields[0].startswith(b"#"):
+                yield number, fields
+
+
+def _rows(path: str, encoding: str, form: str, column: int) -> Iterator[tuple[int, list[bytes], float]]:
+    """For each line of this form: its number, its fields, and the one in `column` as a number."""
+    size = len(form.split())
+    for number, fields in _lines(path, encoding):
+        fits = len(fields) == size or (form == _RUN and len(fields) > size)  # trec_eval ignores what follows the tag
+        try:
+            value = float(fields[column]) if fits else math.nan
+        except ValueError:
+            value = math.nan
+        if math.isnan(value):
+            raise bad_line(streams.label(path), number, f"expected '{form}', found {b' '.join(fields).decode()!r:.60}")
+        if form == _QRELS and not (value.is_integer() and value < 2**31):
+            cause = f"the grade {fields[column].decode():.20} is no whole number below 2^31, as those of qrels are"
+            raise bad_line(streams.label(path), number, cause)
+        yield number, fields, value
 
 
 def _documents(path: str, encoding: str, form: str, column: int) -> Documents:
@@ -55,7 +62,10 @@ def _documents(path: str, encoding: str, form: str, column: int) -> Documents:
 
 
 def _of_run(path: str, qrels: Documents, encoding: str) -> Judged:
-    """As in trec_eval, ties fall by the documents' ids, the last first. As with its -c, every judged query counts."""
+    """As in trec_eval, ties fall by the documents' ids, the last first. As with its -c, every judged query counts.
+
+    Its gain is the grade itself, so each grade is replaced by the one that has this gain under 2^grade − 1.
+    """
     run, judged = _documents(path, encoding, _RUN, 4), Judged()
     if not run.keys() & qrels.keys():
         raise InputError(f"{streams.label(path)}: has none of the queries that are judged")
@@ -65,7 +75,8 @@ def _of_run(path: str, qrels: Documents, encoding: str) -> Judged:
         scores = run.get(query, {})
         rising = sorted(scores, key=lambda document: (scores[document], document))
         ranks = dict.fromkeys(grades, -math.inf) | {document: float(place) for place, document in enumerate(rising)}
-        judged.append((np.array([grades.get(document, 0.0) for document in ranks]), np.array([*ranks.values()])))
+        gains = np.maximum([grades.get(document, 0.0) for document in ranks], 0)
+        judged.append((np.log2(1 + gains), np.array([*ranks.values()])))
     return judged
 
 
@@ -83,11 +94,8 @@ def _of_scores(path: str, lists: ParsedLists, metric: Metric, encoding: str) -> 
 
 def _read(systems: Sequence[str], reference: str, metric: Metric, encoding: str) -> list[Judged]:
     with streams.rereadable(reference) as path:
-        first = next(
-            (line for block in blocks(path, encoding) for line in block.text.split(b"\n") if line.strip()), b""
-        )
-        fields = first.split()
-        if len(fields) == len(_QRELS.split()) and b":" not in fields[1] and not {b"{", b"#"} & {first[:1]}:
+        _, fields = next(_lines(path, encoding), (0, []))
+        if len(fields) == len(_QRELS.split()) and b":" not in fields[1] and not fields[0].startswith(b"{"):
             qrels = _documents(path, encoding, _QRELS, 3)
             return [_of_run(system, qrels, encoding) for system in systems]
         with closing(ParsedLists(None, keeps_places=True)) as lists:

@@ -10,15 +10,23 @@ from shards.errors import InputError, bad_line
 from shards.lines import Block, entries
 
 _START = re.compile(rb"\s*[-+]?[\d.][\d.eE+-]*[ \t]+(?:qid:\S|\d+:[-+.\d])")
-_LINE = re.compile(rb"\s*(\S+)(?:\s+qid:(\S+))?")
-_DOCUMENT = re.compile(rb"doc_?id\s*[=:]\s*(\S+)|^\s*(\S+)\s*$")
+# A # belongs to a query's id, as in qid:c#, unless it follows a number and no feature follows it, as in qid:7#D1.
+_LINE = re.compile(rb"\s*([^\s#]+)(?:\s+qid:(\d+(?=#(?!\S*\s+\d+:))|\S+))?")
+_DOCUMENT = re.compile(rb"doc[-_]?(?:id|no)\s*[=:]\s*(\S+)", re.IGNORECASE)
 
 
 def _query_file(path: str) -> str | None:
-    """`FILE.query`, where FILE lacks any suffix of compression, and the result may have one."""
+    """LightGBM's `FILE.query` or XGBoost's `FILE.group`. Either name may have a suffix of compression."""
     stem = Path(path).with_suffix("") if Path(path).suffix in compression.SUFFIXES else Path(path)
-    names = [f"{stem}.query{suffix}" for suffix in (Path(path).suffix, "", *compression.SUFFIXES)]
-    return next((name for name in [*names, f"{path}.query"] if Path(name).is_file()), None)
+    suffixes = (Path(path).suffix, "", *compression.SUFFIXES)
+    names = (f"{base}.{kind}{end}" for kind in ("query", "group") for base in (stem, path) for end in suffixes)
+    return next((name for name in names if Path(name).is_file()), None)
+
+
+def _document(comment: bytes) -> bytes | None:
+    """LETOR's `docid = D1`, or else the first word, as in RankLib's `7555 rambo`."""
+    named = _DOCUMENT.search(comment)
+    return named[1] if named else next(iter(comment.lstrip(b"#").split()), None)
 
 
 class SvmLight(Format):
@@ -60,13 +68,13 @@ class SvmLight(Format):
 
     def read(self, block: Block, sink: Sink) -> None:
         for number, line in block.numbered():
-            line, _, comment = line.partition(b"#")
             if not (match := _LINE.match(line)):
                 continue
             sentence = sink.number(self._query(match[2], block.file, number))
-            if comment and sink.documents is not None and (document := _DOCUMENT.search(comment)):
-                sink.name_next(document[1] or document[2])
-            sink.parser.add_indexed(block.file, number, sentence, match[1], line[match.end() :])
+            features, _, comment = line[match.end() :].partition(b"#")
+            if sink.documents is not None:
+                sink.name_next(_document(comment))
+            sink.parser.add_indexed(block.file, number, sentence, match[1], features)
         sink.first_without_text = self._first
 
     def finish(self, sink: Sink) -> None:

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import math
 import random
 
 import pytest
@@ -10,6 +11,9 @@ from inline import tune_inline
 
 import mixing
 import pipeline
+from pipeline.config.settings import Conf
+from pipeline.lists.judged import score_rankings
+from pipeline.lists.rerank import rerank
 
 
 def queries(seed, count=30):
@@ -59,7 +63,7 @@ def test_dev_and_test_are_what_score_gives_for_every_output():
     assert 0.9 < best <= 1 and history()[-1]["train"] == pytest.approx(best, abs=0.1)
     write("scores", run("shardtune rerank -w work/weights.final.gz dev").stdout)
     write("run", run("shardtune rerank -w work/weights.final.gz dev --format trec").stdout)
-    write("qrels", "".join(f"q-{query} 0 D{n} {grade}\n" for n, (grade, query, _) in enumerate(rows)))
+    write("qrels", "".join(f"q-{query} 0 D{n} {2**grade - 1}\n" for n, (grade, query, _) in enumerate(rows)))
     assert score("scores -r dev -m ndcg") == score("run -r qrels -m ndcg") == pytest.approx(best, abs=1e-6)
     assert final()
 
@@ -124,3 +128,57 @@ def test_a_number_of_any_size_is_an_id_but_one_id_has_one_form():
     assert run(rerank, given="4000000000 ||| a ||| f=1 ||| 0\n7 ||| b ||| f=1 ||| 0\n").stdout == "a\nb\n"
     refused(rerank, "line 2: the candidate has no text", given='{"id": 0, "text": "a"}\n{"id": 0, "features": {}}\n')
     refused(rerank, 'both 0 and "0"', given='{"id": 0, "text": "a"}\n{"id": "0", "text": "b"}\n')
+
+
+def ranked(lines, form="trec"):
+    weights = write("weights", "1 1\n")
+    return b"".join(
+        rerank(write("lists", lines), weights, Conf(), source=None, form=form, top=None, device="cpu")
+    ).decode()
+
+
+@pytest.mark.parametrize(
+    ("line", "query", "document", "value"),
+    [
+        ("1 qid:c#-tutorial 1:5 # D1", "c#-tutorial", "D1", 5),
+        ("1 qid:7#2 1:5#D1", "7#2", "D1", 5),
+        ("1 qid:7#D1", "7", "D1", 0),
+        ("1 qid:c# # D1", "c#", "D1", 0),
+        ("4\tqid:1\t1:5 # 7555\trambo", "1", "7555", 5),
+        ("0 qid:1 1:5 #docid = GX0-1 inc = 1 prob = 0.2", "1", "GX0-1", 5),
+        ("0 qid:1 1:5 # rambo DocNo:D1", "1", "D1", 5),
+    ],
+)
+def test_a_line_names_its_query_and_its_document(line, query, document, value):
+    assert ranked(f"# a header\n{line}\n0 qid:z 1:1 # D\n").startswith(f"{query} Q0 {document} 1 {value}.0 shardtune\n")
+
+
+def test_xgboosts_file_of_groups_names_the_queries():
+    write("lists.group", "1\n1\n")
+    assert [line[0] for line in ranked("1 1:1\n0 1:2\n").splitlines()] == ["0", "1"]
+
+
+def scored(run_lines, qrels, name="map"):
+    return score_rankings(write("run", run_lines), [write("qrels", qrels)], [name], None, Conf())
+
+
+def test_runs_and_qrels_are_read_as_trec_eval_reads_them():
+    lines = "# bm25, default settings\nq1 Q0 d3 1 inf mine with feedback\n\nq1 Q0 d2 2 1.5 mine\nq2 Q0 d1 1 0.5 mine\n"
+    qrels = "# judged in spring\nq1 0 d2 1\nq1 0 d3 -2\n# judging round 2\nq2 0 d1 1\n"
+    assert scored(lines, qrels) == "MAP = 0.750000 (2 queries)"
+    wanted = (1 + 500 / math.log2(3)) / (500 + 1 / math.log2(3))
+    assert scored(lines, "q1 0 d2 500\nq1 0 d3 1\n", "ndcg") == f"NDCG@10 = {wanted:.6f} (1 queries)"
+
+
+@pytest.mark.parametrize(
+    ("lines", "qrels", "message"),
+    [
+        ("q Q0 d 1 1 t\n", "q 0 d 0.5\n", "qrels, line 1: the grade 0.5 is no whole number"),
+        ("q Q0 d 1 1 t\n", "q 0 d 1\nq 0 e 1 more\n", "qrels, line 2: expected"),
+        ("#\nq Q0 d 1 nan t\n", "q 0 d 1\n", "run, line 2: expected"),
+        ("q Q0 d 1 1 t\nq Q0 d 2 0 t\n", "q 0 d 1\n", "run, line 2: the document 'd' comes a second time"),
+    ],
+)
+def test_broken_runs_and_qrels_are_refused(lines, qrels, message):
+    with pytest.raises(pipeline.InputError, match=message):
+        scored(lines, qrels)

@@ -14,6 +14,7 @@ from pipeline.config.settings import Conf
 from pipeline.lists.judged import score_rankings
 from pipeline.metrics import make_metric
 from pipeline.metrics.corpus import score_files
+from shards.errors import InputError
 
 
 def of_lists(name, grades, scores, starts=None):
@@ -59,26 +60,44 @@ def test_ties_count_as_the_mean_over_all_their_orders(name):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_measures_of_a_run_are_trec_evals(seed):
-    """The run has ties and unjudged documents, and misses some. trec_eval takes a grade as the gain itself."""
+    """The run has ties and unjudged documents, and misses some. Grades go from -1 to 3."""
     pick, documents = random.Random(seed), [f"d{number}" for number in range(14)]
-    qrels = {f"q{n}": {each: pick.randrange(1 + n % 4) for each in pick.sample(documents, 9)} for n in range(20)}
+    qrels = {
+        f"q{n}": {each: pick.randrange(-(n % 2), 1 + n % 4) for each in pick.sample(documents, 9)} for n in range(20)
+    }
     run = {query: {each: pick.randrange(4) / 2 for each in pick.sample(documents, 12)} for query in [*qrels][1:]}
     write("qrels", "".join(f"{q} 0 {d} {grade}\n" for q, own in qrels.items() for d, grade in own.items()))
     write("run", "".join(f"{q} Q0 {d} 0 {score} tag\n" for q, own in run.items() for d, score in own.items()))
-    gains = {query: {each: 2**grade - 1 for each, grade in own.items()} for query, own in qrels.items()}
     for ours, theirs in {"ndcg": "ndcg_cut_10", "map": "map", "map@5": "map_cut_5", "mrr": "recip_rank"}.items():
-        wanted = sum(own[theirs] for own in pytrec_eval.RelevanceEvaluator(gains, {theirs}).evaluate(run).values())
+        wanted = sum(own[theirs] for own in pytrec_eval.RelevanceEvaluator(qrels, {theirs}).evaluate(run).values())
         printed = score_rankings("run", ["qrels"], [ours], None, Conf())
         assert float(printed.split()[2]) == pytest.approx(wanted / len(qrels), abs=1e-6)
 
 
-@pytest.mark.parametrize("name", ["ndcg@3", "map", "mrr"])
-def test_a_measure_is_exact_along_a_line(name):
-    pick, starts = np.random.RandomState(2), np.array([0, 1, 7, 15, 24])
-    grades, scores, slopes = pick.randint(0, 3, 24), pick.randint(0, 9, 24) * 1.0, pick.randint(-2, 3, 24) * 1.0
-    statistics = np.column_stack([grades, np.ones(24)])
-    steps, sums = make_metric(Conf(score=name)).along_line(statistics, starts, scores, slopes, -5, 5)
+@pytest.mark.parametrize("name", ["ndcg@1", "ndcg@3", "ndcg@500", "map", "map@4", "mrr", "mrr@2"])
+@pytest.mark.parametrize("whole", [True, False])
+def test_a_measure_is_exact_along_a_line(name, whole):
+    """With whole numbers, many candidates are tied, or meet at one step."""
+    pick, starts = np.random.RandomState(2), np.array([0, 1, 7, 15, 24, 150])
+    grades, scores, slopes = pick.randint(-1, 3, 150), pick.uniform(0, 9, 150), pick.uniform(-2, 3, 150)
+    scores, slopes = (scores.round(), slopes.round()) if whole else (scores, slopes)
+    statistics, metric = np.column_stack([grades, np.ones(150)]), make_metric(Conf(score=name))
+    for low, high in ((-5, 5), (0, 2), (-np.inf, np.inf)):
+        steps, sums = metric.along_line(statistics, starts, scores, slopes, low, high)
+        assert np.abs(np.diff(sums[:, 0])).min(initial=1) > 1e-10
+        for step in pick.uniform(max(low, -20), min(high, 20), 60):
+            wanted = of_lists(name, grades, scores + step * slopes, starts).sum()
+            assert sums[steps.searchsorted(step), 0] == pytest.approx(wanted, abs=1e-9)
     assert len(set(sums[:, 0])) > 2
-    for step in pick.uniform(-5, 5, 200):
-        wanted = of_lists(name, grades, scores + step * slopes, starts).sum()
-        assert sums[steps.searchsorted(step), 0] == pytest.approx(wanted)
+
+
+def test_a_line_through_the_longest_list_is_exact_or_refused():
+    pick, starts = np.random.RandomState(3), np.array([0, 100_000])
+    grades, scores, slopes = pick.randint(0, 3, 100_000), pick.rand(100_000), pick.rand(100_000)
+    line = (np.column_stack([grades, np.ones(100_000)]), starts, scores, slopes, -3, 3)
+    for name in ("ndcg", "mrr"):
+        steps, sums = make_metric(Conf(score=name)).along_line(*line)
+        for step in (-2, -0.5, 1):
+            assert sums[steps.searchsorted(step), 0] == pytest.approx(of_lists(name, grades, scores + step * slopes)[0])
+    with pytest.raises(InputError, match=r"too many relevant documents .* map@100"):
+        make_metric(Conf(score="map")).along_line(*line)
