@@ -1,12 +1,14 @@
 """The compression formats: each one's suffixes, its first bytes, and how it is inflated and deflated."""
 
 import bz2
+import io
 import lzma
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Protocol, cast
+from functools import partial
+from typing import Any, NamedTuple
 
-from isal import igzip_lib, isal_zlib
+from isal import isal_zlib
 
 from shards.errors import InputError
 
@@ -14,59 +16,58 @@ CHUNK = 1 << 17  # small enough to stay in the processor's cache between inflati
 
 MAGIC_SIZE = 10  # the most bytes that it takes to recognise a format
 
-_CORRUPT = cast(tuple[type[Exception], ...], (OSError, EOFError, lzma.LZMAError, igzip_lib.IsalError))
+
+class _Packed(io.RawIOBase):
+    """Pieces as a file. A pipe cannot be opened again once its first bytes have shown its format."""
+
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self._pieces, self._piece, self.has_ended = pieces, io.BytesIO(), False
+
+    def readinto(self, buffer: Any) -> int:
+        if not (size := self._piece.readinto(buffer)):
+            self._piece = io.BytesIO(next(self._pieces, b""))
+            size = self._piece.readinto(buffer)
+        self.has_ended = not size
+        return size
 
 
-class _Inflater(Protocol):
-    """Decompresses one member of a file, as `bz2.BZ2Decompressor` does."""
-
-    @property
-    def eof(self) -> bool: ...
-    @property
-    def needs_input(self) -> bool: ...
-    @property
-    def unused_data(self) -> bytes: ...
-    def decompress(self, data: bytes, max_length: int, /) -> bytes: ...
+def _opened(opener: Callable[[Any], Any], pieces: Iterator[bytes]) -> Iterator[bytes]:
+    with opener(packed := _Packed(pieces)) as file:
+        yield from iter(lambda: file.read(CHUNK), b"")
+    if not packed.has_ended:  # bz2 and lzma stop in silence at a member whose start is damaged
+        raise OSError("a later part cannot be read")
 
 
-class _Deflater(Protocol):
-    """Compresses one member of a file, as `bz2.BZ2Compressor` does."""
+def _gunzip(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    from isal import igzip
 
-    def compress(self, data: bytes, /) -> bytes: ...
-    def flush(self) -> bytes: ...
+    return _opened(igzip.open, pieces)
 
 
-class _ZstdInflater:
-    """One zstd frame. The library cannot limit its output, so it is fed in small pieces."""
+def _unzstd(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Frame by frame, as `zstandard.open` accepts a cut file. Small steps bound the size of the output."""
+    import zstandard
 
-    def __init__(self) -> None:
-        import zstandard
-
-        self._frame = zstandard.ZstdDecompressor(max_window_size=1 << 31).decompressobj()
-        self._error = zstandard.ZstdError
-        self._input = memoryview(b"")
-        self.eof = False
-        self.needs_input = True
-        self.unused_data = b""
-
-    def decompress(self, data: bytes, max_length: int) -> bytes:
-        if data:
-            self._input = memoryview(data)
-        output = bytearray()
-        while self._input and len(output) < max_length and not self._frame.eof:
+    new_frame = zstandard.ZstdDecompressor(max_window_size=1 << 31).decompressobj
+    frame, output = new_frame(), bytearray()
+    for data in (piece[start : start + 256] for piece in pieces for start in range(0, len(piece), 256)):
+        while data:
+            frame = new_frame() if frame.eof else frame
             try:
-                output += self._frame.decompress(self._input[:256])
-            except self._error as error:
+                output += frame.decompress(data)
+            except zstandard.ZstdError as error:
                 raise OSError(error) from None
-            self._input = self._input[256:]
-        self.eof = self._frame.eof
-        self.needs_input = not self._input
-        if self.eof:
-            self.unused_data = self._frame.unused_data + self._input
-        return bytes(output)
+            data = frame.unused_data
+        if len(output) >= CHUNK:
+            yield bytes(output)
+            output.clear()
+    if not frame.eof:
+        raise EOFError
+    if output:
+        yield bytes(output)
 
 
-def _zstd_deflater() -> _Deflater:
+def _zstd_deflater() -> Any:
     import zstandard
 
     return zstandard.ZstdCompressor(write_checksum=True).compressobj()
@@ -79,29 +80,15 @@ class Codec(NamedTuple):
     suffixes: tuple[str, ...]
     start: bytes  # how its own program begins a file
     magic: bytes  # a regular expression for the first bytes
-    inflater: Callable[[], _Inflater]
-    deflater: Callable[[], _Deflater]
+    inflater: Callable[[Iterator[bytes]], Iterator[bytes]]
+    deflater: Callable[[], Any]  # makes an object like `bz2.BZ2Compressor`
 
 
 _CODECS = (
-    Codec(
-        "gzip",
-        (".gz",),
-        b"\x1f\x8b",
-        rb"\x1f\x8b",
-        lambda: igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP),
-        lambda: isal_zlib.compressobj(1, wbits=31),
-    ),
-    Codec(
-        "zstd",
-        (".zst", ".zstd"),
-        b"\x28\xb5\x2f\xfd",
-        rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
-        _ZstdInflater,
-        _zstd_deflater,
-    ),
-    Codec("bz2", (".bz2",), b"BZh", rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", bz2.BZ2Decompressor, bz2.BZ2Compressor),
-    Codec("xz", (".xz",), b"\xfd7zXZ", rb"\xfd7zXZ", lzma.LZMADecompressor, lzma.LZMACompressor),
+    Codec("gzip", (".gz",), b"\x1f\x8b", rb"\x1f\x8b", _gunzip, lambda: isal_zlib.compressobj(1, wbits=31)),
+    Codec("zstd", (".zst", ".zstd"), b"(\xb5/\xfd", rb"\(\xb5/\xfd|[P-_]\*M\x18", _unzstd, _zstd_deflater),
+    Codec("bz2", (".bz2",), b"BZh", rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", partial(_opened, bz2.open), bz2.BZ2Compressor),
+    Codec("xz", (".xz",), b"\xfd7zXZ", rb"\xfd7zXZ", partial(_opened, lzma.open), lzma.LZMACompressor),
 )
 
 
@@ -125,23 +112,9 @@ def is_stump(codec: Codec, content: bytes) -> bool:
 
 def inflate(codec: Codec, packed: Iterator[bytes], name: str) -> Iterator[bytes]:
     """The content of all members of a file, in pieces that are never empty. `name` is for messages."""
-    data = b""
-    while data := data or next(packed, b""):
-        data = data.lstrip(b"\0")  # padding between or after members
-        if not data:
-            continue
-        member = codec.inflater()
-        while not member.eof:
-            if member.needs_input and not data:
-                data = next(packed, b"")
-            is_starved = member.needs_input and not data
-            try:
-                chunk = member.decompress(data, CHUNK)
-            except _CORRUPT as error:
-                raise InputError(f"{name}: the {codec.name} data is corrupt ({error}); copy it again") from None
-            data = b""
-            if chunk:
-                yield chunk
-            elif is_starved and not member.eof:
-                raise InputError(f"{name}: the {codec.name} data is truncated; copy it again")
-        data = member.unused_data
+    try:
+        yield from codec.inflater(packed)
+    except EOFError:
+        raise InputError(f"{name}: the {codec.name} data is truncated; copy it again") from None
+    except (OSError, lzma.LZMAError, isal_zlib.error) as error:
+        raise InputError(f"{name}: the {codec.name} data is corrupt ({error}); copy it again") from None

@@ -14,10 +14,10 @@ MAX_LINE = _native.MAX_LINE
 
 # The mark of UTF-32 begins like that of UTF-16, so it comes first.
 _MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
     (codecs.BOM_UTF8, UTF8),
 )
 
@@ -34,31 +34,30 @@ class Block(NamedTuple):
         return enumerate(self.text.split(b"\n")[:-1], self.line)
 
 
-def _as_utf8(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
-    """Recode from `encoding`, or from the one that a byte order mark names.
+def _refuse_bytes(file: str, line: int, encoding: str = "UTF-8") -> None:
+    raise bad_line(file, line, f"bytes that are not {encoding}; convert the file, or name its encoding with --encoding")
 
-    Bytes that do not decode come out as invalid UTF-8, so that one check in `blocks` finds their line.
-    """
+
+def _as_utf8(chunks: Iterator[bytes], encoding: str, file: str) -> Iterator[bytes]:
+    """Recode from `encoding`, or from the one that a byte order mark names."""
     head = streams.first_bytes(chunks, len(codecs.BOM_UTF32))
     encoding = next((name for mark, name in _MARKS if head.startswith(mark)), encoding)
+    chunks, line = itertools.chain([head], chunks), 1
     try:
         "".encode(encoding).decode(encoding)
     except (LookupError, TypeError, ValueError):
         raise InputError(f"unknown encoding '{encoding}'; try a name such as latin-1 or cp1252") from None
     if codecs.lookup(encoding).name == UTF8:
-        yield head
         yield from chunks
         return
-    decoder = codecs.getincrementaldecoder(encoding)("shardtune.mark")
-    for chunk in itertools.chain([head], chunks, [b""]):
-        try:
-            yield decoder.decode(chunk, final=not chunk).encode(errors="surrogatepass")
-        except UnicodeError:  # UTF-16 without its mark
-            yield b"\xff"
-
-
-# Puts a lone surrogate, which UTF-8 does not allow, in the place of bytes that do not decode.
-codecs.register_error("shardtune.mark", lambda error: ("\ud800", getattr(error, "end", 0)))
+    try:
+        for text in codecs.iterdecode(chunks, encoding):
+            yield text.encode(errors="surrogatepass")
+            line += text.count("\n")
+    except UnicodeDecodeError as error:
+        _refuse_bytes(file, line + error.object[: error.start].decode(encoding, "replace").count("\n"), encoding)
+    except UnicodeError:  # UTF-16 without its mark
+        _refuse_bytes(file, line, encoding)
 
 
 def _with_line_feeds(chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -91,23 +90,22 @@ def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
         yield rest + b"\n"
 
 
-def _refuse_bytes(file: str, line: int) -> None:
-    raise bad_line(file, line, "bytes that are not UTF-8; convert the file, or name its encoding with --encoding")
-
-
 def blocks(
     path: StrPath, encoding: str = UTF8, on_invalid: Callable[[str, int], None] = _refuse_bytes
 ) -> Iterator[Block]:
     """A text file in blocks of checked lines. `on_invalid` is told the file and line of a block's first bad byte."""
     file, line = printable(streams.label(path)), 1
-    for text in _whole_lines(_with_line_feeds(_as_utf8(streams.chunks(path), encoding))):
+    for text in _whole_lines(_with_line_feeds(_as_utf8(streams.chunks(path), encoding, file))):
         if b"\r" in text:
             text = text.replace(b"\r\n", b"\n")
-        if b"\xef" in text:  # joined files have a byte order mark where each began
-            text = text.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
         count = _native.check_lines(text, file, line)
-        if (valid := _native.valid_utf8_prefix(text)) < len(text):
-            on_invalid(file, line + text.count(b"\n", 0, valid))
+        try:
+            may_have_marks = not text.isascii() and "\ufeff" in text.decode()
+        except UnicodeDecodeError as error:
+            on_invalid(file, line + text.count(b"\n", 0, error.start))
+            may_have_marks = True
+        if may_have_marks:  # joined files have a byte order mark where each began
+            text = text.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
         yield Block(text, file, line)
         line += count
 

@@ -8,7 +8,6 @@ PYBIND11_MODULE(_native, module) {
   translate_bad_input();
   module.attr("MAX_LINE") = kMaxLine;
   module.def("check_lines", &check_lines, WithoutGil());
-  module.def("valid_utf8_prefix", &valid_utf8_prefix, WithoutGil());
   module.def("gather", [](int descriptor, Array<int64_t> offsets, Array<int32_t> sizes) {
     return to_bytes(without_gil([&] { return gather(descriptor, view(offsets), view(sizes)); }));
   });

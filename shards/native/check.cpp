@@ -5,28 +5,6 @@
 namespace shardtune {
 namespace {
 
-constexpr uint64_t kHighBits = eight_times(0x80);
-
-// The length of the character of several bytes at the start of `text`, or 0 if it is malformed.
-size_t wide_character(Text text) {
-  unsigned char lead = text[0];
-  size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
-  uint32_t code = lead & (0x7f >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if (!is_continuation(text[i])) return 0;
-    code = code << 6 | (text[i] & 0x3f);
-  }
-  bool overlong = code < (length == 4 ? 0x10000u : length == 3 ? 0x800u : 0x80u);
-  bool is_surrogate = code >= 0xd800 && code < 0xe000;
-  return overlong || is_surrogate || code > 0x10ffff ? 0 : length;
-}
-
-bool is_ascii_32(const char* bytes) {
-  return !((eight_bytes(bytes) | eight_bytes(bytes + 8) | eight_bytes(bytes + 16) | eight_bytes(bytes + 24)) &
-           kHighBits);
-}
-
 // Works in pieces whose counts fit into a byte, so that the compiler can count many bytes at once.
 int64_t count_line_ends(Text text) {
   constexpr size_t kPiece = 224;
@@ -40,20 +18,6 @@ int64_t count_line_ends(Text text) {
 }
 
 }  // namespace
-
-size_t valid_utf8_prefix(Text text) {
-  size_t at = 0;
-  while (at < text.size()) {
-    while (at + 32 < text.size() && is_ascii_32(text.data() + at)) at += 32;
-    while (at + 8 < text.size() && !(eight_bytes(text.data() + at) & kHighBits)) at += 8;
-    while (at < text.size() && !(text[at] & 0x80)) ++at;
-    if (at == text.size()) break;
-    size_t length = wide_character(text.substr(at));
-    if (!length) break;
-    at += length;
-  }
-  return at;
-}
 
 int64_t check_lines(Text text, const std::string& file, int64_t first) {
   if (text.empty()) return 0;

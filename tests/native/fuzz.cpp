@@ -1,13 +1,14 @@
 // Feeds any bytes to each C++ reader, and uses what it accepts. The first byte chooses the reader.
 // With clang's -fsanitize=fuzzer and -DLIBFUZZER this is a coverage-guided target; otherwise `main` mutates seeds.
+#include <clocale>
 #include <cstdio>
 #include <cstdlib>
 #include <random>
 
 #include "mixing/native/weight_text.h"
-#include "pipeline/lm/native/arpa.h"
 #include "pipeline/lists/native/list_parser.h"
 #include "pipeline/lists/native/text_features.h"
+#include "pipeline/lm/native/arpa.h"
 #include "pipeline/translation/decoder/native/decoder.h"
 #include "pipeline/translation/decoder/native/grammar_text.h"
 #include "pipeline/translation/model/native/aligner.h"
@@ -156,7 +157,9 @@ void model(Text text, std::optional<Text> links, Text damage = "") {
 bool feed(size_t reader, Text text) {
   try {
     check_lines(text, "", 1);
-    if (valid_utf8_prefix(text) < text.size()) return false;
+    static const bool has_utf8 = std::setlocale(LC_CTYPE, "C.UTF-8");
+    require(has_utf8);
+    if (std::mbstowcs(nullptr, std::string(text).c_str(), 0) == size_t(-1)) return false;  // as Python's reader does
     void (*const readers[])(Text) = {weights,
                                      grammar,
                                      arpa,

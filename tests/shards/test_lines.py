@@ -57,6 +57,25 @@ def test_truncated_or_corrupt_data_is_never_a_shorter_text(suffix):
             list(lines(write(f"file.{suffix}", broken)))
 
 
+@pytest.mark.parametrize("suffix", PACKERS)
+def test_a_later_member_with_a_damaged_start_is_never_passed_over(suffix):
+    member = PACKERS[suffix](TEXT.encode())
+    with pytest.raises(InputError, match=r"file.*(truncated|corrupt)"):
+        read(member + b"\1" + member[1:])
+
+
+@pytest.mark.parametrize("suffix", PACKERS)
+def test_compressed_data_of_several_chunks_reads_back(suffix):
+    data = random.Random(0).randbytes(2 * streams.CHUNK)
+    assert b"".join(streams.chunks(write("file", PACKERS[suffix](data) * 2))) == data * 2
+
+
+@pytest.mark.parametrize(("encoding", "bad"), [("utf-16-be", b"\xd8\0\0a"), ("cp1252", b"\x81"), ("utf-8", b"\xff")])
+def test_a_bad_byte_beyond_the_first_chunk_is_refused_with_its_line(encoding, bad):
+    with pytest.raises(InputError, match="file, line 40001: bytes that are not"):
+        read("groß\n".encode(encoding) * 40000 + bad, encoding)
+
+
 def test_a_wrong_suffix_does_not_make_short_text_a_truncated_archive():
     assert list(lines(write("file.gz", "a 1"))) == [b"a 1"]
     assert read("") == []
