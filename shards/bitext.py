@@ -16,6 +16,11 @@ from shards.sides import has_separator, sentence_lines
 log = logging.getLogger("shardtune")
 
 NO_LIMIT = 1 << 30  # as a max_length
+EVERY_LINE = (
+    0  # as a max_length, for held-out text: no line is skipped, not even one that is blank or has an empty side
+)
+
+_BLANK = b"||| \n"  # such a line, as it is kept
 
 ReadLines = Callable[[str, str], Iterator[bytes]]  # takes a path and an encoding
 
@@ -38,29 +43,34 @@ class JoinedBlock(Block):
     """Lines whose separators we have put in ourselves, so that any other bars in them belong to words."""
 
 
-def warn_of_stray_tabs(by_columns: dict[int, tuple[int, int]], name: str) -> None:
-    """The number of references may vary. But if most lines agree, the others more likely have a tab too many or few."""
-    if len(by_columns) < 2:
-        return
-    usual = max(by_columns, key=lambda columns: by_columns[columns][0])
-    counts, firsts = zip(*(lines for columns, lines in by_columns.items() if columns != usual), strict=True)
-    if sum(counts) < by_columns[usual][0]:
-        message = "%s: %d line(s) do not have the usual %d columns, as if by a stray tab; the first is line %d"
-        log.warning(message, name, sum(counts), usual, min(firsts))
+def refuse_stray_tabs(by_columns: dict[int, tuple[int, int]], name: str) -> None:
+    """The number of references may vary. But if most lines agree, a further column may come from a stray tab."""
+    total = sum(count for count, _ in by_columns.values())
+    usual = next((columns for columns, (count, _) in by_columns.items() if 2 * count > total), None)
+    if usual and (firsts := [first for columns, (_, first) in by_columns.items() if columns > usual]):
+        cure = "remove the stray tab, or separate with ' ||| ' if the number of references varies"
+        raise bad_line(name, min(firsts), f"has more than the usual {usual} columns; {cure}")
 
 
-def add_bitext(corpus: Corpus, text: Iterable[Block], name: str, max_length: int, needs_source: bool) -> None:
-    """Add one bitext, and report the lines that it skips."""
+def add_bitext(
+    corpus: Corpus, text: Iterable[Block], name: str, max_length: int, needs_source: bool, at_least: int = 0
+) -> None:
+    """Add one bitext, and report the lines that it skips.
+
+    Blank lines at its end are no sentences, except that `EVERY_LINE` keeps those among the first `at_least`.
+    """
     cleaner = _native.BitextCleaner(max_length, needs_source)
     before = len(corpus)
     for block in text:
         corpus.append(*cleaner.clean(*block, isinstance(block, JoinedBlock)))
+    if max_length == EVERY_LINE and len(ids := np.arange(cleaner.lines_used, min(at_least, cleaner.lines_read))):
+        corpus.append(_BLANK * len(ids), ids, np.full(len(ids), len(_BLANK), np.int32), np.zeros(len(ids), np.int32))
     corpus.end_part(cleaner.lines_used, cleaner.lines_read)
     reasons = ("blank", "with an empty side", f"of more than max_length={max_length} words")
     for reason, (count, first) in zip(reasons, cleaner.skipped(), strict=True):
         if count:
             log.warning("%s: skipped %d line(s) %s; the first is line %d", name, count, reason, first)
-    warn_of_stray_tabs(cleaner.tab_columns(), name)
+    refuse_stray_tabs(cleaner.tab_columns(), name)
     if len(corpus) == before:
         raise InputError(f"{name}: no usable line; expected lines of the form 'source ||| reference'")
 

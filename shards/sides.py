@@ -3,15 +3,12 @@
 The first line that is not blank decides, so that a pipe can be answered line by line.
 """
 
-import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from shards import streams
-from shards.errors import bad_line
+from shards.errors import InputError, bad_line
 from shards.lines import UTF8, lines
-
-log = logging.getLogger("shardtune")
 
 _SEPARATOR = re.compile(rb"(?:^|\s)\|\|\|(?:\s|$)")
 
@@ -21,38 +18,41 @@ def has_separator(line: bytes) -> bool:
     return b"|||" in line and _SEPARATOR.search(line) is not None
 
 
-def _classified(path: str, encoding: str) -> Iterator[tuple[int, bytes, bool]]:
+def _classified(text: Iterable[bytes], file: str) -> Iterator[tuple[int, bytes, bool]]:
     """Each line, with its number before it and whether the file is a bitext after it."""
-    file = streams.label(path)
-    is_bitext = None
-    # Plain text may hold tabs and bars too. So these forms of a bitext only get a warning, if all lines have them.
-    other_forms = {b"\t": "a tab", b"|||": "'|||'"}
-    for number, line in enumerate(lines(path, encoding), 1):
-        if is_bitext is None and line.strip():
-            is_bitext = has_separator(line)
-        if other_forms and line.strip():
-            other_forms = {mark: name for mark, name in other_forms.items() if mark in line.strip()}
+    is_bitext, filled, has_spaces = None, 0, False
+    columns = dict[bytes, int]()  # plain text may hold tabs and bars too, but not equally many in every line
+    for number, line in enumerate(text, 1):
+        if words := line.strip():
+            if is_bitext is None:
+                is_bitext = has_separator(line)
+                columns = {mark: words.count(mark) for mark in (b"\t", b"|||") if mark in words and not is_bitext}
+            if columns:
+                columns = {mark: count for mark, count in columns.items() if words.count(mark) == count}
+                filled, has_spaces = filled + 1, has_spaces or b" " in words
         yield number, line, bool(is_bitext)
-    if is_bitext is False and other_forms:
-        message = "%s: every line has %s, as in a bitext, but all of it was taken as one sentence; cut out one side"
-        log.warning(message, file, next(iter(other_forms.values())))
+    if columns and filled > 1 and has_spaces:
+        mark = "tabs" if b"\t" in columns else "'|||'"
+        raise InputError(f"{file}: its lines have columns with {mark} between them, like a bitext; cut out one side")
+
+
+def checked_sentences(text: Iterable[bytes], file: str) -> Iterator[bytes]:
+    """Lines of plain text, blank ones included. A bitext is refused, as nothing says which side is meant."""
+    for number, line, is_bitext in _classified(text, file):
+        if is_bitext:
+            cause = "has '|||' like a bitext or an n-best list, but plain sentences are expected"
+            raise bad_line(file, number, f"{cause}; cut out the right field")
+        yield line
 
 
 def sentence_lines(path: str, encoding: str = UTF8) -> Iterator[bytes]:
-    """The lines of plain text, blank ones included. A bitext is refused, as nothing says which side is meant."""
-    for number, line, is_bitext in _classified(path, encoding):
-        if is_bitext:
-            cause = (
-                "has '|||' like a bitext or an n-best list, but plain sentences are expected; cut out the right field"
-            )
-            raise bad_line(streams.label(path), number, cause)
-        yield line
+    return checked_sentences(lines(path, encoding), streams.label(path))
 
 
 def source_lines(path: str, encoding: str = UTF8) -> Iterator[bytes]:
     """The lines of plain text, or the sources of a bitext. Blank lines are included."""
     file = streams.label(path)
-    for number, line, is_bitext in _classified(path, encoding):
+    for number, line, is_bitext in _classified(lines(path, encoding), file):
         separator = _SEPARATOR.search(line) if b"|||" in line else None
         if is_bitext and separator:
             yield line[: separator.start()]

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from pipeline.commands.rerank import ids_flag
 from pipeline.commands.subcommand import conf_of, flags_for
 from pipeline.config.options import Option
 
@@ -11,7 +12,7 @@ _OF_TEXT, _OF_RANKINGS = ("bleu", "chrf", "ter", "wer", "cer"), ("ndcg", "ndcg@K
 _METRIC = Option("", name="--metric", choices=_OF_TEXT + _OF_RANKINGS)
 
 
-@click.command(params=flags_for("lowercase", "tokenize", "subwords", "encoding"))
+@click.command(params=[*flags_for("lowercase", "tokenize", "subwords", "encoding"), ids_flag()])
 @click.argument("hypotheses")
 @click.argument("more_references", nargs=-1, metavar="")
 @click.option("-r", "--reference", "references", multiple=True, required=True, metavar="FILE...")
@@ -33,7 +34,7 @@ def score(
     against: str | None,
     **flags: Any,
 ) -> None:
-    """Score HYPOTHESES. Text is taken as tokenised, unless --tokenize is given.
+    """Score HYPOTHESES. For BLEU, raw text is tokenised as by sacrebleu.
 
     For ndcg, map and mrr, HYPOTHESES has a score for each candidate of the lists in -r, or is a TREC run for its qrels.
     """

@@ -59,6 +59,12 @@ class Census:
         """Whether every candidate has every feature."""
         return bool((self._counts[self._own()] == self._candidates).all())
 
+    def partial(self) -> dict[int, str]:
+        """The features that at least a tenth of the candidates have, but not all."""
+        own = self._own()
+        ids = own[(10 * self._counts[own] >= self._candidates) & (self._counts[own] < self._candidates)]
+        return dict(zip(ids.tolist(), self._spelled(ids), strict=True))
+
     def total_as_feature(self) -> tuple[str, float] | None:
         """The lists' only feature and the factor that makes it their total, if the total says nothing more."""
         if self.features != 1 or not self.uniform or not np.isfinite(self._products).all():

@@ -3,12 +3,42 @@
 import logging
 from collections.abc import Mapping
 
+import numpy as np
+
 from pipeline.lists.features import is_added
 from pipeline.lists.parsed import ParsedLists
 from pipeline.rows.kinds import OTHER, template
 from shards.errors import InputError
 
 log = logging.getLogger("shardtune")
+
+
+def check_complete(lists: ParsedLists, weights: Mapping[str, float] | None = None) -> None:
+    """Refuse lists in which some candidates lack a log probability, as 0 would be the best that there is.
+
+    A log probability is a common feature whose values vary and are all negative. Decoders leave out true zeros, so in
+    their lists it must also keep away from 0. With `weights`, only the features that have one matter.
+    """
+    names, bound = lists.census.partial(), 0 if lists.by_hand else -1
+    suspects = {id: name for id, name in names.items() if not lists.score and (weights is None or weights.get(name))}
+    seen, lacking = {id: set[float]() for id in suspects}, dict[int, int]()
+    for sentence in lists.sentences():
+        if not (suspects and (listed := lists.get(sentence))):
+            continue
+        for id in list(suspects):
+            values = listed.features.values[listed.features.ids == id]
+            if (values >= bound).any():
+                del suspects[id]
+            elif len(values) < (
+                len(listed.totals) if lists.by_hand else np.count_nonzero(np.diff(listed.texts.starts))
+            ):
+                lacking.setdefault(id, sentence)
+            if len(seen[id]) < 2:
+                seen[id].update(values.tolist())
+    for id, name in suspects.items():
+        if id in lacking and len(seen[id]) > 1:
+            fault = f"a candidate of the id {lists.id_of(lacking[id]).decode()} lacks '{name}'"
+            raise InputError(f"{lists.file}: {fault}, so it would count as 0, above all others; give each its value")
 
 
 def check_fit(weights: Mapping[str, float], path: str, lists: ParsedLists, *, refuse_others: bool) -> None:

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import logging
 import math
 import re
 from collections.abc import Iterator
@@ -13,8 +12,6 @@ from pipeline.lists.svmlight import SvmLight
 from shards import streams
 from shards.errors import InputError, bad_line
 from shards.lines import Block, blocks
-
-log = logging.getLogger("shardtune")
 
 _MOST_LOG_BLOCKS = 16  # how far into a file we look for the first candidate
 
@@ -30,9 +27,21 @@ def _score(value: object, what: str) -> float:
     return -math.inf if value == -math.inf else _number(value, what)
 
 
+def _whole(value: object) -> object:
+    """A table with a missing value writes its ids as floats."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+
+
+def _document(value: object) -> bytes | None:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return None
+    if type(value := _whole(value)) not in (str, int):
+        raise InputError(f"the doc is {value!r:.40}, neither a string nor a whole number; write it as a string")
+    return str(value).encode()
+
+
 def _sentence_id(value: object, sink: Sink) -> int:
-    if isinstance(value, float) and value.is_integer():  # as a table with a missing value writes its ids
-        value = int(value)
+    value = _whole(value)
     if isinstance(value, bool) or not (isinstance(value, str) or (isinstance(value, int) and value >= 0)):
         raise InputError(f"the id is {value!r:.40}, neither a string nor a whole number from 0")
     return value if isinstance(value, int) and value < FIRST_NAMED else sink.number(str(value).encode())
@@ -119,8 +128,12 @@ class JsonLines(Format):
 
     writers = "Sockeye, JSON lines"
 
-    _sentences = 0  # of Sockeye, whose lines come in order
-    _has_warned = False
+    _KEYS = frozenset({"id", "text", "features", "doc", "total", "score", GOLD, "rank", "index"})
+
+    def __init__(self, path: str, encoding: str) -> None:
+        super().__init__(path, encoding)
+        self._sentences = 0  # of Sockeye, whose lines come in order
+        self._others = dict[tuple[int, str], object]()  # by sentence and key, the first value of a key that is not ours
 
     @staticmethod
     def recognises(first_line: bytes, text: bytes) -> bool:
@@ -149,10 +162,10 @@ class JsonLines(Format):
         features = record.get("features", {})
         if "id" not in record or not record.keys() & {"text", "features"} or not isinstance(features, dict):
             raise InputError('expected {"id": 0, "text": "...", "features": {...}}, or Sockeye\'s "translations"')
-        if "features" not in record and not self._has_warned:
-            self._warn_of_unused_numbers(record)
         sentence, words = _sentence_id(record["id"], sink), self._words(record.get("text", ""))
-        sink.name_next(str(record["doc"]).encode() if "doc" in record else None)
+        self.by_hand = True
+        self._refuse_stray_features(record, sentence)
+        sink.name_next(_document(record.get("doc")))
         key = "total" if "total" in record else "score"
         total = _score(record[key], f"the {key}") if key in record else math.nan
         # Without a total, a candidate's only feature is its score.
@@ -163,11 +176,13 @@ class JsonLines(Format):
         checked = {name: _number(value, f"the value of '{name}'") for name, value in features.items()}
         return [Candidate(sentence, words, checked, total)]
 
-    def _warn_of_unused_numbers(self, record: dict[str, Any]) -> None:
-        for key, value in record.items():
-            if key not in ("id", "doc", "total", "score", GOLD) and isinstance(value, float | dict):
-                log.warning('the key "%s" of the lists is ignored; features belong in "features": {...}', key)
-                self._has_warned = True
+    def _refuse_stray_features(self, record: dict[str, Any], sentence: int) -> None:
+        """A number that differs within a list may be meant as a feature, but may as well give the answer away."""
+        for key in sorted(record.keys() - self._KEYS):
+            value = record[key]
+            if type(value) in (int, float, dict) and self._others.setdefault((sentence, key), value) != value:
+                cure = 'move it into "features": {...}, or remove it if it is no feature'
+                raise InputError(f'"{key}" differs among the candidates, but would be ignored; {cure}')
 
     @staticmethod
     def _words(text: object) -> bytes:

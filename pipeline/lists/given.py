@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import mixing
@@ -9,21 +10,24 @@ from pipeline.config.parts import Part
 from pipeline.config.resolve import Facts, length_limit
 from pipeline.learning.figures import Place
 from pipeline.lists.features import KINDS, TOTAL, default_features
+from pipeline.lists.fit import check_complete
 from pipeline.lists.parsed import ParsedLists
-from pipeline.lists.references import has_ids, in_order_of_lists
+from pipeline.lists.references import first_candidates, match
 from pipeline.lists.sink import GOLD
 from pipeline.lists.store import files_of_store
 from pipeline.lists.trainer import StoreTrainer
 from pipeline.metrics import make_metric
 from pipeline.metrics.base import Metric
+from pipeline.metrics.keyed import COMPARED
+from pipeline.metrics.preparation import bleu_tokenizer
 from pipeline.run.sentences import Spool, bitexts_of
 from pipeline.run.trainer import Checked, Corpora
 from shards import streams
-from shards.bitext import JoinedBlock, Sentence, add_bitext, bitext_or_references, parallel_blocks
+from shards.bitext import EVERY_LINE, JoinedBlock, Sentence, add_bitext, bitext_or_references, parallel_blocks
 from shards.corpus import Corpus
 from shards.errors import InputError
 from shards.lines import Block
-from shards.sides import sentence_lines
+from shards.sides import checked_sentences, sentence_lines
 
 log = logging.getLogger("shardtune")
 
@@ -60,12 +64,13 @@ class ListTrainer(StoreTrainer):
         train = corpora["train"].lists
         metric = make_metric(self._conf.with_defaults(score=train.score or self._conf.score))
         for name, part in self._request.parts.items():
-            self._add_sentences(corpora[name], part, metric, spool)
+            self._add_sentences(corpora[name], part, metric, spool, is_held_out=name != "train")
         if "total" in self._added_kinds() and (repeated := train.census.total_as_feature()):
             log.warning("features: the total only repeats '%s', so the two will share its weight", repeated[0])
         found = self._digests() | {f"lists:{name}": corpus.lists.digest() for name, corpus in corpora.items()}
         facts = Facts(
             score=train.score,
+            tokenize=self._tokenizer(corpora.get("dev") or corpora["train"], metric),
             longest_list=train.longest,
             list_features=default_features(train, self._conf),
             few_features=train.census.features <= _FEW_FEATURES and all(KINDS[k].dense for k in self._added_kinds()),
@@ -78,28 +83,42 @@ class ListTrainer(StoreTrainer):
         corpus = spool.corpus(part, _ListedCorpus)
         corpus.lists = corpus.keep_open(ParsedLists(corpus.folder))
         corpus.lists.read(part.lists, self._conf.encoding)
+        check_complete(corpus.lists)
         return corpus
 
-    def _add_sentences(self, corpus: _ListedCorpus, part: Part, metric: Metric, spool: Spool) -> None:
+    def _tokenizer(self, corpus: _ListedCorpus, metric: Metric) -> str:
+        if metric.name != "BLEU" or "tokenize" in self._conf.given:
+            return "none"
+        sentences = list(map(Sentence.of, islice(corpus, COMPARED)))
+        candidates = first_candidates(corpus.lists, [sentence.id for sentence in sentences])
+        return bleu_tokenizer(candidates, [sentence.references[0] for sentence in sentences], corpus.name)
+
+    def _add_sentences(
+        self, corpus: _ListedCorpus, part: Part, metric: Metric, spool: Spool, is_held_out: bool
+    ) -> None:
         encoding, lists = self._conf.encoding, corpus.lists
         files = [*bitexts_of(part, encoding), *filter(None, [part.source, *part.references])]
         copies = {path: spool.stack.enter_context(streams.rereadable(path)) for path in files}
-        keyed = {copy for copy in copies.values() if not part.lists_shards and has_ids(copy, encoding, lists)}
-        if keyed or (metric.sees_ranking and not files):
+        keyed = match(lists, list(copies.values()), encoding, self._conf.ids) if files and not part.lists_shards else {}
+        if self._conf.ids and files and not keyed:
+            raise InputError(f"--ids: the lines of {files[-1]} do not begin with the ids of {lists.file}")
+        if metric.sees_ranking and not files:
             lists.number_in_order()
 
         def read(path: str, encoding: str) -> Iterator[bytes]:
-            path = copies[path]
-            return in_order_of_lists(path, encoding, lists) if path in keyed else sentence_lines(path, encoding)
+            copy = copies[path]
+            return checked_sentences(keyed[copy], path) if copy in keyed else sentence_lines(copy, encoding)
 
         if part.bitext and not keyed:
             texts = [(bitext_or_references(copies[path], encoding), streams.label(path)) for path in files]
         elif part.bitext or part.references:
             texts = [(parallel_blocks(part.source, part.references or files, encoding, read), files[0])]
         else:
+            lists.count()  # which settles the sentences' numbers
             texts = [(_sentences_of(lists, metric), lists.file)]
+        limit = EVERY_LINE if is_held_out else length_limit(self._request)
         for text, name in texts:
-            add_bitext(corpus, text, name, length_limit(self._request), needs_source=False)
+            add_bitext(corpus, text, name, limit, needs_source=False, at_least=max(lists.sentences()) + 1)
         lists.check_against(corpus.name, corpus.all_lines, int(corpus.ids[-1]))
 
     def prepare(self, corpora: Corpora) -> mixing.Weights:

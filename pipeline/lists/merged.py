@@ -80,7 +80,9 @@ class MergedLists:
     def names(self) -> list[str]:
         return self._names.decode().split("\0")[:-1]
 
-    def after(self, lists: ParsedLists, sentences: Iterable[int], keeps_repeats: bool) -> Iterator[tuple[int, List]]:
+    def after(
+        self, lists: ParsedLists, sentences: Iterable[int], keeps_repeats: bool = False
+    ) -> Iterator[tuple[int, List]]:
         """Each sentence's fresh candidates from `lists`, and then those of this file, numbered as in `lists`."""
         names, words = lists.names.add(self._names), lists.words.add(self._words)
         with self._path.open("rb", buffering=0) as file:

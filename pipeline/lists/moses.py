@@ -65,23 +65,20 @@ def moses_text(weights: Mapping[str, float], all_names: Iterable[str] = (), kind
 def _without_added(weights: Mapping[str, float], path: str) -> dict[str, float]:
     own = {name: value for name, value in weights.items() if not is_added(name)}
     if added := [name for name, value in weights.items() if value and name not in own]:
-        log.warning(
-            "%s: left out %d weight(s) of features that Moses does not compute, such as '%s'. The rest were tuned "
-            "along with them: use 'shardtune rerank', or tune with features=none",
-            path,
-            len(added),
-            added[0],
-        )
+        cure = "use 'shardtune rerank', or tune with features=none"
+        raise InputError(f"{path}: was tuned with '{added[0]}', which Moses does not compute; {cure}")
     return own
 
 
 def _names_and_kinds(
-    weights: Collection[str], path: str, nbest: str | None, encoding: str
+    weights: Collection[str], path: str, nbest: str | None, apart: bool, encoding: str
 ) -> tuple[list[str], FeatureKinds]:
-    """The features of the lists in their order, and their kinds."""
+    """The features of the lists in their order, and their kinds. With `apart`, sparse ones get their own file."""
     if nbest is None:
-        if numbered := next((name for name in weights if re.fullmatch(r"[^_]+_[0-9]{1,2}", name)), None):
-            log.warning("only lists can tell whether '%s' is one of several values; name them with --nbest", numbered)
+        # A name such as TM0_1 may be one of several values, and one such as my_lm may be dense or sparse.
+        doubtful = r".*_.*" if apart else r".+_[0-9]{1,2}"
+        if name := next((name for name in weights if re.fullmatch(doubtful, name)), None):
+            raise InputError(f"{path}: only lists can tell which kind of feature '{name}' is; name them with --nbest")
         return [], likely_kinds(weights)
     with closing(ParsedLists(None)) as lists:
         lists.read(nbest, encoding)
@@ -96,7 +93,7 @@ def convert(path: str, nbest: str | None, weight_file: str | None = None, encodi
         streams.check_writable(weight_file)
         streams.check_not_input(weight_file, [path, nbest] if nbest else [path])
     weights = _without_added(load_weights(path), path)
-    names, kinds = _names_and_kinds(weights, path, nbest, encoding)
+    names, kinds = _names_and_kinds(weights, path, nbest, bool(weight_file), encoding)
     unfit = [name for name, value in weights.items() if value and _UNFIT_FOR_INI.search(name)]
     for name in unfit:
         if re.search(r"^#|\s", name, re.ASCII):

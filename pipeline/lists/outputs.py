@@ -1,6 +1,7 @@
-"""The forms in which `shardtune rerank` prints lists. `OUTPUTS` is the table of them."""
+"""The forms in which `shardtune rerank` prints lists. `OUTPUTS` is the table of those other than text."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -24,13 +25,25 @@ class Ranked(NamedTuple):
         return rows
 
 
-def _texts(lists: ParsedLists, ranked: Iterable[Ranked], top: int | None) -> Iterator[bytes]:
-    """Every list gets the same number of lines, so that a line's number tells its list."""
+def _one_word(lists: ParsedLists, id: bytes, needed_by: str) -> bytes:
+    if id.split() != [id]:
+        raise InputError(f"{lists.file}: the id '{id.decode()}' is not one word, as {needed_by}")
+    return id
+
+
+def texts(lists: ParsedLists, ranked: Iterable[Ranked], top: int | None, with_ids: bool | None) -> Iterator[bytes]:
+    """Every list gets the same number of lines. By default they begin with its id, unless their number tells it."""
     if line := lists.sink.first_without_text:
         raise bad_line(lists.file, line, "the candidate has no text; add it, or use --format scores, jsonl or trec")
     for each in ranked:
         rows = each.best(top or 1)
-        yield b"".join(each.text(row) + b"\n" for row in rows) + b"\n" * ((top or 1) - len(rows))
+        found = [*map(each.text, rows), *[b""] * ((top or 1) - len(rows))]
+        if lists.ids if with_ids is None else with_ids:
+            id = _one_word(
+                lists, lists.id_of(each.sentence), "a line of text needs; give --ids false or --format jsonl"
+            )
+            found = [b"%s %s" % (id, text) if text else id for text in found]
+        yield b"\n".join(found) + b"\n"
 
 
 def _scores(lists: ParsedLists, ranked: Iterable[Ranked], top: int | None) -> Iterator[bytes]:
@@ -52,14 +65,27 @@ def _json_lines(lists: ParsedLists, ranked: Iterable[Ranked], top: int | None) -
         yield b"".join(lines)
 
 
+def _names_in_run(lists: ParsedLists, sentence: int) -> list[bytes]:
+    """Of the sentence's documents. Only where no candidate names one do their places stand in."""
+    named, which = lists.documents_of(sentence), f"{lists.file}: the id {lists.id_of(sentence).decode()}"
+    if lists.sink.documents and None in named:
+        raise InputError(f"{which} has a candidate that names no document; name all, or use --format jsonl")
+    documents = [_one_word(lists, document or b"%d" % row, "a TREC run needs") for row, document in enumerate(named)]
+    if len(set(documents)) < len(documents):
+        twice = Counter(documents).most_common(1)[0][0].decode()
+        cure = "which a TREC run cannot hold; in a comment, write docid = NAME"
+        raise InputError(f"{which} has the document '{twice}' twice, {cure}")
+    return documents
+
+
 def _trec_run(lists: ParsedLists, ranked: Iterable[Ranked], top: int | None) -> Iterator[bytes]:
     for each in ranked:
-        id = lists.id_of(each.sentence)
-        documents = [document or b"%d" % row for row, document in enumerate(lists.documents_of(each.sentence))]
-        if unfit := [word for word in (id, *documents) if word.split() != [word]]:
-            raise InputError(f"{lists.file}: the id '{unfit[0].decode()}' is not one word, as a TREC run needs")
+        id = _one_word(lists, lists.id_of(each.sentence), "a TREC run needs")
+        if id.startswith(b"#"):
+            raise InputError(f"{lists.file}: the id '{id.decode()}' would begin a comment in a TREC run")
+        documents = _names_in_run(lists, each.sentence)
         rows = enumerate(each.best(top), 1)
         yield b"".join(b"%s Q0 %s %d %a shardtune\n" % (id, documents[i], n, float(each.scores[i])) for n, i in rows)
 
 
-OUTPUTS = {"text": _texts, "scores": _scores, "jsonl": _json_lines, "trec": _trec_run}
+OUTPUTS = {"scores": _scores, "jsonl": _json_lines, "trec": _trec_run}

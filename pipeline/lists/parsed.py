@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -55,6 +56,7 @@ class ParsedLists:
         self.sink = Sink(_native.ListParser(self.words, self.names), {} if keeps_places else None)
         self.ids: list[bytes] | None = None  # by sentence; None while the ids are the sentences' numbers
         self.score: str | None = None  # the default that the file's format has for that option
+        self.by_hand = False  # whether the format is one that users write themselves
         self.beside: str | None = None  # a file that belongs to the last one
         self.census = Census(self.names)
         self.file = ""  # the last that was read
@@ -86,7 +88,7 @@ class ParsedLists:
             log.warning(message, self.file, skipped, first_line)
         if sum(self._sizes.values()) == before:
             raise InputError(f"{self.file}: holds no candidates")
-        self.score, self.beside = form.score, form.beside
+        self.score, self.beside, self.by_hand = form.score, form.beside, form.by_hand
         if self.beside:
             self._digest.update(" ".join(size for _, size in entries(self.beside, encoding)).encode())
         if self.sink.named:
@@ -101,18 +103,27 @@ class ParsedLists:
         if len(set(self.ids)) < len(order):
             twice = Counter(self.ids).most_common(1)[0][0].decode()
             raise InputError(f'{self.file}: has both {twice} and "{twice}" as an id; write all ids in one way')
-        tables: list[dict[int, Any]] = [
-            self._places,
-            self._sizes,
-            self._in_file,
-            self.sink.sources,
-            self.sink.references,
-        ]
+        self._renumber({old: new for new, old in enumerate(order)})
+
+    def has_line_numbers(self, lines: int) -> bool:
+        """Whether the ids, be they written as numbers or as strings, can number so many lines from 0."""
+        ids = map(self.id_of, self._sizes)
+        return all(re.fullmatch(rb"0|[1-9]\d{0,8}", id) and int(id) < lines for id in ids)
+
+    def number_by_id(self) -> None:
+        """Make each id its sentence's number. The lists must have line numbers."""
+        if self.ids is not None:
+            self._renumber({old: int(id) for old, id in enumerate(self.ids)})
+            self.ids = None
+
+    def _renumber(self, numbers: dict[int, int]) -> None:
+        sink = self.sink
+        tables: list[dict[int, Any]] = [self._places, self._sizes, self._in_file, sink.sources, sink.references]
         for table in tables:
-            renumbered = {new: table[old] for new, old in enumerate(order) if old in table}
+            renumbered = {new: table[old] for old, new in numbers.items() if old in table}
             table.clear()
             table.update(renumbered)
-        self._last = len(order) - 1
+        self._last = max(numbers.values())
 
     def sentences(self) -> list[int]:
         """Those that the file names."""
@@ -177,17 +188,17 @@ class ParsedLists:
         """The number of sentences, for when there are no references or sources to count."""
         if self._last > 2 * len(self._sizes) + 1000:
             self.number_in_order()  # such ids are no line numbers
-        return self._last + 1
+        return len(self.ids) if self.ids else self._last + 1
 
     def check_against(self, other: str, lines: int, last_needed: int) -> None:
         """Refuse lists that do not fit the file `other`, which has so many lines and needs the id `last_needed`."""
         if self.ids is not None and not last_needed < len(self.ids) <= lines:
             cure = "begin each line with its list's id, or give a line for each list in their order"
             raise InputError(f"{self.file}: has {len(self.ids)} lists, but {other} has {lines} lines; {cure}")
-        if self._last >= lines:
+        if self.ids is None and self._last >= lines:
             cause = f"the id {self._last} lies beyond {other}, which has {lines} lines; ids count from 0"
             raise bad_line(self.file, self._last_line, cause)
-        if self._last < last_needed:
+        if self.ids is None and self._last < last_needed:
             cause = f"the lists stop at the id {self._last}, but {other} has {lines} lines; is the file cut short?"
             raise bad_line(self.file, self._last_line, cause)
 

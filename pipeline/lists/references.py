@@ -1,51 +1,53 @@
-"""Finding each list's line in a file of references or sources: by its id if the lines have ids, and else by order."""
+"""Finding each list's line in files of references or sources: by its id if the lines have ids, and else by number."""
 
-import logging
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Sequence
 
 from pipeline.lists.parsed import ParsedLists
-from pipeline.metrics.keyed import by_id, first_words, look_like_ids
+from pipeline.metrics.keyed import COMPARED, Side, check_order, cut_ids, has_ids, in_order, require_ids
 from shards import streams
 from shards.errors import InputError
 from shards.lines import lines
-from shards.sides import sentence_lines
-
-log = logging.getLogger("shardtune")
-
-_SAMPLE = 200  # lines
 
 
-def has_ids(path: str, encoding: str, lists: ParsedLists) -> bool:
-    """Whether the file's lines begin with the ids of these lists. Other ids would count as words, so they are told."""
-    sample = list(islice(lines(path, encoding), _SAMPLE))
-    if any(b"|||" in line for line in sample):
-        return False
-    ids, begins, file = (
-        {lists.id_of(sentence) for sentence in lists.sentences()},
-        first_words(sample),
-        streams.label(path),
+def first_candidates(lists: ParsedLists, sentences: Sequence[int]) -> list[bytes]:
+    """Of as many of these sentences as it takes to compare files."""
+    return [listed.texts.text(0) if (listed := lists.get(sentence)) else b"" for sentence in sentences[:COMPARED]]
+
+
+def _side(path: str, encoding: str, listed: Side, given: bool | None) -> Side:
+    """In a bitext, what stands first is the source. But a tab may also follow an id."""
+    side = Side(streams.label(path), list(lines(path, encoding)))
+    first = next((line for line in side.lines if line.strip()), b"")
+    is_bitext = b"|||" in first or (
+        b"\t" in first and set(listed.ids or ()).isdisjoint(line.partition(b"\t")[0].strip() for line in side.lines)
     )
-    if lists.ids is None and not (len(ids) > 1 and len(set(begins)) == len(begins)):
-        return False  # sentences may well begin with a number
-    shared = len(ids.intersection(first_words(lines(path, encoding))))
-    if shared == len(ids) or (lists.ids is not None and 2 * shared >= len(ids)):
-        return True
-    if look_like_ids(begins) and not any(lists.words.find(word) >= 0 for word in begins) and b"\t" not in sample[0]:
-        fault = f"{file}: its lines begin with ids such as '{begins[0].decode()}', but not with those of {lists.file}"
-        if lists.ids is not None:
-            raise InputError(f"{fault}, such as '{min(ids.difference(begins)).decode()}'")
-        log.warning("%s, so they count as words; give the lists the same ids, or cut them off", fault)
-    return False
+    return cut_ids(side) if not is_bitext and has_ids(side, listed, given) else side
 
 
-def in_order_of_lists(path: str, encoding: str, lists: ParsedLists) -> Iterator[bytes]:
-    """The words of each list's line, from a file that `has_ids`. The lists must have been numbered in their order."""
-    found, file = by_id(sentence_lines(path, encoding), path), streams.label(path)
-    for id in map(lists.id_of, range(lists.count())):
-        if id not in found:
-            raise InputError(f"{file}: has no line for the id '{id.decode()}' of {lists.file}")
-        yield found.pop(id)
-    if found:
-        message = "%s: %d line(s) have no list in %s, and are left out; the first has the id '%s'"
-        log.warning(message, file, len(found), lists.file, next(iter(found)).decode())
+def match(lists: ParsedLists, paths: Sequence[str], encoding: str, given: bool | None) -> dict[str, Sequence[bytes]]:
+    """Number the lists so that sentence N belongs to line N of each file. `given` is the option `ids`.
+
+    Returns those lines for the files that have ids. Ids without a list become sentences after the last list.
+    """
+    sentences = sorted(lists.sentences())
+    listed = Side(lists.file, first_candidates(lists, sentences), [lists.id_of(each) for each in sentences])
+    sides = [_side(path, encoding, listed, given) for path in paths]
+    keyed = [side for side in sides if side.ids]
+    are_numbers = lists.ids is None or lists.has_line_numbers(len(sides[-1].lines))
+    if not keyed or (are_numbers and set(listed.ids or ()).isdisjoint(keyed[0].ids or ())):
+        if are_numbers:
+            lists.number_by_id()
+        if given is None and (keyed or lists.ids or 0 not in lists.sentences()):
+            check_order(sides[-1], Side(lists.file, first_candidates(lists, range(len(sides[-1].lines)))))
+        return {path: side.lines for path, side in zip(paths, sides, strict=True) if side.ids}
+    lists.number_in_order()
+    assert lists.ids and keyed[0].ids
+    for side in keyed:
+        require_ids(side, listed)
+        require_ids(side, keyed[0])
+        require_ids(keyed[0], side)
+    lists.ids = list(dict.fromkeys([*lists.ids, *keyed[0].ids]))
+    if (plain := next((side for side in sides if not side.ids), None)) and lists.ids != list(keyed[0].ids):
+        fault = f"has no ids, and {keyed[0].file} and {lists.file} have theirs in different orders"
+        raise InputError(f"{plain.file}: {fault}; begin each line with its id")
+    return {path: in_order(side, lists.ids) for path, side in zip(paths, sides, strict=True) if side.ids}

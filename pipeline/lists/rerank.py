@@ -11,11 +11,11 @@ from mixing.spaces import SparseSpace
 from mixing.weights import Weights
 from pipeline.config.settings import Conf
 from pipeline.lists.features import Added, models_of_weights
-from pipeline.lists.fit import check_fit
+from pipeline.lists.fit import check_complete, check_fit
 from pipeline.lists.model_scores import ModelScores
-from pipeline.lists.outputs import OUTPUTS, Ranked
+from pipeline.lists.outputs import OUTPUTS, Ranked, texts
 from pipeline.lists.parsed import ParsedLists
-from pipeline.lists.references import has_ids, in_order_of_lists
+from pipeline.lists.references import match
 from pipeline.metrics.preparation import Preparation
 from shards import streams
 from shards.errors import InputError
@@ -25,14 +25,31 @@ from shards.sides import source_lines
 log = logging.getLogger("shardtune")
 
 
-def _sources(lists: ParsedLists, path: str | None, encoding: str) -> tuple[Mapping[int, bytes], int]:
+def _settle_ids(lists: ParsedLists) -> None:
+    """With no file to compare them with, ids are line numbers if they begin at 0 and most numbers occur.
+
+    A decoder always numbers its lines, though it may have no list for the first.
+    """
+    count = len(lists.sentences())
+    begins_at_zero = b"0" in map(lists.id_of, lists.sentences())
+    is_numbered = begins_at_zero or not (lists.by_hand or lists.ids)
+    if is_numbered and not lists.score and lists.has_line_numbers(2 * count + (1000 if begins_at_zero else 10)):
+        lists.number_by_id()
+    else:
+        lists.number_in_order()
+
+
+def _sources(lists: ParsedLists, path: str | None, conf: Conf) -> tuple[Mapping[int, bytes], int]:
     """The source of each sentence that has one, and the number of sentences."""
     if not path:
+        _settle_ids(lists)
         return lists.sink.sources, lists.count()
     with streams.rereadable(path) as copy:
-        if is_keyed := has_ids(copy, encoding, lists):
-            lists.number_in_order()
-        lines = list(in_order_of_lists(copy, encoding, lists) if is_keyed else source_lines(copy, encoding))
+        try:  # the option is about the output, and for the source only settles a doubt
+            keyed = match(lists, [copy], conf.encoding, None)
+        except InputError:
+            keyed = match(lists, [copy], conf.encoding, conf.ids)
+        lines = list(keyed[copy] if keyed else source_lines(copy, conf.encoding))
     lists.check_against(path, len(lines), max((i for i, line in enumerate(lines) if line.strip()), default=0))
     return dict(enumerate(lines)), len(lines)
 
@@ -40,9 +57,10 @@ def _sources(lists: ParsedLists, path: str | None, encoding: str) -> tuple[Mappi
 def _ranked(
     lists: ParsedLists, weights: Weights, weights_path: str, source: str | None, conf: Conf, device: str
 ) -> Iterator[Ranked]:
-    sources, count = _sources(lists, source, conf.encoding)
+    sources, count = _sources(lists, source, conf)
     added = Added.of_weights(weights, conf.lm, conf.encoding, has_source=bool(sources))
     check_fit(weights, weights_path, lists, refuse_others=True)
+    check_complete(lists, weights)
     models = {
         name: ModelScores(each, device, None) for name, each in models_of_weights(weights, conf.scoring_model).items()
     }
@@ -60,7 +78,7 @@ def _ranked(
             if not np.isfinite(scores.max()):
                 fault = f"a model score of the id {lists.id_of(sentence).decode()} overflows under {weights_path}"
                 raise InputError(f"{lists.file}: {fault}; scale the weights or the features down")
-            yield Ranked(sentence, scores, lambda row, texts=listed.texts: join(texts.text(row)))  # type: ignore[misc]
+            yield Ranked(sentence, scores, lambda row, own=listed.texts: join(own.text(row)))  # type: ignore[misc]
     if without_list and not lists.sink.first_without_text:
         log.warning("%s: %d sentence(s) have no list; as text, their lines are empty", lists.file, without_list)
 
@@ -76,4 +94,5 @@ def rerank(
         form = form or ("scores" if lists.sink.first_without_text and not len(lists.words) else "text")
         if form == "scores" and top:
             raise InputError("--format scores prints every candidate, so --top cannot apply; use jsonl or trec")
-        yield from OUTPUTS[form](lists, _ranked(lists, loaded, weights, source, conf, device), top)
+        ranked = _ranked(lists, loaded, weights, source, conf, device)
+        yield from texts(lists, ranked, top, conf.ids) if form == "text" else OUTPUTS[form](lists, ranked, top)

@@ -64,6 +64,7 @@ class Format(ABC):
     def __init__(self, path: str, encoding: str) -> None:
         self._path, self._encoding = path, encoding
         self.beside: str | None = None  # another file that it has read
+        self.by_hand = False  # whether users write it themselves, so that no decoder's habits can be counted on
 
     @staticmethod
     @abstractmethod

@@ -2,31 +2,66 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from mixing._native import NameTable
+from mixing.weights import Vector
 from pipeline.config.settings import Conf
 from pipeline.metrics import make_metric
+from pipeline.metrics.base import Metric, Table
 from pipeline.metrics.bootstrap import comparison
 from pipeline.metrics.errors import ERROR_RATES, WordErrors
-from pipeline.metrics.keyed import by_id, first_words, look_like_ids
-from pipeline.metrics.preparation import Preparation, raw_form, tokenizer, warn_of_mismatch
+from pipeline.metrics.keyed import Side, check_order, cut_ids, has_ids, in_order, require_ids
+from pipeline.metrics.preparation import Preparation, bleu_tokenizer, tokenizer, warn_of_mismatch
+from pipeline.rows import Texts
 from shards import streams
 from shards.bitext import parallel_rows
 from shards.errors import InputError
-from shards.sides import sentence_lines
+from shards.lines import lines
+from shards.sides import checked_sentences
 
 log = logging.getLogger("shardtune")
 
-BOOTSTRAP_SAMPLES = 1000
-
-_FEW_LINES = 10
+Column = Sequence[bytes]
 
 
-def _metric(name: str, conf: Conf) -> Any:
+def _sides(paths: Sequence[str], systems: int, conf: Conf) -> list[Side]:
+    """The files, of which the references come last, with any ids cut off."""
+    sides = [Side(streams.label(path), list(lines(path, conf.encoding))) for path in paths]
+    first = sides[systems]
+    if has_ids(first, sides[0], conf.ids, other_is_settled=False):
+        first = cut_ids(first)
+    for place, side in enumerate(sides):
+        sides[place] = first if place == systems else cut_ids(side) if has_ids(side, first, conf.ids) else side
+    if conf.ids and not any(side.ids for side in sides):
+        raise InputError(f"--ids: {first.file} and {sides[0].file} share no ids")
+    return sides
+
+
+def _columns(paths: Sequence[str], systems: int, conf: Conf) -> list[Column]:
+    """The sentences of each file, in the order of the first references."""
+    sides, found = _sides(paths, systems, conf), {}
+    first = sides[systems]
+    for place, (path, side) in enumerate(zip(paths, sides, strict=True)):
+        found[path] = list(checked_sentences(side.lines, side.file))
+        if side.ids and first.ids:
+            require_ids(first, side)
+            if place >= systems:
+                require_ids(side, first)
+            elif missing := len(first.ids) - len(side.ids):
+                log.warning("%s: has no line for %d id(s) of %s, which count as empty", side.file, missing, first.file)
+            found[path] = in_order(side, first.ids)
+        elif (side.ids or first.ids) and conf.ids is None:
+            check_order(side, first)
+    if not (rows := list(parallel_rows(paths, conf.encoding, lambda path, _: iter(found[path])))):
+        raise InputError(f"{first.file}: is empty")
+    return list(zip(*rows, strict=True))
+
+
+def _sacrebleus(name: str, conf: Conf) -> Any:
     from sacrebleu import BLEU, CHRF, TER
 
     if name == "bleu":
@@ -35,77 +70,35 @@ def _metric(name: str, conf: Conf) -> Any:
     return CHRF(lowercase=conf.lowercase) if name == "chrf" else TER()
 
 
-def _warn_of_raw_text(hypotheses: Sequence[str], references: Sequence[Sequence[str]], ours: float, conf: Conf) -> None:
-    """Our default takes text as tokenised, and sacrebleu's does not."""
-    forms = {raw_form([line.encode() for line in column[:2000]]) for column in (hypotheses, *references)}
-    if "unsegmented" in forms:
-        log.warning("the text looks unsegmented; for sacrebleu's score, add --tokenize zh, ja-mecab or char")
-    elif "untokenised" in forms:
-        usual = _metric("bleu", replace(conf, tokenize="13a")).corpus_score(hypotheses, references).score
-        if usual != ours:
-            log.warning("the text looks untokenised; sacrebleu's usual score is %.2f, with --tokenize 13a", usual)
+class _Ter:
+    """TER, which no run tunes, as the bootstrap needs it. A row holds the edits and the references' mean length."""
+
+    decimals = 2
+
+    def __init__(self, conf: Conf) -> None:
+        self._metric, self._join = _sacrebleus("ter", conf), Preparation.of(conf).join_subwords
+
+    def statistics(self, candidates: Texts, references: list[bytes]) -> Table:
+        found, *wanted = (self._join(text).decode() for text in (candidates.text(0), *references))
+        score = self._metric.sentence_score(found, wanted)
+        return np.array([[score.num_edits, score.ref_length]], np.float64)
+
+    def corpus_scores(self, summed: Table) -> Vector:
+        return 100 * summed[:, 0] / np.maximum(summed[:, 1], 1)
 
 
-def _compared(name: str, metric: Any, ours: list[str], others: list[str], references: list[list[str]]) -> str:
-    from sacrebleu.significance import PairedTest
-
-    test = PairedTest([("other", others), ("ours", ours)], {name: metric}, references, "bs", BOOTSTRAP_SAMPLES)
-    results: Any = test()[1]
-    other, own = list(results.values())[1]
-    # sacrebleu counts only larger differences, so it takes equal outputs for surely different.
-    p_value = 1.0 if own.score == other.score else own.p_value
-    return f"({other.score:.2f}): paired bootstrap p = {p_value:.4f}"
+def _table(metric: Metric | _Ter, found: Column, wanted: Sequence[Column]) -> Table:
+    """The statistics of each sentence, just as a run has them."""
+    rows, words = zip(found, *wanted, strict=True), NameTable()
+    if isinstance(metric, WordErrors):
+        return np.vstack([metric.of_sentences([line], references) for line, *references in rows])
+    return np.vstack([metric.statistics(Texts.of([line], words), references) for line, *references in rows])
 
 
-def _without_ids(paths: Sequence[str], systems: int, encoding: str) -> list[list[bytes]] | None:
-    """The words of each file, if the references have ids. Hypotheses are matched by id, or else by their order."""
-    files = [list(sentence_lines(path, encoding)) for path in paths]
-    ids = first_words(files[systems])
-    if not look_like_ids(ids):
-        return None
-    columns = []
-    for path, lines in zip(paths, files, strict=True):
-        begins, file = first_words(lines), streams.label(path)
-        if 2 * len(set(begins).intersection(ids)) > len(begins):
-            found = by_id(lines, path)
-            if lone := found.keys() ^ set(ids):
-                raise InputError(f"{file} and {paths[systems]}: only one of them has the id '{min(lone).decode()}'")
-            lines = [found[id] for id in ids]
-        elif look_like_ids(begins):
-            raise InputError(f"{file}: its lines begin with other ids than those of {paths[systems]}")
-        elif len(lines) < len(ids) or b"".join(lines[len(ids) :]).strip():
-            raise InputError(f"{file}: has {len(lines)} lines without ids, but {paths[systems]} has {len(ids)} ids")
-        columns.append(lines[: len(ids)])
-    return columns
-
-
-def _columns(
-    systems: Sequence[str], references: Sequence[str], of_speech: bool, encoding: str
-) -> list[Sequence[bytes]]:
-    """The lines of each file. Only for error rates may they begin with ids."""
-    with ExitStack() as stack:
-        paths = [*systems, *references]
-        paths = [stack.enter_context(streams.rereadable(path)) for path in paths] if of_speech else paths
-        if of_speech and (columns := _without_ids(paths, len(systems), encoding)):
-            return list(columns)
-        if not (rows := list(parallel_rows(paths, encoding))):
-            raise InputError(f"{references[0]}: is empty")
-    if len(rows) > _FEW_LINES and look_like_ids(first_words(row[-1] for row in rows)):
-        log.warning("%s: its lines seem to begin with ids, which count as words here; cut them off", references[-1])
-    return list(zip(*rows, strict=True))
-
-
-def _error_rate(name: str, columns: Sequence[Sequence[bytes]], against: str | None, conf: Conf) -> list[str]:
-    metric, systems = make_metric(replace(conf, score=name), held_out=name == "wer"), 2 if against else 1
-    assert isinstance(metric, WordErrors)
-    wanted = list(zip(*columns[systems:], strict=True))
-    tables = [
-        np.vstack([metric.of_sentences([line], references) for line, references in zip(column, wanted, strict=True)])
-        for column in columns[:systems]
-    ]
-    summed = tables[0].sum(axis=0)
-    own = f"{metric.name} = {metric.corpus_score(summed):.2f} (errors = {summed[0]:.0f} ref_len = {summed[2]:.0f})"
-    return [own, f"against {against} {comparison(metric, *tables)}"] if against else [own]
+def _metric(name: str, conf: Conf) -> Metric | _Ter:
+    if name == "ter":
+        return _Ter(conf)
+    return make_metric(conf if name == "bleu" else replace(conf, score=name), held_out=True)
 
 
 def score_files(
@@ -113,24 +106,31 @@ def score_files(
 ) -> str:
     """For each metric its score and signature, and the comparison with the hypotheses `against`."""
     systems = [hypotheses, against] if against else [hypotheses]
-    columns = _columns(systems, references, bool(ERROR_RATES.intersection(names)), conf.encoding)
+    columns = _columns([*systems, *references], len(systems), conf)
+    found, wanted, printed = columns[0], columns[len(systems) :], []
     if conf.tokenize != "none" and set(names) <= {"chrf", "ter"}:
         log.warning("--tokenize has no effect, as chrF and TER do not use it")
     if conf.lowercase and set(names) == {"ter"}:
         log.warning("--lowercase has no effect, as TER ignores case anyway")
-    prepare = Preparation.of(conf)
-    warn_of_mismatch(columns[0][:500], columns[-1][:500], prepare)
-    texts = [[prepare.join_subwords(line).decode() for line in column] for column in columns]
-    wanted, lines = texts[len(systems) :], []
+    for_bleu = conf
+    if "bleu" in names and "tokenize" not in conf.given and conf.tokenize == "none":
+        for_bleu = replace(conf, tokenize=bleu_tokenizer(found, wanted[0], references[0]))
+    prepare = Preparation.of(for_bleu)
+    warn_of_mismatch(found[:500], wanted[0][:500], prepare)
     for name in dict.fromkeys(names):
+        own = for_bleu if name == "bleu" else replace(conf, tokenize="none") if name == "chrf" else conf
+        metric = _metric(name, own)
+        tables = [
+            _table(metric, column, wanted) for column in columns[: len(systems)] if against or name in ERROR_RATES
+        ]
         if name in ERROR_RATES:
-            lines += _error_rate(name, columns, against, conf)
-            continue
-        metric = _metric(name, conf)
-        score = metric.corpus_score(texts[0], wanted)
-        lines += [str(score), str(metric.get_signature())]
-        if name == "bleu" and "tokenize" not in conf.given:
-            _warn_of_raw_text(texts[0], wanted, score.score, conf)
+            summed = tables[0].sum(axis=0)
+            score = metric.corpus_scores(summed[None])[0]
+            printed.append(f"{name.upper()} = {score:.2f} (errors = {summed[0]:.0f} ref_len = {summed[2]:.0f})")
+        else:
+            texts = [[prepare.join_subwords(line).decode() for line in column] for column in (found, *wanted)]
+            theirs = _sacrebleus(name, own)
+            printed += [str(theirs.corpus_score(texts[0], texts[1:])), str(theirs.get_signature())]
         if against:
-            lines.append(f"against {against} {_compared(name, metric, texts[0], texts[1], wanted)}")
-    return "\n".join(lines)
+            printed.append(f"against {against} {comparison(metric, *tables)}")
+    return "\n".join(printed)

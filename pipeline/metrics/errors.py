@@ -23,6 +23,9 @@ class WordErrors(Metric):
     trains_on_corpus_score = True
     length_columns = (1, 2)
 
+    def split_at_all_spaces(self) -> None:
+        """jiwer does not."""
+
     def _units(self, sentence: bytes) -> Sequence[Hashable]:
         return self._prepare(sentence).split()
 

@@ -96,6 +96,15 @@ def raw_form(sentences: Sequence[bytes]) -> str | None:
     return None
 
 
+def bleu_tokenizer(candidates: Sequence[bytes], references: Sequence[bytes], file: str) -> str:
+    """The default of `tokenize` for BLEU: sacrebleu's own for raw text, and none for text that is tokenised."""
+    forms = {raw_form(side[:2000]) for side in (candidates, references)}
+    if "unsegmented" in forms:
+        cure = "give --tokenize zh, ja-mecab or char, or none to take it as it is"
+        raise InputError(f"{file}: BLEU needs words, but the text is not split into any; {cure}")
+    return "13a" if "untokenised" in forms else "none"
+
+
 def share(sentences: Sequence[bytes], looks: Callable[[str], bool]) -> float:
     return sum(looks(sentence.decode()) for sentence in sentences) / max(1, len(sentences))
 

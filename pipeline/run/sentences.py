@@ -9,7 +9,7 @@ from pipeline.config.parts import Part
 from pipeline.config.request import Request
 from pipeline.config.resolve import length_limit
 from shards import streams
-from shards.bitext import add_bitext, parallel_blocks
+from shards.bitext import EVERY_LINE, add_bitext, parallel_blocks
 from shards.corpus import Corpus
 from shards.errors import InputError
 from shards.lines import blocks
@@ -55,9 +55,10 @@ def bitexts_of(part: Part, encoding: str) -> list[str]:
 
 def read_sentences(request: Request, spool: Spool) -> dict[str, Corpus]:
     """Each part's sources and references, from bitexts or from parallel files."""
-    corpora, encoding, limit = {}, request.conf.encoding, length_limit(request)
+    corpora, encoding = {}, request.conf.encoding
     for name, part in request.parts.items():
         corpus = corpora[name] = spool.corpus(part, ModelText if name == "train" else Corpus)
+        limit = length_limit(request) if name == "train" else EVERY_LINE
         if part.bitext:
             for path in bitexts_of(part, encoding):
                 add_bitext(corpus, blocks(path, encoding), streams.label(path), limit, needs_source=True)

@@ -8,11 +8,11 @@ import numpy as np
 
 from mixing._native import NameTable
 from mixing.weights import Vector
-from pipeline.config.settings import CandidateOptions
+from pipeline.config.settings import Conf
 from pipeline.metrics.base import Metric, Table
 from pipeline.rows import Candidates, Matrix, Texts, first_of
 from pipeline.translation.decoder.decoder import Decoder
-from pipeline.translation.decoder.markup import parse_segment
+from pipeline.translation.decoder.markup import Segment, parse_segment
 from pipeline.translation.neural import LIST_SIZE
 from shards.bitext import Sentence
 
@@ -26,7 +26,7 @@ class DecoderSource:
     """Decodes each sentence afresh. A prepared model leaves out the pair that a training sentence comes from."""
 
     decoder: Decoder
-    options: CandidateOptions
+    options: Conf
     metric: Metric
     names: NameTable
     file: str | None  # where the sentences came from; their grammars may lie beside it
@@ -46,12 +46,26 @@ class DecoderSource:
         return self._scored(sentence, texts, features, weights)
 
     def held_out(self, sentence: Sentence, weights: Vector, whole_list: bool = False) -> Candidates | None:
-        segment, k = parse_segment(sentence.source, self.file), self.options.k if whole_list else 1
+        segment = parse_segment(sentence.source, self.file)
+        if not (words := segment.words.split()):
+            return None
+        if len(words) <= self.options.max_length:
+            return self._scored(sentence, *self._decode(segment, weights, whole_list), weights)
+        if self.conventions:  # as in `shardtune translate`, a long raw line is cut, and a tokenised one is copied
+            from pipeline.translation.forms import pieces
+
+            segments = (Segment(b" ".join(piece), []) for piece in pieces(words, self.options.max_length))
+            words = [text for each in segments for text in self._decode(each, weights, False)[0].all()]
+        no_features = Matrix(np.zeros(0, np.int32), np.zeros(0), np.zeros(2, np.int64))
+        return self._scored(sentence, Texts.of([b" ".join(words)], NameTable()), no_features, weights)
+
+    def _decode(self, segment: Segment, weights: Vector, whole_list: bool) -> tuple[Texts, Matrix]:
+        k = self.options.k if whole_list else 1
         texts, features = self.decoder.decode(segment, self.names, weights, LIST_SIZE if self.rescorer else k)
         if self.rescorer:
             texts, features = self.rescorer.reranked(segment.words, texts, features, self.names, weights)
             texts, features = (texts, features) if whole_list else first_of(texts, features, 1)
-        return self._scored(sentence, texts, features, weights)
+        return texts, features
 
     def _scored(self, sentence: Sentence, texts: Texts, features: Matrix, weights: Vector) -> Candidates | None:
         if not features.rows:

@@ -86,7 +86,7 @@ class RawForm:
         if line.id == 0 and b" ||| " in line.text:
             log.warning("%s: '|||' is translated as text; of a bitext, give only the source", line.place)
         tokens = parse_segment(self._marked(line.text).encode()).words.split()
-        return [Segment(b" ".join(piece), []) for piece in _pieces(tokens, max_length)]
+        return [Segment(b" ".join(piece), []) for piece in pieces(tokens, max_length)]
 
     def text(self, line: SourceLine, tokens: bytes) -> bytes:
         return raw_translations(self._conventions, self._marked(line.text).encode(), [tokens])[0]
@@ -96,7 +96,7 @@ class RawForm:
         return _BARS.sub(lambda found: found[0].replace(b"|", b"| ").rstrip(), self.text(line, tokens))
 
 
-def _pieces(tokens: list[bytes], most: int) -> Iterator[list[bytes]]:
+def pieces(tokens: list[bytes], most: int) -> Iterator[list[bytes]]:
     """A line that is too long for the decoder is cut after the last sentence that fits, or else after a clause."""
     start = 0
     while len(tokens) - start > most:

@@ -79,13 +79,15 @@ void BitextCleaner::check_form(Form form, const Lines& lines) {
                describe(form_) + "; use ' ||| ' in every line");
 }
 
-void BitextCleaner::keep(int64_t id, size_t length, CleanLines& out) const {
+void BitextCleaner::keep(int64_t id, size_t length, bool with_empty, CleanLines& out) const {
   size_t start = out.text.size();
   size_t tag = tag_size(fields_[0]);
   if (tag) out.text.append(fields_[0].substr(0, tag)).push_back(' ');  // its paths may hold several spaces
   append_words(fields_[0].substr(tag), out.text);
-  for (size_t i = 1; i < fields_.size(); ++i)
+  for (size_t i = 1; i < fields_.size(); ++i) {
     if (!fields_[i].empty()) append_words(fields_[i], out.text.append("||| "));
+    if (fields_[i].empty() && with_empty) out.text.append("|||  ");
+  }
   out.text.back() = '\n';
   out.ids.push_back(id);
   out.sizes.push_back(out.text.size() - start);
@@ -94,9 +96,14 @@ void BitextCleaner::keep(int64_t id, size_t length, CleanLines& out) const {
 
 CleanLines BitextCleaner::clean(Lines lines, bool joined) {
   CleanLines out;
+  const bool keeps_all = max_length_ == 0;
   for (Text line; lines.next(line);) {
     lines_read = lines.number();
     if (trim(line).empty()) continue;
+    for (; keeps_all && lines_used + 1 < lines.number(); ++lines_used) {
+      fields_.assign(2, Text());
+      keep(lines_used, 0, true, out);
+    }
     if (int64_t gap = lines.number() - lines_used - 1) blank.add(lines_used + 1, gap);
     lines_used = lines.number();
     check_form(cut(line, lines), lines);
@@ -105,13 +112,14 @@ CleanLines BitextCleaner::clean(Lines lines, bool joined) {
 
     size_t length = source_length(fields_[0]);
     size_t references = std::count_if(fields_.begin() + 1, fields_.end(), [](Text field) { return !field.empty(); });
-    if (references == 0 || (needs_source_ && length == 0)) {
+    if (!keeps_all && (references == 0 || (needs_source_ && length == 0))) {
       empty_side.add(lines.number());
-    } else if (length > max_length_) {
+    } else if (!keeps_all && length > max_length_) {
       too_long.add(lines.number());
     } else {
-      if (form_ == Form::kTabs) tab_columns[1 + references].add(lines.number());
-      keep(lines.number() - 1, length, out);
+      if (form_ == Form::kTabs && references && length) tab_columns[1 + references].add(lines.number());
+      // To sacrebleu, an empty line in one of several files is a reference too.
+      keep(lines.number() - 1, length, keeps_all && (joined || references == 0), out);
     }
   }
   return out;

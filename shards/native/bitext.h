@@ -20,6 +20,7 @@ struct CleanLines {
 class BitextCleaner {
  public:
   // With `needs_source` false, as for n-best lists, a line may have an empty source.
+  // With a `max_length` of 0, as for held-out text, it keeps every line up to the last that is not blank.
   BitextCleaner(size_t max_length, bool needs_source) : max_length_(max_length), needs_source_(needs_source) {}
   // `joined` says that we have put the separators between the sides ourselves, so all other bars belong to words.
   CleanLines clean(Lines lines, bool joined = false);
@@ -36,7 +37,7 @@ class BitextCleaner {
   static std::string describe(Form form);
   Form cut(Text line, const Lines& lines);
   void check_form(Form form, const Lines& lines);
-  void keep(int64_t id, size_t length, CleanLines& out) const;
+  void keep(int64_t id, size_t length, bool with_empty, CleanLines& out) const;
 
   size_t max_length_;
   bool needs_source_;

@@ -4,7 +4,7 @@ import pytest
 from harness import write
 
 from shards import InputError
-from shards.bitext import Sentence, add_bitext, bitext_or_references, parallel_blocks
+from shards.bitext import EVERY_LINE, Sentence, add_bitext, bitext_or_references, parallel_blocks
 from shards.corpus import Corpus
 from shards.lines import blocks
 from shards.sides import sentence_lines, source_lines
@@ -85,9 +85,22 @@ def test_bars_are_words_where_the_sides_come_in_files_of_their_own():
         assert [Sentence.of(line).references for line in corpus] == [[b"a"], [b"b |||<b>"]]
 
 
-def test_a_stray_tab_is_reported_with_its_line(caplog):
-    sentences("a\tb\nc\td\te\nf\tg\t\n")
-    assert "1 line(s) do not have the usual 2 columns, as if by a stray tab; the first is line 2" in caplog.text
+def test_a_stray_tab_is_refused_with_its_line():
+    with pytest.raises(InputError, match="line 2: has more than the usual 2 columns"):
+        sentences("a\tb\nc\td\te\nf\tg\t\n")
+    assert len(sentences("a\tb\tc\nd\te\nf\tg\th\n")) == 3
+
+
+def test_held_out_text_keeps_every_line(caplog):
+    wanted = [(0, "", [""]), (1, "a", [""]), (2, "", [""]), (3, "", ["b"]), (4, "c", ["d"])]
+    assert sentences("\na |||\n\n||| b\nc ||| ||| d\n\n", EVERY_LINE) == wanted
+    files = write("de", "a\n"), [write("en", "\n"), write("en2", "b\n")]
+    assert sentences(parallel_blocks(*files, "utf-8"), EVERY_LINE) == [(0, "a", ["", "b"])]
+    assert not caplog.text
+
+
+def test_a_corpus_gives_back_more_lines_than_it_reads_at_once():
+    assert sentences("".join(f"s{n} ||| r\n" for n in range(5000))) == [(n, f"s{n}", ["r"]) for n in range(5000)]
 
 
 def test_a_bitext_gives_its_sources_where_sources_are_meant_and_is_refused_elsewhere():
@@ -101,8 +114,8 @@ def test_a_bitext_gives_its_sources_where_sources_are_meant_and_is_refused_elsew
             list(source_lines(write("mixed", mixed)))
 
 
-def test_one_side_with_a_tab_in_every_line_gets_a_warning(caplog):
+def test_columns_are_refused_where_one_side_is_meant():
     assert list(source_lines(write("some", "a\tb\nc\n"))) == [b"a\tb", b"c"]
-    assert not caplog.text
-    assert list(source_lines(write("all", "a\tb\n\nc\td\n"))) == [b"a\tb", b"", b"c\td"]
-    assert "all: every line has a tab" in caplog.text
+    assert list(source_lines(write("spaces", "a\tb\nc\td\n"))) == [b"a\tb", b"c\td"]
+    with pytest.raises(InputError, match="all: its lines have columns with tabs"):
+        list(source_lines(write("all", "a a\tb\n\nc\td\n")))

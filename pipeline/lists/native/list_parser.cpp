@@ -199,7 +199,8 @@ void ListParser::add_indexed(const Lines& place, uint32_t id, Text grade, Text f
     const size_t colon = word.find_first_not_of("0123456789");
     if (colon == 0 || colon == Text::npos || word[colon] != ':')
       place.fail("expected 'index:value', found " + quote(word));
-    const Text index = word.substr(0, colon);
+    const size_t zeros = std::min(word.find_first_not_of('0'), colon - 1);  // 01 is the feature 1
+    const Text index = word.substr(zeros, colon - zeros);
     const size_t before = list.candidates.ids.size();
     row_.add(list.candidates, names_.add(index), feature_value(word.substr(colon + 1), index, place));
     if (list.candidates.ids.size() == before) place.fail("the feature " + quote(index) + " comes twice");

@@ -13,7 +13,7 @@ import numpy as np
 from pipeline.translation.text.conventions import Conventions
 from pipeline.translation.text.translations import held_out_line
 from shards import _native, streams
-from shards.bitext import NO_LIMIT, JoinedBlock, add_bitext, parallel_rows, warn_of_stray_tabs
+from shards.bitext import EVERY_LINE, JoinedBlock, add_bitext, parallel_rows, refuse_stray_tabs
 from shards.corpus import Corpus
 from shards.errors import InputError
 from shards.lines import Block, blocks, lines, printable
@@ -78,14 +78,11 @@ def read_monolingual(path: str, encoding: str, folder: Path | None = None) -> Ra
 
 
 def _bitext_rows(path: str, encoding: str) -> Iterator[Sequence[bytes]]:
-    cleaner = _native.BitextCleaner(NO_LIMIT, True)
+    cleaner = _native.BitextCleaner(EVERY_LINE, True)
     for block in blocks(path, encoding):
-        text, ids, *_ = cleaner.clean(*block)
-        kept = dict(zip(ids.tolist(), text.split(b"\n"), strict=False))
-        for number, line in enumerate(block.text.split(b"\n")[:-1], block.line - 1):
-            # A line with an empty side goes on as a source without a reference, to be reported with the others.
-            yield kept[number].split(b" ||| ") if number in kept else [line, b""]
-    warn_of_stray_tabs(cleaner.tab_columns(), streams.label(path))
+        for line in cleaner.clean(*block)[0].split(b"\n")[:-1]:
+            yield [side.strip() for side in (b" " + line).split(b" ||| ")]
+    refuse_stray_tabs(cleaner.tab_columns(), streams.label(path))
 
 
 def learn_conventions(codes: tuple[str, str], files: Sequence[RawFile]) -> Conventions:
@@ -149,7 +146,8 @@ def add_pairs(
     corpus: Corpus, raw: RawFile, conventions: Conventions, use: Use, max_length: int, processes: int
 ) -> None:
     """Add one raw bitext, and report the lines that it skips."""
-    add_bitext(corpus, _numbered_blocks(raw, conventions, use, processes), raw.name, max_length, needs_source=True)
+    limit = EVERY_LINE if use == "held out" else max_length
+    add_bitext(corpus, _numbered_blocks(raw, conventions, use, processes), raw.name, limit, needs_source=True)
 
 
 def add_monolingual(corpus: Corpus, raw: RawFile, conventions: Conventions, processes: int) -> None:

@@ -141,9 +141,16 @@ def test_a_candidate_with_the_score_minus_infinity_is_skipped_and_its_sentence_c
         assert lists.count() == 2
 
 
-def test_a_feature_outside_the_features_of_a_json_line_gets_one_warning(caplog):
-    assert read(2 * '{"id": 0.0, "text": "a", "am": -1.5}\n') == {0: 2 * [("a", {}, None)]}
-    assert caplog.text.count('"am" of the lists is ignored') == 1
+@pytest.mark.parametrize("rest", ["", ', "features": {}'])
+def test_a_number_outside_the_features_of_a_json_line_is_refused_if_it_could_rank(rest):
+    lines = [f'{{"id": 0.0, "text": "a", "seconds": 2.5, "lm": {lm}{rest}}}\n' for lm in (-1, -1, -2)]
+    assert read("".join(lines[:2])) == {0: 2 * [("a", {}, None)]}
+    with pytest.raises(InputError, match='line 3: "lm" differs'):
+        read("".join(lines))
+
+
+def test_fairseqs_candidates_are_found_after_blocks_of_log_lines():
+    assert read(f"INFO | {'x' * 1000}\n" * 3000 + "H-0\t-1\ta\n") == {0: [("a", {}, -1)]}
 
 
 def test_an_endless_list_is_refused():

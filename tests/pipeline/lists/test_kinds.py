@@ -1,9 +1,11 @@
 import json
 from contextlib import closing, contextmanager
 from pathlib import Path
+from urllib.parse import urlencode
 
 import pytest
 from harness import write
+from inline import tune_inline
 
 import mixing
 import pipeline
@@ -117,10 +119,41 @@ def test_a_store_keeps_the_kinds_and_a_wrong_starting_weight_is_refused():
     assert Store(Path("work/prepared/train")).kinds == kinds_of(MOSES) | FeatureKinds(("ListLength",))
 
 
-def test_moses_gets_groups_as_the_lists_have_them_and_no_feature_of_ours(caplog):
-    write("weights", "TM0_1 -2\ntwi_10 -0.3\nListLength 4\n")
+def test_moses_gets_groups_as_the_lists_have_them_and_no_feature_of_ours():
+    write("weights", "TM0_1 -2\ntwi_10 -0.3\n")
     assert convert("weights", write("lists", MOSES)) == b"my_lm= 0.0\nTM0= 0.0 -2.0\ntwi_10= -0.3\ntwi_cats= 0.0\n"
-    assert "left out 1 weight(s) of features that Moses does not compute, such as 'ListLength'" in caplog.text
+    with pytest.raises(InputError, match="'ListLength', which Moses does not compute"):
+        convert(write("weights", "my_lm 1\nListLength 4\n"), "lists")
+
+
+def test_moses_weights_need_lists_where_a_name_does_not_tell_its_kind():
+    assert convert(write("weights", "LM0 1\nmy_lm 2\n"), None) == b"LM0= 1.0\nmy_lm= 2.0\n"
+    with pytest.raises(InputError, match=r"'my_lm'.*--nbest"):
+        convert("weights", None, "sparse")
+    with pytest.raises(InputError, match=r"'TM0_1'.*--nbest"):
+        convert(write("weights", "TM0_1 1\n"), None)
+
+
+@pytest.mark.parametrize("form", ["json", "bars"])
+def test_a_log_probability_that_some_candidates_lack_is_refused(form):
+    def lists(*rows):
+        if form == "json":
+            return "\n".join(json.dumps({"id": 0, "text": f"t{n}", "features": row}) for n, row in enumerate(rows))
+        return "".join(f"0 ||| t{n} ||| {urlencode(row).replace('&', ' ')} ||| 0\n" for n, row in enumerate(rows))
+
+    lacking = lists({"am": -1, "lm": -7.5}, {"am": -2, "lm": -9}, {"am": -3})
+    assert picks(lacking, "am 1") == "t0\n"
+    with pytest.raises(InputError, match="the id 0 lacks 'lm'"):
+        picks(lacking, "am 1\nlm 1")
+    with pytest.raises(InputError, match="the id 0 lacks 'lm'"):
+        tune_inline(nbest="lists", reference=write("references", "t0\n"))
+    assert picks(lists({"am": -1, "words": 2}, {"am": -2, "words": 1}, {"am": -3}), "am 1\nwords -9") == "t2\n"
+
+
+def test_the_scores_of_more_candidates_than_are_printed_at_once_keep_their_order():
+    write("lists", "".join(f"{n % 7} ||| a ||| x={n} ||| 0\n" for n in range(5000)))
+    printed = rerank("lists", write("weights", "x 1"), Conf(), source=None, form="scores", top=None, device="cpu")
+    assert list(map(float, b"".join(printed).split())) == list(range(5000))
 
 
 def test_a_name_with_a_hash_needs_a_weight_file():

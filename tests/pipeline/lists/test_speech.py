@@ -43,7 +43,7 @@ def test_references_are_matched_by_id_and_a_lower_error_rate_wins(references):
 def test_hypotheses_with_ids_may_come_in_any_order(references):
     write("text", "".join(references))
     assert run("shardtune score - -r text -m wer -m cer", given="".join(references[::-1])).stdout.count("= 0.00") == 2
-    refused("shardtune score - -r text -m wer", references[0].split()[0], given="".join(references[1:]))
+    refused("shardtune score - -r text -m wer", "'spk-0'", given="".join([*references, "spk-0 A\n"]))
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_hypotheses_with_ids_may_come_in_any_order(references):
     [
         (lambda lines: lines[1:], "text: has no line for the id 'spk-"),
         (lambda lines: [*lines, lines[0]], "text, line 31: the id 'spk-.*' comes a second time"),
-        (lambda lines: [f"other-{line}" for line in lines], "text: its lines begin with ids such as 'other-"),
+        (lambda lines: [f"other-{line}" for line in lines], "text: has no line for the id 'spk-.*--ids false"),
     ],
 )
 def test_references_with_the_wrong_ids_are_refused(references, change, message):
