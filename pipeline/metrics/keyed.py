@@ -55,8 +55,9 @@ def _signs_in_text(side: Side, other: Side, firsts: set[bytes], in_both: bool) -
     if in_both:
         agree_better = _pair_better_by_first_word(own, theirs)
     else:
-        shifted = sum(words[1:2] == partner[:1] != [] for words, partner in zip(own, theirs, strict=False))
-        agree_better = 2 * shifted > len(firsts) > 4
+        starts = {words[0].lower() for words in theirs if words}
+        as_it_is, without = (sum(w[n].lower() in starts for w in own if len(w) > 1) for n in (0, 1))
+        agree_better = without - as_it_is > max(1, len(firsts) / 3)
     inside = {word.lower() for words in own for word in words[1:]}
     is_foreign = len(firsts) >= _MANY and 10 * sum(word.lower() in inside for word in firsts) < len(firsts)
     return agree_better, is_foreign and (in_both or agree_better)

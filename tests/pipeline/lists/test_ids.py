@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 import jiwer
 import pytest
@@ -169,8 +170,7 @@ def test_a_run_and_the_score_command_give_one_p_value(metric):
     result = tune_inline(**options, weights=write("start", "am 1"), **{} if metric == "bleu" else {"score": metric})
     write("before", reranked()), write("after", reranked(weights=unzipped(result.path)))
     printed = score_files("after", ["text"], [metric], "before", Conf())
-    with open("work/result.json") as file:
-        p_value = json.load(file)["p_value"]
+    p_value = json.loads(Path("work/result.json").read_text())["test_p_value"]
     assert 0.002 < p_value < 1
     assert printed.endswith(f"p = {p_value:.4f}")
 
