@@ -1,6 +1,7 @@
 """Whether given weights are for given lists."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
@@ -58,8 +59,11 @@ def check_fit(weights: Mapping[str, float], path: str, lists: ParsedLists, *, re
     plain = [name for name in own if template(name) == OTHER]
     plain_means_dense = templates[OTHER] <= 2 * sum(template(name) == OTHER for name in kinds.dense)
     missing_dense = [name for name in missing if template(name) == OTHER and plain_means_dense]
-    # Lists that leave out zeros may lack a dense feature by chance, but not most of them.
-    too_many = len(missing_dense) > (0 if lists.census.uniform else len(plain) / 2)
+    if lists.census.uniform:  # a name such as lm_score is dense too, unless the weights have a family of its like
+        families = Counter(map(template, own))
+        missing_dense += [name for name in missing if template(name) != OTHER and families[template(name)] <= 2]
+    # A decoder that leaves out zeros may lack a dense feature by chance, but not most of them.
+    too_many = len(missing_dense) > (0 if lists.census.uniform or lists.by_hand else len(plain) / 2)
     if refuse_others and (too_many or missing == own):
         named = ", ".join(sorted(missing_dense or missing)[:5])
         raise InputError(f"{path}: has features that {lists.file} lacks, such as {named}; they are for other lists")

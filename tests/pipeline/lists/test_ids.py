@@ -160,7 +160,7 @@ def test_a_run_and_the_score_command_give_one_p_value(metric):
     pick = random.Random(3)
     wanted = {f"u{n}": pick.choices(WORDS, k=8) for n in range(40)}
     records = [
-        {"id": id, "text": " ".join(words[:n]), "features": {"am": pick.random(), "x": n + 9 * pick.random()}}
+        {"id": id, "text": " ".join(words[:n]), "features": {"am": pick.random(), "x": n + 30 * pick.random()}}
         for id, words in wanted.items()
         for n in (6, 7, 8)
     ]

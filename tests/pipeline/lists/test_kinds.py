@@ -180,6 +180,21 @@ def test_rerank_minds_a_missing_feature_unless_the_lists_have_others_like_it(cap
     assert "never has your_lm" in caplog.text
 
 
+def test_rerank_refuses_lists_that_lack_a_dense_feature_altogether():
+    with pytest.raises(InputError, match="such as lm_score"):
+        picks("0 ||| a ||| am=1 ||| 0\n0 ||| b ||| am=2 ||| 0\n", "am 1\nlm_score 1\n")
+    rows = [{"id": 0, "text": "a", "features": features} for features in ({"am": 1, "w:a": 1}, {"am": 2})]
+    with pytest.raises(InputError, match="such as lm"):
+        picks("\n".join(map(json.dumps, rows)), "am 1\nlm 1\n")
+
+
+@pytest.mark.parametrize(("features", "searches"), [(100, True), (101, False)])
+def test_only_few_features_are_searched_on_the_lists_that_were_trained_on(features, searches):
+    rows = [{"id": 0, "gold": n, "features": {f"f{i}": n * i for i in range(features)}} for n in (1, 2)]
+    tune_inline(nbest=write("lists", "\n".join(map(json.dumps, rows))), score="supplied", epochs=1)
+    assert json.loads(Path("work/run.json").read_text())["conf"]["line_search"] is searches
+
+
 def test_rerank_refuses_a_score_that_overflows():
     with pytest.raises(InputError, match="id 0 overflows"):
         picks("0 ||| a ||| x=1e200 ||| 0\n0 ||| b ||| x=1e250 ||| 0\n", "x 1e200\n")
