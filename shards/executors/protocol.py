@@ -6,9 +6,10 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, BinaryIO, Literal, NamedTuple, Protocol
 
 # Gives this worker's messages, one per task that it holds, and returns those of all tasks in their order.
+# All workers call it equally often. Messages are copied only where they must be, so nobody may change one in place.
 Exchange = Callable[[list[Any]], list[Any]]
 # Called now and then while a round runs, to show its progress.
 Watch = Callable[[], None]
@@ -43,6 +44,14 @@ class Task:
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
+
+
+class Order(NamedTuple):
+    """The tasks that one worker is to run, in one call of their function."""
+
+    tasks: Sequence[Task]
+    alone: bool = True  # no other worker takes part in its exchanges
+    on_one_machine: bool = True  # with those that do
 
 
 @dataclass(frozen=True)
@@ -88,6 +97,11 @@ class Executor(Protocol):
         """Stop all workers and jobs."""
 
 
+def open_log(path: str, mode: Literal["ab", "rb"]) -> BinaryIO:
+    """A link is refused: in a work folder from someone else it could lead to any file of the user's."""
+    return open(path, mode, opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW, 0o666))
+
+
 def usable_cores() -> int:
     """The cores that this process may use, within its affinity mask and its container's quota."""
     from joblib import cpu_count
@@ -101,7 +115,3 @@ def in_task_order(by_worker: Sequence[list[Any]]) -> list[Any]:
     for worker, messages in enumerate(by_worker):
         ordered[worker :: len(by_worker)] = messages
     return ordered
-
-
-def worker_environment() -> dict[str, str]:
-    return os.environ | ONE_THREAD

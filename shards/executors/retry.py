@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from shards.errors import InputError, RunError
-from shards.executors.protocol import Executor, Failure, Task, Watch
+from shards.executors.protocol import Executor, Failure, Task, Watch, open_log
 
 log = logging.getLogger("shardtune")
 
@@ -17,7 +17,7 @@ _FAILURES_SHOWN = 5  # before each new try
 
 def _log_tail(task: Task) -> str:
     try:
-        with Path(task.log).open("rb") as file:
+        with open_log(task.log, "rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - 8192))
             lines = file.read().decode(errors="replace").rstrip().splitlines()[-_TAIL_LINES:]
     except OSError:

@@ -15,13 +15,14 @@ import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from shards import streams
 from shards.errors import DISK_FULL, InputError, RunError, Transient, describe
 from shards.executors.orphans import MARK_VARIABLE, Guardian, kill_offspring
-from shards.executors.protocol import Exchange, Failure, Task, in_task_order
+from shards.executors.protocol import Exchange, Failure, Order, Task, open_log
 from shards.messages import show_messages
 
 
@@ -45,7 +46,7 @@ def _output_to(log: str) -> Iterator[None]:
             os.dup2(targets[descriptor - 1], descriptor)
 
     try:
-        with Path(log).open("ab") as file:
+        with open_log(log, "ab") as file:
             switch((file.fileno(), file.fileno()))
         yield
     finally:
@@ -96,20 +97,23 @@ def _die_with_driver() -> threading.Thread:
 
 
 def _serve(descriptor: int, module: str) -> None:
-    from multiprocessing.connection import Connection  # not above, where every batch job would pay for it
+    from shards.executors import parcels  # not above, where every batch job would pay for it
 
-    driver = Connection(descriptor)
+    os.set_inheritable(descriptor, False)
+    from_driver, to_driver = os.fdopen(descriptor, "rb"), os.fdopen(os.dup(descriptor), "wb")
 
-    def exchange(messages: list[Any]) -> list[Any]:
-        driver.send(("messages", pickle.dumps(messages)))
-        return in_task_order([pickle.loads(data) for data in driver.recv()])
+    def ask(reply: object) -> Any:
+        pickle.dump(reply, to_driver, 5)
+        to_driver.flush()
+        return pickle.load(from_driver)
 
     waiter = _die_with_driver()
-    os.set_inheritable(driver.fileno(), False)
     importlib.import_module(module)  # while the driver still reads its input
-    with suppress(EOFError, ConnectionError):
+    with suppress(EOFError, ConnectionError, pickle.UnpicklingError):
+        order: Order = pickle.load(from_driver)
         while True:
-            driver.send(("outcome", perform(driver.recv(), exchange)))
+            exchange: Exchange = list if order.alone else partial(parcels.exchange, ask, order.on_one_machine)
+            order = ask(perform(order.tasks, exchange))
     waiter.join()  # the driver is gone, and leaving now would cut the cleaning up short
 
 

@@ -22,7 +22,7 @@ def task(tasks, exchange):
 
 if __name__ == "__main__":
     executor, wrapper = sys.argv[1:]
-    os.environ["PYTHONPATH"] = os.getcwd()
+    os.environ["PYTHONPATH"] = os.pathsep.join([os.getcwd(), *sys.path])
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     hanging = Task("task", "driver:task", {"wrapper": wrapper}, "result", "log")
     if executor == "job":
