@@ -6,10 +6,11 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 
 from shards.errors import InputError, RunError
 from shards.executors.job_folder import SCRIPT, JobFolder
-from shards.executors.protocol import ExecutorSettings, Failures, Task, Watch
+from shards.executors.protocol import ExecutorSettings, Failure, Failures, Task, Watch
 from shards.executors.reminder import Reminder
 from shards.executors.scheduler import ClientFailed, Job, Refusal, Scheduler
 from shards.executors.tracking import SILENCE_LIMIT, Tracker
@@ -69,14 +70,17 @@ class BatchExecutor:
         """Nothing runs between rounds."""
 
     def run(self, tasks: Sequence[Task], watch: Watch, together: bool = False) -> Failures:
-        """A round that is too large for one array runs as several, one after the other."""
-        assert not together, "batch jobs cannot exchange messages"
-        failures, places = Failures(), list(range(len(tasks)))
+        """A round that is too large for one array runs as several, one after the other.
+
+        Tasks that run together are an array of one, since the scheduler need not start several at the same time.
+        """
+        left = [tasks] if together else [[task] for task in tasks]
+        failures: dict[str, Failure] = {}
         size, backoff = self._most_tasks, _Backoff()
         # Each pass submits one array of the first tasks that are left, and follows it to its end if it was accepted.
-        while places and not any(failure.final for failure in failures.values()):
-            array = [tasks[place] for place in places[:size]]
-            folder = JobFolder.create(self._folder, array, self._scheduler.task_variable)
+        while left and not any(failure.final for failure in failures.values()):
+            array = left[:size]
+            folder = JobFolder.create(self._folder, list(chain(*array)), self._scheduler.task_variable, together)
             try:
                 job: Job | None = self._submit(folder, len(array))
             except ClientFailed as error:
@@ -89,13 +93,12 @@ class BatchExecutor:
                 job = self._find_submitted(folder, backoff)
             if job is None:
                 folder.revoke()  # in case it still arrives
-                places = [place for place in places if not tasks[place].done]  # or has come and gone
+                left = [held for held in left if not all(task.done for task in held)]  # or has come and gone
                 continue
-            failed = self._follow(job, folder, array, watch)
-            failures |= {places[index]: failure for index, failure in failed.items()}
-            places = places[len(array) :]
+            failures |= self._follow(job, folder, array, watch)
+            left = left[len(array) :]
             size, backoff = self._most_tasks, _Backoff()
-        return failures
+        return {place: failures[task.result] for place, task in enumerate(tasks) if task.result in failures}
 
     @cached_property
     def _most_tasks(self) -> int:
@@ -128,9 +131,9 @@ class BatchExecutor:
                     return None
                 backoff.wait(error, Refusal.UNREACHABLE)
 
-    def _follow(self, job: Job, folder: JobFolder, tasks: Sequence[Task], watch: Watch) -> Failures:
+    def _follow(self, job: Job, folder: JobFolder, array: Sequence[Sequence[Task]], watch: Watch) -> dict[str, Failure]:
         self._unwanted.add(job)
-        failures = Tracker(self._scheduler, job, folder, tasks, self._timeout).wait(watch)
+        failures = Tracker(self._scheduler, job, folder, array, self._timeout).wait(watch)
         with suppress(ClientFailed):  # `close` tries again
             if failures:  # a task that we have given up must not run beside its next try
                 folder.revoke()

@@ -22,6 +22,8 @@ ONE_THREAD["OMP_WAIT_POLICY"] = "PASSIVE"
 # -P keeps the current folder off the path: it may hold a user's own pipeline.py.
 WORKER = (sys.executable, "-P", "-m", "shards.executors.worker")
 
+_PASSED_ON = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "LANG", "LC_ALL")
+
 
 @dataclass(frozen=True)
 class Task:
@@ -100,6 +102,11 @@ class Executor(Protocol):
 def open_log(path: str, mode: Literal["ab", "rb"]) -> BinaryIO:
     """A link is refused: in a work folder from someone else it could lead to any file of the user's."""
     return open(path, mode, opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW, 0o666))
+
+
+def variables_for_nodes() -> dict[str, str]:
+    """What a worker on another machine gets of the driver's environment."""
+    return ONE_THREAD | {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
 
 
 def usable_cores() -> int:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shards.executors.job_folder import JobFolder
-from shards.executors.protocol import Failure, Failures, Task, Watch
+from shards.executors.protocol import Failure, Task, Watch
 from shards.executors.reminder import Reminder
 from shards.executors.scheduler import ClientFailed, Job, Phase, Scheduler, Status
 
@@ -25,9 +25,9 @@ _ACCOUNTING_LAG = 20
 
 @dataclass
 class _OpenTask:
-    """A task that has neither a result nor a failure yet, and what the polls have shown of it."""
+    """A task of the array that has neither results nor a failure yet, and what the polls have shown of it."""
 
-    task: Task
+    holds: Sequence[Task]  # one of ours, or all that run together
     has_run: bool = False
     started: str = ""  # the scheduler's mark of the present run
     seconds_run: float = 0.0  # in the present run, without the time for which it was suspended
@@ -57,16 +57,16 @@ class Tracker:
     """Waits for the tasks of one job, and finds out what has become of those without a result."""
 
     def __init__(
-        self, scheduler: Scheduler, job: Job, folder: JobFolder, tasks: Sequence[Task], timeout: float | None
+        self, scheduler: Scheduler, job: Job, folder: JobFolder, array: Sequence[Sequence[Task]], timeout: float | None
     ) -> None:
         self._scheduler, self._job, self._folder, self._timeout = scheduler, job, folder, timeout
-        self._open = {number: _OpenTask(task) for number, task in enumerate(tasks, 1)}
-        self._failures = Failures()
+        self._open = {number: _OpenTask(holds) for number, holds in enumerate(array, 1)}
+        self._failures: dict[str, Failure] = {}
         self._standstill = Reminder(_FIRST_NOTICE)  # since a task last ended
         self._silence: Reminder | None = None  # since the scheduler stopped answering
 
-    def wait(self, watch: Watch) -> Failures:
-        """Returns once every task has a result or a failure, or one has failed for good."""
+    def wait(self, watch: Watch) -> dict[str, Failure]:
+        """The failures by their task's result, once every task has ended or one has failed for good."""
         start = time.monotonic()
         next_poll = start + 1
         while True:
@@ -81,21 +81,21 @@ class Tracker:
             if not self._open or any(failure.final for failure in self._failures.values()):
                 return self._failures
 
-    def _close(self, number: int, failure: Failure | None = None) -> None:
-        del self._open[number]
+    def _close(self, number: int, failure: Failure | None = None, culprit: Task | None = None) -> None:
+        holds = self._open.pop(number).holds
         if failure:
-            self._failures[number - 1] = failure
+            self._failures[(culprit or holds[0]).result] = failure
         self._standstill, self._silence = Reminder(_FIRST_NOTICE), None
 
     def _collect(self) -> None:
         """Look for results in one listing of their folder, which also makes NFS ask the server again."""
-        folders = {Path(entry.task.result).parent for entry in self._open.values()}
+        folders = {Path(task.result).parent for entry in self._open.values() for task in entry.holds}
         present = {path for folder in folders for path in folder.iterdir()}
         for number, entry in list(self._open.items()):
-            if Path(entry.task.result) in present:
+            if all(Path(task.result) in present for task in entry.holds):
                 self._close(number)
-            elif entry.task.verdict in present:
-                self._close(number, Failure(**json.loads(entry.task.verdict.read_bytes())))
+            elif culprit := next((task for task in entry.holds if task.verdict in present), None):
+                self._close(number, Failure(**json.loads(culprit.verdict.read_bytes())), culprit)
 
     def _poll(self) -> None:
         explain = self._standstill.due

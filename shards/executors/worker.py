@@ -1,6 +1,7 @@
 """The worker's side: runs tasks with their output in their logs.
 
-`WORKER serve DESCRIPTOR MODULE` is a local worker, and `WORKER job TASK_LIST NUMBER` a task of a batch job.
+`WORKER serve DESCRIPTOR MODULE` is a worker that stays alive, and `WORKER job TASK_LIST NUMBER` a task of a batch
+job. With `all` for its number, the job runs the whole list together.
 """
 
 import gc
@@ -13,7 +14,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -21,8 +22,9 @@ from typing import Any
 
 from shards import streams
 from shards.errors import DISK_FULL, InputError, RunError, Transient, describe
+from shards.executors import EXECUTORS, ExecutorSettings
 from shards.executors.orphans import MARK_VARIABLE, Guardian, kill_offspring
-from shards.executors.protocol import Exchange, Failure, Order, Task, open_log
+from shards.executors.protocol import Exchange, Failure, Failures, Order, Task, open_log, usable_cores
 from shards.messages import show_messages
 
 
@@ -117,18 +119,29 @@ def _serve(descriptor: int, module: str) -> None:
     waiter.join()  # the driver is gone, and leaving now would cut the cleaning up short
 
 
-def _run_job(task_list: str, number: int) -> int:
-    task = Task(**json.loads(Path(task_list).read_bytes().splitlines()[number - 1]))
+def _perform_on_own_cores(tasks: Sequence[Task]) -> Failures:
+    """Run the tasks of one job together, in a process for each core that the scheduler has given it."""
+    cores = min(len(tasks), int(os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("NSLOTS") or 1))
+    if cores > 1 and (cores := min(cores, usable_cores())) > 1:  # Grid Engine counts the slots of other hosts too
+        settings = ExecutorSettings(cores, len(tasks), module=tasks[0].function.partition(":")[0])
+        with closing(EXECUTORS["local"].start(settings)) as executor:
+            return executor.run(tasks, lambda: None, together=True)
+    return {0: failure} if (failure := perform(tasks)) else {}
+
+
+def _run_job(task_list: str, number: str) -> int:
+    lines = Path(task_list).read_bytes().splitlines()
+    tasks = [Task(**json.loads(line)) for line in (lines if number == "all" else [lines[int(number) - 1]])]
     gc.set_threshold(100_000)  # imports make many objects and no garbage
     guardian = Guardian()
     with guardian.marking():
-        failure = perform([task])
+        failures = _perform_on_own_cores(tasks)
     guardian.dismiss()
     gc.freeze()  # so that the exit does not search them for cycles
-    if failure:
+    for place, failure in failures.items():
         with suppress(OSError):
-            streams.write(task.verdict, json.dumps(asdict(failure)).encode())
-    return 1 if failure else 0
+            streams.write(tasks[place].verdict, json.dumps(asdict(failure)).encode())
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":
@@ -136,4 +149,4 @@ if __name__ == "__main__":
     if sys.argv[1] == "serve":
         _serve(int(sys.argv[2]), sys.argv[3])
     else:
-        sys.exit(_run_job(sys.argv[2], int(sys.argv[3])))
+        sys.exit(_run_job(sys.argv[2], sys.argv[3]))
