@@ -14,7 +14,7 @@ class ExecutorKind:
 
     executor: str
     scheduler: str | None = None  # the batch system that the executor submits its jobs to
-    keeps_workers: bool = False  # workers stay alive from task to task, and can exchange messages
+    keeps_workers: bool = False  # tasks that run together can have a worker each, and need not share one job
     can_retry: bool = True  # a failed task can be run again
     runs_in_every_process: bool = False  # a launcher starts the user's command once for each worker
 
@@ -45,6 +45,7 @@ EXECUTORS: dict[str, ExecutorKind] = {
     "local": ExecutorKind("shards.executors.local:LocalExecutor", keeps_workers=True),
     "sge": ExecutorKind(_BATCH, scheduler="shards.executors.sge:GridEngine"),
     "slurm": ExecutorKind(_BATCH, scheduler="shards.executors.slurm:Slurm"),
+    "dask": ExecutorKind("shards.executors.dask:DaskExecutor", keeps_workers=True),
     "mpi": ExecutorKind(
         "shards.executors.mpi:MpiExecutor", keeps_workers=True, can_retry=False, runs_in_every_process=True
     ),
