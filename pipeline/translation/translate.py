@@ -80,37 +80,36 @@ def locate(config: str, has_weights: bool) -> tuple[str, str | None]:
     folder, work = Path(config), WorkFolder(Path(config))
     if not folder.is_dir():
         return config, None
-    if (folder / "cdec.ini").exists():
+    if (folder / "cdec.ini").exists() and (has_weights or not (folder / "run.json").exists()):
         if work.final_weights.exists() and not has_weights:
-            log.warning("%s: is taken for its cdec.ini; for the tuned weights, add -w %s", config, work.final_weights)
+            cure = f"add -w {work.final_weights}, or for the untuned ones give -c {folder / 'cdec.ini'}"
+            raise InputError(f"{config}: holds tuned weights, but no run.json that says what they are for; {cure}")
         return str(folder / "cdec.ini"), None
     if (plan := Plan.load(work)) is None:
         raise InputError(f"{config}: is neither a model's folder nor a work folder; it has no cdec.ini and no run.json")
     return _of_work_folder(work, plan, has_weights)
 
 
-def _load_weights(path: str | None, config: str) -> mixing.Weights:
-    if path is None:
-        log.warning("no weights are given, with -w or in %s, so all are zero", config)
-        return mixing.Weights()
+def _load_weights(path: str) -> mixing.Weights:
     weights = load_weights(path)
     if not weights:
         log.warning("%s: holds no weights, so all are zero", path)
     return weights
 
 
-def _open_rescorer(config: str, weights: mixing.Weights, device: str) -> "Rescorer | None":
-    """The sequence model of the work folder `config`, if the weights count its scores."""
+def _open_rescorer(config: str, path: str, weights: mixing.Weights, device: str) -> "Rescorer | None":
+    """If the weights count its scores, the sequence model of the work folder `config`, or of the one they lie in."""
     if not has_neural_features(weights):
         return None
-    if not (Path(config) / "run.json").is_file():
-        log.warning("the weights are for a sequence model too, which is left out; to use it, give -c the work folder")
-        return None
-    require_torch(f"the sequence model of {config}", device)
+    folder = next((each for each in (Path(config), Path(path).parent) if (each / "run.json").is_file()), None)
+    if folder is None:
+        cure = "give -c their work folder, or -w the weights of an epoch"
+        raise InputError(f"{path}: these weights were tuned together with a sequence model; {cure}")
+    require_torch(f"the sequence model of {folder}", device)
     from pipeline.pytorch.devices import device_for
     from pipeline.translation.neural.rescorer import Rescorer
 
-    return Rescorer(WorkFolder(Path(config)).sequence_model, device_for(device, 0))
+    return Rescorer(WorkFolder(folder).sequence_model, device_for(device, 0))
 
 
 class _ThreadsDecoder:
@@ -145,8 +144,10 @@ class Translator:
         weights = weights or final_weights or self._ini.weights
         for path in filter(None, [*self._ini.files(), weights]):
             verify(path)
-        self._weights = _load_weights(weights, config)
-        self._rescorer = _open_rescorer(config, self._weights, device)
+        if not weights and k is None:  # lists without weights serve to begin tuning
+            raise InputError(f"{config}: names no weights, so all translations would tie; give some with -w")
+        self._weights = _load_weights(weights) if weights else mixing.Weights()
+        self._rescorer = _open_rescorer(config, weights or "", self._weights, device)
         self._form = RawForm(self._ini.raw_text) if self._ini.raw_text else TokenisedForm(self._ini.corpus_index)
         self._open_model = cache(lambda path: open_model(path, conf.encoding))
         self._local = threading.local()
