@@ -5,7 +5,6 @@ import shlex
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property
 from itertools import chain
 
 from shards.errors import InputError, RunError
@@ -70,13 +69,13 @@ class BatchExecutor:
         """Nothing runs between rounds."""
 
     def run(self, tasks: Sequence[Task], watch: Watch, together: bool = False) -> Failures:
-        """A round that is too large for one array runs as several, one after the other.
+        """An array that is refused for its size is halved, and the round runs as several, one after the other.
 
         Tasks that run together are an array of one, since the scheduler need not start several at the same time.
         """
         left = [tasks] if together else [[task] for task in tasks]
         failures: dict[str, Failure] = {}
-        size, backoff = self._most_tasks, _Backoff()
+        size, backoff = len(left), _Backoff()
         # Each pass submits one array of the first tasks that are left, and follows it to its end if it was accepted.
         while left and not any(failure.final for failure in failures.values()):
             array = left[:size]
@@ -97,12 +96,8 @@ class BatchExecutor:
                 continue
             failures |= self._follow(job, folder, array, watch)
             left = left[len(array) :]
-            size, backoff = self._most_tasks, _Backoff()
+            size, backoff = len(left), _Backoff()
         return {place: failures[task.result] for place, task in enumerate(tasks) if task.result in failures}
-
-    @cached_property
-    def _most_tasks(self) -> int:
-        return self._scheduler.most_tasks()
 
     def _command(self, tasks: int) -> list[str]:
         return [*self._scheduler.submit_command(self._name, tasks, self._limit), SCRIPT]

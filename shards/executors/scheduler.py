@@ -69,9 +69,6 @@ class Scheduler(Protocol):
 
     task_variable: str  # the environment variable that tells a task its number
 
-    def most_tasks(self) -> int:
-        """The size of the largest array, or a guess: an array that is refused for its size is halved."""
-
     def submit_command(self, name: str, tasks: int, limit: int | None) -> list[str]:
         """The command, without the script, for a job of which at most `limit` tasks run at once."""
 
@@ -129,14 +126,6 @@ def call(*command: str, folder: Path | None = None, environment: Mapping[str, st
         said = _one_line(printed) or f"nothing, and ends with status {process.returncode}"
         raise ClientFailed(f"{command[0]} says: {said}", process.returncode, printed)
     return output
-
-
-def optional_call(*command: str) -> str:
-    """What a client prints that a site need not offer; nothing if it is missing or fails."""
-    try:
-        return call(*command)
-    except (ClientFailed, InputError):
-        return ""
 
 
 def _kill(client: "subprocess.Popen[str]") -> None:

@@ -1,4 +1,4 @@
-"""Grid Engine, through qsub, qstat, qdel and, where a site offers them, qacct, qconf, qalter and qselect."""
+"""Grid Engine, through qsub, qstat, qdel and, where a site offers them, qacct, qalter and qselect."""
 
 import itertools
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from shards.errors import InputError
-from shards.executors.scheduler import ClientFailed, Job, Phase, Refusal, Status, call, optional_call
+from shards.executors.scheduler import ClientFailed, Job, Phase, Refusal, Status, call
 
 _UNREACHABLE = re.compile(
     r"commlib|unable to (contact|send message)|failed receiving gdi|can't connect"
@@ -31,10 +31,6 @@ class GridEngine:
     def __init__(self, resources: str | None, arguments: Sequence[str]) -> None:
         self._resources = resources or "h_vmem=5G"
         self._arguments = arguments
-
-    def most_tasks(self) -> int:
-        limit = re.search(r"max_aj_tasks\s+([1-9]\d*)", optional_call("qconf", "-sconf"))
-        return int(limit[1]) if limit else 75_000
 
     def submit_command(self, name: str, tasks: int, limit: int | None) -> list[str]:
         return [
@@ -76,7 +72,7 @@ class GridEngine:
 
     def poll(self, job: Job, numbers: Collection[int], explain: bool) -> dict[int, Status]:
         listed = _listed(job)
-        unreachable = optional_call("qselect", "-qs", "u").split() if explain else []
+        unreachable = _optional_call("qselect", "-qs", "u").split() if explain else []
         statuses = {number: _status(listed[number], unreachable) for number in numbers if number in listed}
         unlisted = [number for number in numbers if number not in listed]
         stuck = [number for number, status in statuses.items() if status.phase is Phase.STUCK]
@@ -110,6 +106,14 @@ class GridEngine:
         except ClientFailed as error:
             if not re.search("does not exist|already in deletion", error.output):
                 raise
+
+
+def _optional_call(*command: str) -> str:
+    """What a client prints that a site need not offer; nothing if it is missing or fails."""
+    try:
+        return call(*command)
+    except (ClientFailed, InputError):
+        return ""
 
 
 def _verifying(command: list[str], level: str) -> list[str]:
@@ -211,7 +215,7 @@ def _why_waiting(job: Job, details: str) -> str:
 def _accounted(job: Job) -> dict[int, Status]:
     """The tasks whose end is on record. The accounting lags, and omits tasks that were deleted while they waited."""
     statuses = {}
-    for record in optional_call("qacct", "-j", job.id).split("=" * 20):
+    for record in _optional_call("qacct", "-j", job.id).split("=" * 20):
         fields = {key: " ".join(value.split()) for key, value in re.findall(r"^(\w+) +(.*)", record, re.MULTILINE)}
         failed, status = fields.get("failed") or "0", fields.get("exit_status", "0")
         if fields.get("taskid", "").isdigit() and failed.split()[0] != _RESCHEDULED:

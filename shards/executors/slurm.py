@@ -1,4 +1,4 @@
-"""Slurm, through sbatch, squeue, scancel and, where a site offers it, scontrol."""
+"""Slurm, through sbatch, squeue and scancel."""
 
 import math
 import os
@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from shards.executors.scheduler import ClientFailed, Job, Phase, Refusal, Status, call, optional_call
+from shards.executors.scheduler import ClientFailed, Job, Phase, Refusal, Status, call
 
 # Variables that would hide our jobs, change the form of an answer, or keep sbatch from returning.
 _USERS_SETTINGS = re.compile(r"SQUEUE_\w+|SCANCEL_\w+|SBATCH_WAIT|SLURM_TIME_FORMAT")
@@ -43,14 +43,6 @@ class Slurm:
     def __init__(self, resources: str | None, arguments: Sequence[str]) -> None:
         self._arguments = [*_resource_flags(resources or ""), *arguments]
         self._clusters = _clusters(self._arguments)
-
-    def most_tasks(self) -> int:
-        configuration = optional_call("scontrol", *_on(self._clusters), "show", "config")
-        size = re.search(r"MaxArraySize\s*=\s*(\d+)", configuration)
-        limit = int(size[1]) - 1 if size else 1000  # it bounds the highest number, and ours begin at 1
-        if tasks := re.search(r"max_array_tasks=(\d+)", configuration):
-            limit = min(limit, int(tasks[1]))
-        return max(1, limit)
 
     def submit_command(self, name: str, tasks: int, limit: int | None) -> list[str]:
         array = f"--array=1-{tasks}" + (f"%{limit}" if limit else "")

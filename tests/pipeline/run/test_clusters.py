@@ -147,7 +147,7 @@ def test_an_array_over_the_users_quota_is_halved(cluster):
     body = """
         case "$*" in *--array=1-3*) echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2; exit 1;; esac
         echo "$3" >>$HERE/arrays; exec $REAL "$@" """
-    run(cluster.command(f"env {wrap({'sbatch': body, 'scontrol': 'exit 127'})} {TROUBLED} -s 3"))
+    run(cluster.command(f"env {wrap({'sbatch': body})} {TROUBLED} -s 3"))
     assert Path("arrays").read_text().split() == ["--array=1-2", "--array=1-1"]
     assert final() == b"fine 1\n"
 

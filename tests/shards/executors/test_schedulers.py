@@ -1,6 +1,8 @@
 """States and answers that the one-node schedulers of test_clusters.py cannot be brought to give, from stand-in clients."""
 
+import json
 import logging
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -127,10 +129,30 @@ def test_grid_engines_states(clients, state, queue, phase):
     assert GridEngine(None, []).poll(Job("7"), [1], True)[1].phase is phase
 
 
-def test_the_limits_on_arrays_are_read_or_else_guessed(clients):
-    clients(scontrol="echo 'MaxArraySize = 5001'; echo 'SchedulerParameters = bf_continue,max_array_tasks=300'")
-    assert Slurm(None, []).most_tasks() == 300
-    assert GridEngine(None, []).most_tasks() == 75_000
+@pytest.mark.parametrize(
+    ("name", "client", "refusal"),
+    [
+        ("sge", "qsub", "job rejected: you tried to submit a job with more than 2 tasks"),
+        ("slurm", "sbatch", "Batch job submission failed: Invalid job array specification"),
+    ],
+)
+def test_a_round_over_the_limit_on_arrays_runs_as_several(clients, clock, name, client, refusal):
+    submit = f"""case "$*" in *1-[345]*) echo '{refusal}' >&2; exit 1;; esac; echo 7"""
+    clients(**{client: submit}, qstat="", squeue="")
+    tasks = [Task("task", "none:none", {}, str(Path(f"result.{number}").absolute()), "log") for number in range(5)]
+    ran = []
+
+    def run_what_was_submitted():
+        for task_list in Path().glob("job.*/tasks.jsonl"):
+            ran.append([json.loads(line)["result"] for line in task_list.read_text().splitlines()])
+            task_list.unlink()
+        for result in ran[-1]:
+            Path(result).touch()
+
+    with closing(EXECUTORS[name].start(settings())) as executor:
+        assert executor.run(tasks, run_what_was_submitted) == {}
+    assert [len(array) for array in ran] == [2, 2, 1]
+    assert all(task.done for task in tasks)
 
 
 @pytest.mark.parametrize("arguments", ["-M other", "-Mother", "--clusters=first,other"])
