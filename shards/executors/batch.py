@@ -128,10 +128,12 @@ class BatchExecutor:
 
     def _follow(self, job: Job, folder: JobFolder, array: Sequence[Sequence[Task]], watch: Watch) -> dict[str, Failure]:
         self._unwanted.add(job)
-        failures = Tracker(self._scheduler, job, folder, array, self._timeout).wait(watch)
+        try:
+            failures = Tracker(self._scheduler, job, folder, array, self._timeout).wait(watch)
+        finally:
+            folder.revoke()  # so that tasks which cannot be cancelled do nothing
         with suppress(ClientFailed):  # `close` tries again
             if failures:  # a task that we have given up must not run beside its next try
-                folder.revoke()
                 self._scheduler.cancel(job)
             self._unwanted.remove(job)
         return failures

@@ -32,6 +32,7 @@ from shards.executors.reminder import Reminder
 try:
     import dask.config
     import distributed
+    from distributed.comm.core import CommClosedError
 
     from shards.executors import dask_plugins
 except ImportError as missing:
@@ -97,12 +98,12 @@ class DaskExecutor(Pool):
         """Never a client without an address, which would start a cluster of its own."""
         if not (given := self._settings.dask_scheduler):
             with suppress(ValueError):
-                return distributed.Client.current()
+                return distributed.Client.current()  # type: ignore[no-untyped-call]
         if not (given := given or dask.config.get("scheduler-address", None)):
             raise InputError("--executor dask needs --dask-scheduler, with the scheduler's address or its file")
         address = _address(given)
         try:
-            client = distributed.Client(address, set_as_default=False)
+            client = distributed.Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
         except OSError as error:
             raise RunError(f"the Dask scheduler at {address} does not answer: {error}") from None
         except (ValueError, TypeError) as error:
@@ -120,7 +121,7 @@ class DaskExecutor(Pool):
             if together and not failures:
                 self._abandon()  # only the tasks that stay are left
         except Exception as error:
-            if self._client.status == "running" and not isinstance(error, distributed.comm.CommClosedError):
+            if self._client.status == "running" and not isinstance(error, CommClosedError):
                 raise
             raise RunError("the connection to the Dask scheduler was lost") from None
         finally:

@@ -9,11 +9,13 @@ import os
 import pickle
 import socket
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from distributed import SchedulerPlugin, WorkerPlugin, get_worker, secede
+import distributed
+from distributed import SchedulerPlugin, WorkerPlugin, get_worker
 
 from shards.errors import describe
 from shards.executors.parcels import Parcel
@@ -23,6 +25,7 @@ from shards.executors.protocol import Failure, Order
 LOST = Failure("its Dask worker was lost")
 
 _BULKY = 2**14  # bytes
+_secede: Callable[[], None] = distributed.secede  # frees the thread's place for another Dask task
 
 
 class Bulky(bytes):
@@ -126,19 +129,19 @@ def begin(name: str, turn: Turn, pickled_order: bytes, token: Path) -> bytes | F
     """The Dask task of a first turn. The order is pickled so that Dask does not search it for keys and calls."""
     order: Order = pickle.loads(pickled_order)
     if not order.alone:
-        secede()  # its peers may wait for it by a connection of their own, so none may queue behind another
+        _secede()  # its peers may wait for it by a connection of their own, so none may queue behind another
     return crew.begin(turn, order, token) if (crew := _crew(name)) else LOST
 
 
 def resume(name: str, turn: Turn, parcels: list[Any]) -> bytes | Failure | None:
     """The Dask task of each further turn."""
-    secede()
+    _secede()
     return crew.resume(turn, parcels) if (crew := _crew(name)) else LOST
 
 
 def stay(name: str, round_: int) -> None:
     """A Dask task as long as the round. Without it an adaptive cluster would retire a worker that waits for others."""
-    secede()
+    _secede()
     if crew := _crew(name):
         crew.stay(round_)
 

@@ -79,7 +79,7 @@ class Scheduler(Protocol):
         """Why `submit` or `find` has failed."""
 
     def find(self, name: str, folder: Path | None = None) -> list[Job]:
-        """The jobs of that name in the queue; with `folder`, only those that were submitted from there."""
+        """This user's jobs of that name in the queue; with `folder`, only those that were submitted from there."""
 
     def poll(self, job: Job, numbers: Collection[int], explain: bool) -> dict[int, Status]:
         """The status of each of these tasks that is in the queue or on record, in a fixed number of calls.

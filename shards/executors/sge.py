@@ -68,7 +68,8 @@ class GridEngine:
 
     def find(self, name: str, folder: Path | None = None) -> list[Job]:
         records = re.split(r"^job_number:\s*", _details(name), flags=re.MULTILINE)[1:]
-        return [Job(record.split()[0]) for record in records if folder is None or folder.name in record]
+        own = [record for record in records if re.search(rf"^uid:\s*{os.getuid()}\s*$", record, re.MULTILINE)]
+        return [Job(record.split()[0]) for record in own if folder is None or folder.name in record]
 
     def poll(self, job: Job, numbers: Collection[int], explain: bool) -> dict[int, Status]:
         listed = _listed(job)

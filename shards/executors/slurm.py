@@ -63,7 +63,8 @@ class Slurm:
 
     def find(self, name: str, folder: Path | None = None) -> list[Job]:
         jobs, cluster = dict[Job, None](), None
-        for line in _call("squeue", *_on(self._clusters), "--all", f"--name={name}", "--format=%F|%o").splitlines():
+        selection = [*_on(self._clusters), "--all", f"--user={os.getuid()}", f"--name={name}"]
+        for line in _call("squeue", *selection, "--format=%F|%o").splitlines():
             job_id, _, script = line.partition("|")
             if line.startswith("CLUSTER: "):
                 cluster = line.split()[1]

@@ -11,6 +11,8 @@ import pytest
 from clusters import SGE, SLURM, TROUBLED, wrap
 from harness import final, is_alive, run, script, start, wait_for, write
 
+pytestmark = pytest.mark.slow
+
 RUN = "parallelize -c conf -s 3 -e 2 -D -y"
 # The command with no patience: it takes a job that it cannot see for gone at once, and says at once why one waits.
 IMPATIENT = """

@@ -48,6 +48,7 @@ def test_a_failure_is_named_and_the_next_try_succeeds(trouble, reason, together)
         finished(executor, tasks, together=together)
 
 
+@pytest.mark.slow
 def test_the_timeout_names_the_task_that_hangs_and_not_those_that_wait_for_it():
     with started("local", processes=2, timeout=2) as executor:
         finished(executor, make_tasks(2, name="first"), retries=5)  # so that both workers have started

@@ -18,6 +18,7 @@ assert gathered == [(size, 7 + rank) for rank, size in enumerate(sizes)]
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sizes", [[2**31 + 1], [3, 2**26]], ids=["over 2 GiB", "small and large"])
 def test_messages_of_any_size_reach_every_rank(sizes):
     program = write("large.py", LARGE_MESSAGES)

@@ -83,3 +83,15 @@ def test_ctrl_c_ends_the_job_and_all_its_workers(cluster):
     process.send_signal(signal.SIGINT)
     process.communicate(timeout=60)
     wait_for(lambda: not is_alive(int(hanging[0])), 20)
+
+
+def test_another_users_job_of_the_same_name_is_left_alone(cluster):
+    """Two users can have a work folder at the same path, one after the other, and root may cancel any job."""
+    name = f"shared_{os.getpid()}"
+    submit = {"sge": f"qsub -h -b y -N {name} true", "slurm": f"sbatch --hold -J {name} --wrap true"}[cluster.name]
+    run(f"{cluster.inside} setpriv --reuid=nobody --regid=nogroup --clear-groups {submit}", cwd="/")
+    try:
+        assert run(driver(cluster, job_name=name)).stderr == ""
+        assert name in run(f"{cluster.inside} {cluster.queue} -u nobody").stdout
+    finally:
+        run(f"{cluster.inside} {cluster.delete} {name} -u nobody")

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -212,6 +213,13 @@ def test_jobs_that_could_not_be_cancelled_are_named(clients, clock, caplog):
     clients(sbatch="echo 7", squeue=squeue, scancel="echo 'Socket timed out' >&2; exit 1")
     assert run_one_task("slurm")[0].final
     assert caplog.messages == ["jobs named ours may be left in the queue: scancel says: Socket timed out"]
+
+
+def test_a_stopped_run_takes_the_tasks_from_a_job_that_it_cannot_cancel(clients, clock):
+    clients(sbatch="echo 7", squeue="", scancel="echo 'Socket timed out' >&2; exit 1")
+    with pytest.raises(SystemExit):
+        run_one_task("slurm", sys.exit)
+    assert [path.name for path in Path().glob("job.*/*")] == ["job.sh"]
 
 
 def test_a_machine_without_the_clients_is_told_so(clients):
