@@ -77,12 +77,12 @@ def _weights_of(paths: Sequence[Path], folders: dict[Path, ModelFolder]) -> dict
 
 
 def _described(folders: Sequence[ModelFolder]) -> dict[Path, Path]:
-    """The other files of the mean, each from the first model that has it."""
+    """The other files of the mean, which are the first model's, once they are known to fit those of all others."""
     found = dict[Path, Path]()
     for folder in folders:
         for name, path in folder.described.items():
             settings.check_fit(found.setdefault(name, path), path)
-    return found
+    return folders[0].described
 
 
 def _check_replaceable(output: Path, written: set[Path]) -> None:

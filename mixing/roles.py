@@ -20,9 +20,14 @@ from mixing.quantised import UNQUANTISED, QuantisedMean, RoundedMean
 from shards.errors import InputError
 
 _MODEL_KEYS = {"state_dict", "model", "model_state_dict", "model_state", "module", "net", "weights", "params"}
-_RECORDS = r"callbacks?|loops|optim\w*|schedulers?|scaler|extra|history|metrics?|loss(es)?|hyper|hparams|args|cfg"
+_SETTINGS = r"hyper ?param\w*|hparams|args|cfg|config"
+_RECORDS = rf"callbacks?|loops|optim\w*|schedulers?|scaler|extra|history|metrics?|loss(es)?|{_SETTINGS}"
+_DERIVED = (".position_ids", ".masked_bias", ".inv_freq")  # from the configuration; only some versions save these
 _RANDOM = r"rngs?|prng|(random|generator) (states?|seed)|seeds?"
-_LABELS = r"(id2label|label2id|(class|label|word|token) to idx?|idx? to (class|label)|class names|classes|stoi|itos)"
+_MEANINGS = (  # what gives the weights their meaning
+    r"(id2label|label2id|(class|label|word|token) to idx?|idx? to (class|label)|class names|classes|labels|stoi|itos"
+    r"|vocab(ulary)?|(n|num) (attention )?heads?|hidden act)(?! (path|file|dir))"
+)
 _COUNTS = r"counts?|counters?|steps?|visits|n|num|seen|tracked|totals?|hits|freq\w*|hist\w*|updates|epochs?"
 _WEIGHTS = r"weights?|w\d*|bias(es)?|kernel|coefs?|embeddings?"
 _TABLES = r"indices|indptr|index|idx|ids|perm\w*|vocab\w*"
@@ -57,6 +62,15 @@ def _is_dense(leaf: Any) -> bool:
     return isinstance(leaf, Slot) or (is_array(leaf) and not is_sparse(leaf))
 
 
+def _is_meaning(name: str, leaf: Any) -> bool:
+    """Whether it is one of the labels or words, or a size that no shape shows."""
+    if _is_dense(leaf):
+        return (kind := type_of(leaf).kind) in "SU" or (
+            kind in "iu" and _says(_MEANINGS, name) and not _counts(name, leaf)
+        )
+    return isinstance(leaf, int | str) and _says(_MEANINGS, name)
+
+
 def bookkeeping(model: Any) -> set[str]:
     """The parts that record a run and are no weights, so that another model may lack them."""
     found = set[str]()
@@ -68,10 +82,12 @@ def bookkeeping(model: Any) -> set[str]:
         is_record = "." not in str(key) and not is_matrix and _says(_RECORDS, str(key), at_end=_is_dense(branch))
         is_beside = bool(inner) and key not in inner
         for name, leaf in trees.leaves({key: branch}).items():
-            is_number = hasattr(leaf, "shape") or isinstance(leaf, float)
-            if is_record or not is_number or (is_beside and len(getattr(leaf, "shape", ())) < 2):
+            axes, is_number = len(getattr(leaf, "shape", ())), hasattr(leaf, "shape") or isinstance(leaf, float)
+            is_derived = name.endswith(_DERIVED) or (axes == 4 and name.endswith(".bias"))  # a mask of attention
+            is_aside = is_beside and axes < 2 and not _says(_WEIGHTS, name, at_end=True)
+            if (is_record or is_derived or is_aside or not is_number) and not _is_meaning(name, leaf):
                 found.add(name)
-    return {name for name in found if not _says(_LABELS, name)}
+    return found
 
 
 def check_same_parts(model: Any, named: Mapping[str, Any], roles: Mapping[str, Role]) -> None:
@@ -134,9 +150,10 @@ def _of_strangers(name: str, named: Mapping[str, Any]) -> dict[str, Role]:
         return {each: Role(partial(adapters.ProductMean, place), together) for place, each in enumerate(together)}
     if _NOT_LINEAR.search(name):
         return {name: _same("the mean of such adapters is no adapter; merge each into its model, and average those")}
-    kind = type_of(leaf).kind if _is_dense(leaf) else "f" if hasattr(leaf, "shape") else "O"
-    if kind in "SU" or (kind in "iuO" and _says(_LABELS, name) and not _counts(name, leaf)):
-        return {name: _same("the models must have the same labels and words, in the same order")}
+    if _is_meaning(name, leaf):
+        return {
+            name: _same("the models must have the same labels and words, in the same order, and the same architecture")
+        }
     return {}
 
 
@@ -147,7 +164,8 @@ def roles_of(model: Any, named: Mapping[str, Any], *, strangers: bool) -> dict[s
         dtype = type_of(leaf) if _is_dense(leaf) else np.dtype(object)
         is_bytes = name in records and dtype.kind in "iu" and dtype.itemsize == 1  # no counter, and no known weights
         is_random = strangers and (name in records or dtype.kind in "iu") and _says(_RANDOM, name)
-        if is_bytes or (is_random and not _counts(name, leaf)):
+        is_setting = name in records and _says(_SETTINGS, name.partition(".")[0])
+        if is_bytes or is_setting or (is_random and not _counts(name, leaf)):
             roles[name] = Role(FirstPart, optional=True)
         elif name in records:
             roles[name] = Role(mean_for, optional=True)

@@ -14,7 +14,7 @@ _FOR_USE = ("generation_config.json", "special_tokens_map.json")  # these say ho
 _INCIDENTAL = {  # by how the file's name begins
     "": r"_.*|.*(version|_path|_file|drop|dtype).*|architectures|use_cache|gradient_checkpointing|initializer_range"
     r"|finetuning_task|problem_type|task_specific_params|pad_token.*|(model_)?max_(seq_)?length",
-    "tokenizer": r"padding.*|truncation.*|stride|chat_template|is_local|local_files_only",
+    "tokenizer": r"pad.*|truncation.*|stride|chat_template|is_local|local_files_only|tokenizer_class|clean_up_.*",
     "adapter": r"r|lora_alpha|(rank|alpha)_pattern|use_rslora|init_lora_weights|inference_mode|auto_mapping",
 }
 _TABLES = ("id2label", "label2id", "vocab", "added_tokens_decoder")  # whose keys are data
@@ -34,7 +34,21 @@ def _comparable(key: str, value: Any) -> Any:
         return sorted(map(str, value))
     if key == "merges" and isinstance(value, list):  # pairs, which older versions write as one string
         return [" ".join(map(str, pair)) if isinstance(pair, list) else pair for pair in value]
+    if key.endswith("_token") and isinstance(value, dict):  # which newer versions write as its content alone
+        return value.get("content")
     return Path(value).name if key == "base_model_name_or_path" and isinstance(value, str) else value
+
+
+def _current(content: Any, name: str) -> Any:
+    """What all versions of sentence-transformers mean by their files: they rename classes, and ways of pooling."""
+    if name == "modules.json" and isinstance(content, list) and all(isinstance(each, dict) for each in content):
+        return [(each.get("path"), str(each.get("type")).rpartition(".")[2]) for each in content]
+    if isinstance(content, dict) and (flags := [key for key in content if key.startswith("pooling_mode_")]):
+        modes = [
+            re.sub(r"^pooling_mode_|(?<=cls)_token$|(?<=mean|_max)_tokens$", "", key) for key in flags if content[key]
+        ]
+        return {**content, "pooling_mode": modes[0] if len(modes) == 1 else modes}
+    return content
 
 
 def _difference(one: Any, other: Any, where: str, incidental: str, *, of_one_version: bool) -> str | None:
@@ -61,10 +75,10 @@ def check_fit(first: Path, other: Path) -> None:
         return
     found: str | None = "its content is another than"
     if first.suffix == ".json":
-        one, two = read(first), read(other)
+        one, two = _current(read(first), name), _current(read(other), name)
         if isinstance(one, dict) and isinstance(two, dict) and ("config" in name or name == "tokenizer.json"):
             writers = [each.get("transformers_version") for each in (one, two)]
-            of_one_version = name == "config.json" and writers[0] == writers[1]
+            of_one_version = writers[0] is not None and writers[0] == writers[1]
             incidental = "|".join(keys for start, keys in _INCIDENTAL.items() if name.startswith(start))
             found = _difference(one, two, "", incidental, of_one_version=of_one_version)
         elif one == two:

@@ -48,7 +48,11 @@ def test_all_weights_are_averaged_and_what_describes_them_is_kept(caplog):
     ("name", "one", "two", "message"),
     [
         ("config.json", {"id2label": {"0": "a", "1": "b"}}, {"id2label": {"0": "b", "1": "a"}}, "'id2label' is"),
-        ("config.json", {}, {"hidden_act": "relu"}, "'hidden_act' is"),
+        ("config.json", {"transformers_version": "5"}, {"transformers_version": "5", "act": "relu"}, "'act' is"),
+        ("1_Pooling/config.json", {"pooling_mode_cls_token": True}, {"pooling_mode": "mean"}, "'pooling_mode' is"),
+        ("1_Pooling/config.json", {"pooling_mode_mean_tokens": True}, {"pooling_mode": "mean"}, None),
+        ("modules.json", [{"type": "models.Pooling"}], [{"type": "modules.Pooling"}], None),
+        ("modules.json", [{"type": "models.Pooling"}], [{"type": "models.Dense"}], "its content"),
         ("1_Pooling/config.json", {"mode": "cls"}, {"mode": "mean"}, "'mode' is"),
         ("tokenizer.json", {"model": {"vocab": {"_a": 0}}}, {"model": {"vocab": {"_b": 0}}}, "'model.vocab' is"),
         ("vocab.txt", "a\nb\n", "b\na\n", "its content"),

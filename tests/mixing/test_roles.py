@@ -96,6 +96,9 @@ def test_float8_weights_count_by_their_scales(mean):
         (pair("classes_", "U1", "ab", "ba"), "same labels"),
         ([{"w": np.ones(2), "class_to_idx": {"cat": n, "dog": 1 - n}} for n in (0, 1)], "same labels"),
         ([{"q": {"fc": np.int8([n, 1])}, "scales": {"fc": np.array(n / 2)}} for n in (1, 2)], "which scale"),
+        ([{"w": np.ones(2), "model_args": {"n_head": n}} for n in (2, 4)], "same architecture"),
+        ([{"w": np.ones(2), "vocab": {"a": n, "b": 1 - n}} for n in (0, 1)], "same labels and words"),
+        ([{"weights": {"a": np.ones(2)}, "bias": np.ones(n)} for n in (1, 2)], "has shape"),
         (pair("fc.lora_magnitude_vector", "f4"), "no adapter"),
         ([{"model": {name: np.ones(2)}, "epoch": 1} for name in "ab"], "'model.a' is missing"),
         ([{"model": {"a": np.ones(2)}, "ema": {"a": np.ones((n, 2))}} for n in (1, 2)], "has shape"),
@@ -126,6 +129,17 @@ def test_bookkeeping_that_does_not_fit_is_the_first_models(mean):
         assert list(mixed["callbacks"]["best"].values()) == [0, 0.5]
         assert (mixed["callbacks"]["kth"], mixed["callbacks"]["seen"].tolist()) == (np.inf, [[1, 1]] * 2)
         assert mixed["rng_state"].tolist() == [2] * 5
+
+
+def test_settings_are_the_first_models_and_not_a_blend(mean):
+    models = [{"w": np.ones(2), "hyper_parameters": {"lr": n / 8, "batch": n, "vocab_path": str(n)}} for n in (1, 2)]
+    assert mean(*models)["hyper_parameters"] == models[0]["hyper_parameters"]
+
+
+def test_a_buffer_that_only_older_libraries_save_may_be_missing(mean):
+    older, newer = {"w": np.ones(2), "embeddings.position_ids": np.arange(4)}, {"w": np.zeros(2)}
+    assert [array.tolist() for array in mean(older, newer).values()] == [[0.5, 0.5], [0, 1, 2, 3]]
+    assert list(mean(newer, older)) == ["w"]
 
 
 def test_weights_that_only_the_first_model_ties_are_refused(mean):
