@@ -1,23 +1,27 @@
-"""The ways to train a shard. `TRAINERS` is the table of them, whose keys `Request.trainer` gives."""
+"""The table of the kinds of work. Each declares itself in the `kind.py` of its folder."""
 
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
+from pipeline.config.catalogue import Catalogue
 from pipeline.config.request import Request
-from pipeline.run.folder import WorkFolder
-from pipeline.run.trainer import Trainer
+from pipeline.lists.kind import LISTS
+from pipeline.own.kind import OWN
+from pipeline.pytorch.kind import PYTORCH
+from pipeline.translation.kind import TRANSLATION
 
-# They are named, not imported, so that a cluster job loads only the one that it needs.
-TRAINERS = {
-    "decoder": "pipeline.translation.trainer:DecoderTrainer",
-    "built": "pipeline.translation.built:BuiltTrainer",
-    "lists": "pipeline.lists.given:ListTrainer",
-    "command": "pipeline.lists.command:CommandTrainer",
-    "outside": "pipeline.translation.outside:OutsideTrainer",
-    "own": "pipeline.own.trainer:users_trainer",
-}
+if TYPE_CHECKING:
+    from pipeline.run.folder import WorkFolder
+    from pipeline.run.trainer import Trainer
+
+KINDS = Catalogue(OWN, PYTORCH, LISTS, TRANSLATION)
+
+Conf, Run = KINDS.conf, KINDS.run  # with the options of all kinds
+Conf.__module__ = Run.__module__ = __name__  # where pickle finds them
+read_conf, read_run, read_request = KINDS.read_conf, KINDS.read_run, KINDS.read_request
 
 
-def make_trainer(request: Request, work: WorkFolder) -> Trainer:
-    name = request.provider if request.trainer == "ranking" else request.trainer
-    trainer: Trainer = resolve_name(TRAINERS[name or "own"])(request, work)
+def make_trainer(request: Request, work: "WorkFolder") -> "Trainer":
+    """Trainers are named, not imported, so that a cluster job loads only the one that it needs."""
+    trainer: Trainer = resolve_name(request.kind.trainer(request))(request, work)
     return trainer

@@ -2,7 +2,6 @@
 
 import dataclasses
 import logging
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,8 +9,9 @@ from mixing import selection
 from mixing.spaces import holds_arrays
 from mixing.state import State, load_state
 from pipeline.config.effects import warn_of_idle_options
+from pipeline.config.kind import Facts
 from pipeline.config.request import Request
-from pipeline.config.resolve import Facts, resolve
+from pipeline.config.resolve import resolve
 from pipeline.kinds import make_trainer
 from pipeline.learning.optimizers import state_parts
 from pipeline.lists.features import TOTAL, default_features
@@ -24,7 +24,6 @@ from pipeline.run.plan import Plan
 from pipeline.run.sentences import Spool
 from pipeline.run.shard import shard_positions
 from pipeline.run.trainer import Checked, Corpora
-from shards import streams
 
 log = logging.getLogger("shardtune")
 
@@ -38,27 +37,6 @@ class Planned(NamedTuple):
     start: Any  # None if the trainer's `prepare` is to give the starting weights
     state: State | None
     files: Inputs
-
-
-def _without_pipes(request: Request, stack: ExitStack) -> Request:
-    """These inputs are read more than once, so a pipe is copied to a file."""
-    files: dict[str, Any] = {"lm": request.conf.lm, "alignment": request.conf.alignment}
-    if request.alone:  # with workers, a piped cdec.ini is refused
-        files["decoder_conf"] = request.conf.decoder_conf
-    files = {key: stack.enter_context(streams.rereadable(path)) for key, path in files.items() if path}
-    return dataclasses.replace(request, conf=dataclasses.replace(request.conf, **files))
-
-
-def _without_folder(request: Request) -> Request:
-    """`decoder_conf` may be a model's folder, or a work folder, which then gives the starting weights too."""
-    conf = request.conf
-    if not conf.decoder_conf or not Path(conf.decoder_conf).is_dir():
-        return request
-    from pipeline.translation.translate import locate
-
-    ini, weights = locate(conf.decoder_conf, has_weights=bool(conf.input_weights))
-    conf = dataclasses.replace(conf, decoder_conf=ini, input_weights=conf.input_weights or weights)
-    return dataclasses.replace(request, conf=conf)
 
 
 def _digests(request: Request, checked: Checked, start: Any, state: State | None) -> Digests:
@@ -95,14 +73,14 @@ def _with_start(request: Request, checked: Checked, start: Any) -> Facts:
     if not has_begun:
         check_fit(start, conf.input_weights, lists, refuse_others=False)
     features = default_features(lists, conf, keep_total=TOTAL in start)
-    return dataclasses.replace(checked.facts, list_features=features)
+    return dataclasses.replace(checked.facts, list_features=features)  # type: ignore[call-arg]
 
 
 def make_plan(request: Request, spool: Spool) -> Planned:
-    request = _without_pipes(_without_folder(request), spool.stack)
+    request = request.kind.with_plain_files(request, spool.stack)
     conf, trainer = request.conf, make_trainer(request, WorkFolder(Path(request.run.work_dir)))
     checked = trainer.check(spool)
-    request, start = dataclasses.replace(request, module=checked.facts.module), trainer.given_start()
+    request, start = dataclasses.replace(request, kind=checked.facts.kind or request.kind), trainer.given_start()
     state = load_state(conf.adadelta_input, state_parts(conf)) if conf.adadelta_input else None
     shards = shard_positions(request, checked.corpora["train"], 0)
     if len(shards) < request.run.shards:
@@ -111,6 +89,7 @@ def make_plan(request: Request, spool: Spool) -> Planned:
         _with_start(request, checked, start), shards=len(shards), arrays=start is not None and holds_arrays(start)
     )
     inputs = {} if request.alone else _digests(request, checked, start, state)
-    plan = Plan(**vars(resolve(request, facts)), shards=facts.shards, arrays=facts.arrays, inputs=inputs)
+    request = resolve(request, facts)
+    plan = Plan(**vars(request), shards=facts.shards, arrays=facts.arrays, inputs=inputs)
     warn_of_idle_options(plan)
     return Planned(plan, facts, checked.corpora, start, state or None, input_files(request, checked))

@@ -12,9 +12,8 @@ import mixing
 from mixing.spaces import SparseSpace
 from mixing.state import save_state
 from pipeline.config.conflicts import refuse_conflicts
-from pipeline.config.request import Request
-from pipeline.config.settings import Conf, Run
-from pipeline.kinds import make_trainer
+from pipeline.config.settings import Conf
+from pipeline.kinds import KINDS, make_trainer
 from pipeline.learning.figures import Place
 from pipeline.learning.optimizers import state_parts
 from pipeline.learning.passes import run_passes
@@ -71,7 +70,7 @@ def _outputs(conf: Conf) -> list[tuple[str, str]]:
 
 
 def train_alone(conf: Conf) -> None:
-    request = Request(conf, Run(), alone=True)
+    request = KINDS.request(conf)
     refuse_conflicts(request)
     check_outputs(_outputs(conf), input_files(request))
     with ExitStack() as stack:

@@ -36,7 +36,7 @@ def tune(conf: StrPath | None = None, *, callback: Callable[[Epoch], object] | N
 
 
 def _tune(given: Mapping[str, Any], callback: Callable[[Epoch], object] | None) -> Result:
-    from pipeline.config.request import read_request, read_run
+    from pipeline.kinds import read_request, read_run
     from pipeline.launch import launch
     from shards.executors import EXECUTORS, ExecutorSettings
 

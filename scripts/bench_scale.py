@@ -198,6 +198,7 @@ def lists() -> None:
 @main.command(name="start-up")
 def start_up() -> None:
     """A cluster job's command on a shard of one sentence, with Multi30k's language model and sparse features."""
+    from pipeline.kinds import KINDS
     from pipeline.learning.figures import Place
     from pipeline.run.dispatch import Dispatcher, executor_settings
     from pipeline.run.folder import WorkFolder
@@ -207,7 +208,7 @@ def start_up() -> None:
     from shards.executors.protocol import ONE_THREAD, WORKER
 
     measure(f"{sys.executable} {MULTI30K}/unpack.py . 1 && parallelize -c sparse.conf -D -e 1")
-    plan = Plan.load(WorkFolder(Path("work")))
+    plan = Plan.load(WorkFolder(Path("work")), KINDS)
     assert plan
     dispatcher = Dispatcher(plan, EXECUTORS["local"].start(executor_settings(plan, 0)))
     task = dispatcher.task("train", Place("train", 1, 0), checkpoint_after(plan, 0), scale=1.0, steps=1)

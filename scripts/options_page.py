@@ -1,10 +1,9 @@
 """Print docs/options.md from the declarations of the options."""
 
-from pipeline.config import dialect
-from pipeline.config.options import Option, declared
-from pipeline.config.settings import Conf, Run
+from pipeline.kinds import Conf, Run
 from pipeline.translation.decoder.functions import FUNCTIONS
 from pipeline.translation.decoder.ini import Ini
+from shards.options import Option, declared
 
 _SECTIONS = (
     (
@@ -12,17 +11,15 @@ _SECTIONS = (
         "parallelize",
         "--",
         "Long flags may be written with `-` or `_`, and shortened while they stay unambiguous.\n"
-        "An option that can have no effect on the run gets a warning.",
+        "An option that can have no effect on the run gets a warning.\n"
+        "Where a default has a `*`, the [recipe](method.md#recipes) or the input may give another.",
     ),
     (
         Conf,
         "Configuration",
         "",
         "Each key is also a flag of `dtrain`, with its short form, and of `parallelize` unless that has the name.\n"
-        "Flags beat the file. [Lists](lists.md#defaults) and\n"
-        "[built models](method.md#the-model-that-is-built-for-you) change some defaults. A file that holds any of\n"
-        f"{', '.join(f'`{key}`' for key in dialect.ADOPTED)}, even with its default value, is in\n"
-        "[the older dialect](from-dtrain.md#the-older-dialect), whose defaults include `learning_rate=1`.",
+        "Flags beat the file. A file in [the older dialect](from-dtrain.md#the-older-dialect) has other defaults.",
     ),
     (Ini, "cdec.ini", "", "The decoder's configuration."),
 )
@@ -40,7 +37,7 @@ def _row(option: Option, prefix: str) -> str:
     )
     values = ", ".join(f"`{choice}`" for choice in option.allowed) or option.bounds
     meaning = option.help.replace("|", "\\|")
-    return f"| {', '.join(f'`{name}`' for name in names)} | {default} | {meaning} | {values} |"
+    return f"| {', '.join(f'`{name}`' for name in names)} | {default}{'*' * option.varies} | {meaning} | {values} |"
 
 
 def page() -> str:

@@ -6,10 +6,9 @@ import click
 
 from pipeline.commands.flags import Command, flag, given, older_flags
 from pipeline.config import dialect
-from pipeline.config.files import read_conf
-from pipeline.config.options import declared
-from pipeline.config.settings import Conf, Run
+from pipeline.kinds import Conf, Run, read_conf
 from shards import console
+from shards.options import declared
 
 FLAGS = [flag(declared(Run)["conf"]), *map(flag, declared(Conf).values()), *older_flags(dialect.KEYS)]
 

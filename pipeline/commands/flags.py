@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from pipeline.config.options import Option, is_truth
+from shards.options import Option, is_truth
 
 _BOOL = "[BOOL]"
 _ORIGINAL = """

@@ -8,13 +8,12 @@ import click
 
 from pipeline.commands.flags import Command, flag, given, older_flags
 from pipeline.config import dialect
-from pipeline.config.options import declared
-from pipeline.config.request import read_request, read_run
-from pipeline.config.settings import Conf, Run
+from pipeline.kinds import Conf, Run, read_request, read_run
 from pipeline.tuning import tune
 from shards import console
 from shards.executors import EXECUTORS
 from shards.executors.mpi import launched_rank
+from shards.options import declared
 
 FLAGS = [
     *(flag(option, switch=True) for option in declared(Run).values()),

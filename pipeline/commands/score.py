@@ -6,7 +6,7 @@ import click
 
 from pipeline.commands.rerank import ids_flag
 from pipeline.commands.subcommand import conf_of, flags_for
-from pipeline.config.options import Option
+from shards.options import Option
 
 _OF_TEXT, _OF_RANKINGS = ("bleu", "chrf", "ter", "wer", "cer"), ("ndcg", "ndcg@K", "map", "map@K", "mrr", "mrr@K")
 _METRIC = Option("", name="--metric", choices=_OF_TEXT + _OF_RANKINGS)

@@ -7,25 +7,24 @@ from typing import Any
 import click
 
 from pipeline.commands.flags import flag, given
-from pipeline.config.options import declared
-from pipeline.config.settings import Conf, Run
+from pipeline.config.settings import Conf
+from pipeline.kinds import KINDS
+from shards.options import declared
 
 
 def flags_for(*names: str) -> list[click.Parameter]:
     """Flags for options of `parallelize`."""
-    return [flag((declared(Run) | declared(Conf))[name], short=False, switch=True) for name in names]
+    return [flag((declared(KINDS.run) | declared(KINDS.conf))[name], short=False, switch=True) for name in names]
 
 
 def conf_of(flags: dict[str, Any], path: str | None = None) -> Conf:
     """The settings that these flags give, on top of those in the file at `path`."""
-    from pipeline.config.files import read_conf
-
-    return read_conf(path, given(flags))
+    return KINDS.read_conf(path, given(flags))
 
 
 def device_of(flags: dict[str, Any]) -> str:
     """Take `--device` out of the flags."""
-    return str(declared(Run)["device"].parse(flags.pop("device") or "auto"))
+    return str(declared(KINDS.run)["device"].parse(flags.pop("device") or "auto"))
 
 
 def print_lines(lines: Iterable[bytes]) -> None:

@@ -1,7 +1,7 @@
 """The configuration dialect of the dtrain in cdec's main line, translated into ours."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from pipeline.config.keyfile import Entry
@@ -41,7 +41,6 @@ _CHOICES: dict[str, dict[str, dict[str, Any]]] = {
     "l1_reg": {"none": {"l1_reg": 0}, "clip": {}, "cumul": {"l1_cumulative": True}},
 }
 _IGNORED = ("quiet", "verbose", "tmp")
-ADOPTED = ("select_weights", "gamma", "repeat", "rescale", "scale_bleu_diff")  # its keys that are ours too
 
 KEYS = tuple(key for key in (*_RENAMED, *_CHOICES, *_IGNORED) if key != "l1_reg")
 
@@ -97,25 +96,25 @@ def _is_older(entry: Entry) -> bool:
 
 
 def defaults(entries: list[Entry]) -> dict[str, Any]:
-    """The older dtrain's defaults, which apply if the file uses any of its keys. Flags do not switch them on."""
+    """The older dtrain's defaults, which apply if the file has a key that only it has. Flags do not switch them on."""
     for entry in entries:
-        if entry.file and (_is_older(entry) or entry.key in ADOPTED):
+        if entry.file and _is_older(entry):
             log.info(
                 "note: %s has the older dtrain's key '%s', so that program's defaults apply", entry.file, entry.key
             )
-            return _DEFAULTS
+            return _DEFAULTS | {"recipe": "dtrain", "average_steps": False}
     return {}
 
 
-def defaults_in_force(conf: Conf) -> set[str]:
+def defaults_in_force(conf: Mapping[str, Any]) -> set[str]:
     """The keys that count as given although they may only be the older dtrain's defaults."""
     keys = _DEFAULTS.keys() - {"iterations"}
-    return {key for key in keys if getattr(conf, key) == _DEFAULTS[key]} if keys <= set(conf.given) else set()
+    return {key for key in keys if conf[key] == _DEFAULTS[key]} if keys <= set(conf["given"]) else set()
 
 
 def note_differences(entries: list[Entry], conf: Conf) -> None:
     """Say where a call in the older dialect does not train as the older dtrain would."""
-    if not any(_is_older(entry) or (entry.file and entry.key in ADOPTED) for entry in entries):
+    if not any(map(_is_older, entries)):
         return
     found = [(key, ours) for key, applies, ours in _DIFFERENCES if applies(conf)]
     if "margin" not in conf.given:

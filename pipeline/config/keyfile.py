@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pipeline.config.options import Option
 from shards.errors import InputError, bad_line
 from shards.lines import blocks, entries
+from shards.options import Option
 
 
 class Entry(NamedTuple):

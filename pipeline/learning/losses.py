@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixing.weights import Vector
-from pipeline.config.settings import LossOptions
+from pipeline.learning.options import LossOptions
 from pipeline.learning.pairs import Multipartite, Pairs, limited, pair_rule
 from pipeline.metrics.base import Metric
 from pipeline.metrics.ranking import RankingMetric

@@ -8,7 +8,7 @@ import numpy as np
 
 from mixing.spaces import Ids
 from mixing.weights import Vector, grown
-from pipeline.config.settings import StepOptions
+from pipeline.learning.options import StepOptions
 
 
 class Accumulator:

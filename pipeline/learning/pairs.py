@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mixing.weights import Vector
 from pipeline import _native
-from pipeline.config.settings import LossOptions
+from pipeline.learning.options import LossOptions
 
 Ranks = NDArray[np.intp]
 

@@ -8,9 +8,9 @@ import numpy as np
 
 import mixing
 from mixing.weights import Vector, grown
-from pipeline.config.settings import PassOptions
 from pipeline.learning.dense import shown_weights
 from pipeline.learning.figures import Figures
+from pipeline.learning.options import PassOptions
 from pipeline.learning.protocol import Learner
 from shards.corpus import Line
 from shards.streams import StrPath

@@ -8,10 +8,10 @@ import numpy as np
 
 from mixing._native import NameTable
 from mixing.weights import Vector
-from pipeline.config.settings import StepOptions
 from pipeline.learning import lengths
 from pipeline.learning.figures import SAMPLES, Figures
 from pipeline.learning.losses import Loss
+from pipeline.learning.options import StepOptions
 from pipeline.learning.protocol import line_seed
 from pipeline.learning.replica import NO_DIRECTION, Direction, Replica, total
 from pipeline.learning.traces import Traces

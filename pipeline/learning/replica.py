@@ -10,8 +10,8 @@ from mixing._native import NameTable
 from mixing.spaces import Ids, Model, Space, SparseSpace
 from mixing.state import State
 from mixing.weights import Vector, Weights, grown
-from pipeline.config.settings import StepOptions
 from pipeline.learning.optimizers import OPTIMIZERS
+from pipeline.learning.options import StepOptions
 from pipeline.learning.penalties import Penalties
 from shards.errors import RunError
 

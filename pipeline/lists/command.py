@@ -10,9 +10,9 @@ import numpy as np
 
 import mixing
 from mixing.files import as_text
-from pipeline.config.resolve import Facts
 from pipeline.learning.figures import Place
 from pipeline.lists.features import is_added
+from pipeline.lists.kind import ListFacts
 from pipeline.lists.merged import MergedLists, save_merged
 from pipeline.lists.moses import moses_text
 from pipeline.lists.parsed import ParsedLists
@@ -64,7 +64,7 @@ class CommandTrainer(StoreTrainer):
     def check(self, spool: Spool) -> Checked:
         corpora = read_sentences(self._request, spool)
         self._added_kinds()  # refuses unknown ones
-        return Checked(corpora, self._digests(), Facts())
+        return Checked(corpora, self._digests(), ListFacts())
 
     def prepare(self, corpora: Corpora) -> mixing.Weights:
         finished = len(self._work.history())

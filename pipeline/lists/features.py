@@ -16,12 +16,13 @@ import numpy as np
 from mixing._native import NameTable
 from mixing.weights import Vector
 from pipeline import _native
-from pipeline.config.settings import TOKENIZERS, Conf
+from pipeline.config.settings import Conf
 from pipeline.lists.model_scores import ModelScores
 from pipeline.lists.parsed import List, ParsedLists
 from pipeline.lists.sink import GOLD
 from pipeline.lm.files import open_model
 from pipeline.metrics.errors import ERROR_RATES
+from pipeline.metrics.options import TOKENIZERS
 from pipeline.metrics.preparation import Preparation
 from pipeline.rows import Matrix, Texts, side_by_side
 from pipeline.rows.kinds import FeatureKinds

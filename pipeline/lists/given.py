@@ -6,11 +6,11 @@ from itertools import islice
 from pathlib import Path
 
 import mixing
-from pipeline.config.parts import Part
-from pipeline.config.resolve import Facts, length_limit
+from pipeline.config.kind import Part
 from pipeline.learning.figures import Place
 from pipeline.lists.features import KINDS, TOTAL, default_features
 from pipeline.lists.fit import check_complete
+from pipeline.lists.kind import ListFacts
 from pipeline.lists.parsed import ParsedLists
 from pipeline.lists.references import first_candidates, match
 from pipeline.lists.sink import GOLD
@@ -68,7 +68,7 @@ class ListTrainer(StoreTrainer):
         if "total" in self._added_kinds() and (repeated := train.census.total_as_feature()):
             log.warning("features: the total only repeats '%s', so the two will share its weight", repeated[0])
         found = self._digests() | {f"lists:{name}": corpus.lists.digest() for name, corpus in corpora.items()}
-        facts = Facts(
+        facts = ListFacts(
             score=train.score,
             tokenize=self._tokenizer(corpora.get("dev") or corpora["train"], metric),
             longest_list=train.longest,
@@ -116,7 +116,7 @@ class ListTrainer(StoreTrainer):
         else:
             lists.count()  # which settles the sentences' numbers
             texts = [(_sentences_of(lists, metric), lists.file)]
-        limit = EVERY_LINE if is_held_out else length_limit(self._request)
+        limit = EVERY_LINE if is_held_out else self._request.conf.max_length
         for text, name in texts:
             add_bitext(corpus, text, name, limit, needs_source=False, at_least=max(lists.sentences()) + 1)
         lists.check_against(corpus.name, corpus.all_lines, int(corpus.ids[-1]))

@@ -65,15 +65,16 @@ class Ranker:
 
     def _request(self, longest_list: int) -> "Request":
         from pipeline.config.conflicts import refuse_conflicts
-        from pipeline.config.request import read_request, read_run
-        from pipeline.config.resolve import Facts, resolve
+        from pipeline.config.resolve import resolve
+        from pipeline.kinds import read_request, read_run
+        from pipeline.lists.kind import ListFacts
 
         given = self._given() | {"nbest": "X"}
         request = read_request(read_run(given), given)
         if not request.run.shards:
             raise InputError("shards is 0, but must be at least 1")
         refuse_conflicts(request)
-        request = resolve(request, Facts(arrays=True, longest_list=longest_list, score="ndcg"))
+        request = resolve(request, ListFacts(arrays=True, longest_list=longest_list, score="ndcg"))
         if not request.conf.scores_rankings:
             raise InputError(f"score is '{request.conf.score}', but a Ranker takes ndcg, map or mrr")
         return request

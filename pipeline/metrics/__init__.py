@@ -1,10 +1,10 @@
 """Metrics, which say how good candidates are. `METRICS` is the table of the values of `score`."""
 
-from pipeline.config.settings import MetricOptions
 from pipeline.metrics.base import Metric
 from pipeline.metrics.bleu import VARIANTS, Bleu
 from pipeline.metrics.chrf import Chrf
 from pipeline.metrics.errors import CharacterErrors, WordErrors
+from pipeline.metrics.options import MetricOptions
 from pipeline.metrics.ranking import MeanAveragePrecision, MeanReciprocalRank, Ndcg
 from pipeline.metrics.supplied import Supplied
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mixing.spaces import Ids
 from mixing.weights import Vector
 from pipeline import _native
-from pipeline.config.settings import MetricOptions
+from pipeline.metrics.options import MetricOptions
 from pipeline.metrics.preparation import Preparation
 from pipeline.rows import Starts, Texts, best_rows
 

@@ -10,8 +10,8 @@ import numpy as np
 from mixing.spaces import Ids
 from mixing.weights import Vector
 from pipeline import _native
-from pipeline.config.settings import MetricOptions
 from pipeline.metrics.base import Metric, Table
+from pipeline.metrics.options import MetricOptions
 from pipeline.rows import Texts
 
 VARIANTS = ("nakov", "papineni", "lin", "liang", "sum", "chiang")

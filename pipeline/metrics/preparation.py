@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from pipeline.config.settings import MetricOptions
+from pipeline.metrics.options import MetricOptions
 from pipeline.rows import Texts
 from shards.errors import InputError
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import mixing
 from mixing.spaces import space_of
+from pipeline.config.kind import Facts
 from pipeline.config.request import Request
-from pipeline.config.resolve import Facts
 from pipeline.config.settings import Conf
 from pipeline.learning.figures import Figures, Measure, Place
 from pipeline.learning.protocol import Learner

@@ -1,6 +1,5 @@
 """The driver's side of a `TorchTrainer`."""
 
-import dataclasses
 import logging
 import re
 from collections.abc import Mapping
@@ -15,6 +14,7 @@ from pipeline.learning.figures import Figures, Measure
 from pipeline.own.trainer import OwnTrainer
 from pipeline.pytorch import require_torch
 from pipeline.pytorch.api import TorchTrainer
+from pipeline.pytorch.kind import PYTORCH, ModuleFacts
 from pipeline.run.sentences import Spool
 from pipeline.run.trainer import Checked
 from shards.errors import InputError
@@ -64,7 +64,7 @@ class ModuleTrainer(OwnTrainer):
         if len(self.buffers) == len(self._module.state_dict()):
             raise InputError("the trainer's module has no parameters to train")
         own_optimizer = overrides(self._in_driver, "optimizer")
-        return checked._replace(facts=dataclasses.replace(checked.facts, module=True, own_optimizer=own_optimizer))
+        return checked._replace(facts=ModuleFacts(kind=PYTORCH, own_optimizer=own_optimizer))
 
     def _check_methods(self, has_held_out: bool) -> None:
         if overrides(self._in_driver, "score") and not overrides(self._in_driver, "statistics"):

@@ -17,7 +17,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from pipeline.kinds import make_trainer
+from pipeline.kinds import KINDS, make_trainer
 from pipeline.learning.figures import Figures, Place
 from pipeline.run.folder import Checkpoint, WorkFolder, checksums_within
 from pipeline.run.plan import Plan
@@ -42,7 +42,7 @@ def progress_file(task: Task) -> Path:
 @lru_cache(maxsize=1)
 def open_run(work_dir: str, run_id: str, driver: str) -> tuple[Plan, Trainer]:
     """Kept from task to task of one driver, with all that the trainer has loaded."""
-    plan = Plan.load(WorkFolder(Path(work_dir)))
+    plan = Plan.load(WorkFolder(Path(work_dir)), KINDS)
     if plan is None or plan.id != run_id:
         raise RunError(f"{work_dir} no longer holds this task's run")
     return plan, make_trainer(plan, plan.work)

@@ -34,7 +34,7 @@ def _label(id: str) -> str:
     kind, *details = id.split(":")
     if kind == "decoder_file":
         details = [detail.replace("_", " ") for detail in details]
-    return _LABELS.get(kind, id).format(*details)
+    return _LABELS[kind].format(*details, "", "") if kind in _LABELS else id
 
 
 def differences(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:

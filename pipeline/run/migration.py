@@ -1,15 +1,13 @@
-"""Bringing the plan of a run that was begun in format 1 up to today's format, without changing how it trains.
+"""Reading the run.json of formats 1 and 2. Options that they lack have their declared defaults, which do nothing."""
 
-Options that format 1 lacks keep their declared defaults, under which they do nothing.
-"""
-
-import dataclasses
 import re
+from typing import Any
 
-from pipeline.config.resolve import Facts, fit_to_lists, resolve_run
-from pipeline.config.settings import MOST_CANDIDATES, Conf
+from pipeline.config import dialect
+from pipeline.config.settings import Run
 from pipeline.run.inputs import Digests
-from pipeline.run.plan import FORMAT, Plan
+
+Stored = dict[str, Any]  # the content of a run.json
 
 # Format 1 kept each digest under an English label.
 _IDS = {
@@ -29,12 +27,6 @@ _IDS = {
     r"the trainer": "trainer",
 }
 
-# It did not record which of these the user had set, so all of them count as set.
-_RUN_OPTIONS = (
-    *("shards", "randomize", "reshard", "balance", "lplp_args", "trainer_settings", "sync", "sync_every", "elasticity"),
-    *("valid_every", "patience", "schedule", "min_gain", "reduce_factor", "reduce_after", "max_updates"),
-)
-
 
 def _by_id(by_label: Digests) -> Digests:
     """Labels without an id said whether a key was set, which the values now show."""
@@ -47,25 +39,32 @@ def _by_id(by_label: Digests) -> Digests:
     return digests
 
 
-def _as_workers_had_it(plan: Plan, facts: Facts) -> Conf:
-    """Format 1 left the defaults for lists to the workers."""
-    given = [key for key in plan.conf.given if key != "adadelta"]
-    if plan.conf.optimizer == "adadelta":
-        given.append("optimizer")
-    conf = dataclasses.replace(plan.conf, given=tuple(given))
-    if not plan.uses_lists:
-        return conf
-    # Format 1 added the total also where it only repeats the lists' one feature.
-    conf = conf.with_defaults(k=MOST_CANDIDATES, features=re.sub("^length", "total,length", facts.list_features))
-    return conf if facts.longest_list is None else fit_to_lists(conf, facts.longest_list)
+def upgrade(stored: Stored) -> None:
+    """Add what today's format has and `stored` only implies."""
+    conf, run = stored["conf"], stored["run"]
+    if stored["format"] < 3:
+        has_lists = (conf["nbest"] or conf["decoder_command"]) and not run["dtrain_binary"]
+        own = "pytorch" if stored.get("module") else "own"
+        stored["kind"] = own if run["trainer"] else "lists" if has_lists else "translation"
+        # Some keys of ours, such as gamma, brought the older dtrain's defaults along. Those were not the user's choice.
+        conf["given"] = sorted(set(conf["given"]) - dialect.defaults_in_force(conf))
+        if run["trainer"] == "pipeline.trainers.pytorch.sequence:SequenceTrainer":
+            run["trainer"] = "pipeline.translation.neural.trainer:SequenceTrainer"
+    if stored["format"] == 1:
+        stored["inputs"] = _by_id(stored["inputs"])
+        conf["given"] += ["optimizer"] if "adadelta" in conf["given"] else []
+        run["given"] = [name for name, value in run.items() if value not in (None, getattr(Run, name, None))]
 
 
-def migrated(plan: Plan, facts: Facts, now: Digests) -> Plan:
-    """`plan` in today's format. `facts` are those of its inputs, and `now` their present digests."""
-    if plan.format == FORMAT:
-        return plan
-    run = resolve_run(dataclasses.replace(plan.run, given=_RUN_OPTIONS), dataclasses.replace(facts, shards=plan.shards))
-    conf = _as_workers_had_it(plan, facts)
-    unrecorded = {id: digest for id, digest in now.items() if id.startswith("trainer_module:")}
-    inputs = unrecorded | _by_id(plan.inputs)
-    return dataclasses.replace(plan, conf=conf, run=run, inputs=inputs, first_format=plan.format, format=FORMAT)
+def completed(stored: Stored, now: Stored) -> Stored:
+    """`stored`, with what its format did not record taken from `now`, the plan of the present call."""
+    if stored["format"] > 1:
+        return stored
+    conf, run = stored["conf"], stored["run"]
+    if stored["kind"] == "lists":
+        # Its lists have the total also where that only repeats their one feature.
+        today = now["conf"] | {"features": re.sub("^length", "total,length", now["conf"]["features"] or "") or None}
+        conf = conf | {key: today[key] for key in ("k", "features", "cut", "learning_rate") if key not in conf["given"]}
+    run = run | {key: now["run"][key] for key in ("sync_every", "elasticity") if run[key] is None}
+    modules = {id: digest for id, digest in now["inputs"].items() if id.startswith("trainer_module:")}
+    return stored | {"conf": conf, "run": run, "inputs": modules | stored["inputs"]}

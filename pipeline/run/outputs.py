@@ -5,9 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.config.keyfile import listed_files
-from pipeline.config.options import declared
 from pipeline.config.request import Request
-from pipeline.config.settings import Conf, Run
 from pipeline.run import ledger
 from pipeline.run.folder import WorkFolder
 from pipeline.run.recognition import looks_like_a_runs
@@ -37,7 +35,7 @@ def state_files(prefix: str | None, parts: Iterable[str]) -> list[str]:
 def named_files(request: Request) -> list[str]:
     """The inputs that options name or list, apart from the starting weights and state."""
     files: list[str] = []
-    for settings, options in ((request.conf, declared(Conf)), (request.run, declared(Run))):
+    for settings, options in ((request.conf, request.conf.options), (request.run, request.run.options)):
         for name, option in options.items():
             if option.file and name not in _START_KEYS and (value := getattr(settings, name)):
                 files += value if option.repeatable else [value]

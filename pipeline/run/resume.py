@@ -3,20 +3,22 @@
 import dataclasses
 import os
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import mixing
-from pipeline.config.options import declared
-from pipeline.config.resolve import Facts
-from pipeline.config.settings import Conf, Run, Settings
+from pipeline.config.kind import Facts
+from pipeline.config.settings import Settings
 from pipeline.run import digests, inputs
 from pipeline.run.folder import START, WorkFolder
 from pipeline.run.ledger import Ledger
-from pipeline.run.migration import migrated
+from pipeline.run.migration import Stored, completed
 from pipeline.run.outputs import Inputs
-from pipeline.run.plan import FORMAT, Plan
+from pipeline.run.plan import CURE, FORMAT, Plan, stored_plan
 from shards.errors import InputError
+from shards.options import Option
 
 S = TypeVar("S", bound=Settings)
 
@@ -27,37 +29,36 @@ class AnotherRun(InputError):
     """The work folder holds finished work of a run with other settings or inputs."""
 
 
-def _deciding(settings: Settings) -> list[str]:
-    """The options whose values can change the weights."""
-    kind: type = type(settings)
-    return [name for name, option in declared(kind).items() if option.decides]
+def _is_plain(option: Option, value: Any) -> bool:
+    """Whether a stored value may stand in for a default. Anyone may have written it, so it is never free text."""
+    if value is None:
+        return option.default is None or bool(option.plain)
+    if option.kind in (str, tuple, dict) and not option.allowed:
+        return bool(option.plain and isinstance(value, str) and re.fullmatch(option.plain, value))
+    with suppress(InputError):
+        return bool(option.parse(value) == value)
+    return False
 
 
-def _with_earlier_defaults(now: S, earlier: S) -> S:
-    return now.with_defaults(**{key: getattr(earlier, key) for key in _deciding(now) if key not in earlier.given})
+def _as_begun(now: S, stored: dict[str, Any]) -> S:
+    """An option that neither call sets keeps the value that its run began with, whatever the recipes say today."""
+    values = {name: stored.get(name, option.default) for name, option in now.options.items() if option.decides}
+    kept = {name: value for name, value in values.items() if _is_plain(now.options[name], value)}
+    return now.with_defaults(**{name: value for name, value in kept.items() if name not in stored["given"]})
 
 
-def _as_begun(plan: Plan, earlier: Plan) -> Plan:
-    """A call that sets the same keys keeps the defaults that its run began with, whatever a later release chooses."""
-    keys = set(_deciding(plan.conf))
-    if keys.intersection(plan.conf.given) != keys.intersection(earlier.conf.given):
-        return plan
-    conf: Conf = _with_earlier_defaults(plan.conf, earlier.conf)
-    run: Run = _with_earlier_defaults(plan.run, earlier.run)
-    return dataclasses.replace(plan, conf=conf, run=run)
-
-
-def _changes(plan: Plan, earlier: Plan) -> list[str]:
-    """The differences that could change the weights."""
-    changes = [
-        f"{name} was {getattr(old, name)} and is now {getattr(new, name)}"
-        for old, new in ((earlier.conf, plan.conf), (earlier.run, plan.run))
-        for name in _deciding(new)
-        if getattr(old, name) != getattr(new, name)
-    ]
-    if not changes and plan.set_each_epoch != earlier.set_each_epoch:
-        changes.append("cut or learning_rate was set in one of the two calls, and follows the lists in the other")
-    return changes + inputs.differences(earlier.inputs, plan.inputs)
+def _changes(plan: Plan, earlier: Stored) -> Iterator[str]:
+    """The differences that could change the weights. A recipe shows in the values that it gives."""
+    now = plan.as_stored()
+    for section, options in (("conf", plan.conf.options), ("run", plan.run.options)):
+        if unknown := earlier[section].keys() - now[section].keys():
+            raise InputError(
+                f"{plan.work.root}: its run.json is damaged or a later shardtune's ({min(unknown)}); {CURE}"
+            )
+        for name, option in options.items():
+            old, new = earlier[section].get(name, option.default), now[section][name]
+            if option.decides and name != "recipe" and new != (tuple(old) if isinstance(old, list) else old):
+                yield f"{name} was {old} and is now {new}"
 
 
 def _is_damaged(work: WorkFolder) -> bool:
@@ -69,10 +70,10 @@ def _is_damaged(work: WorkFolder) -> bool:
     return not content.strip(b"\0") or bool(Ledger.load(work.root)) or any(work.root.glob("lines.0.*.npy"))
 
 
-def _earlier_plan(work: WorkFolder, overwrite: bool) -> Plan | None:
+def _earlier_plan(work: WorkFolder, overwrite: bool) -> Stored | None:
     """The plan of the run that the folder holds, unless that is to be given up."""
     try:
-        earlier = Plan.load(work)
+        earlier = stored_plan(work)
     except InputError:
         if overwrite and _is_damaged(work):
             return None
@@ -80,18 +81,18 @@ def _earlier_plan(work: WorkFolder, overwrite: bool) -> Plan | None:
     if overwrite or (earlier is None and len(work.ledger.entries) <= 1):  # the ledger is written before run.json
         return None
     work.require(work.root / "run.json")
-    return earlier if earlier and earlier.id else None
+    return earlier if earlier and earlier["id"] else None
 
 
-def _with_replaced_start(plan: Plan, earlier: Plan, start: str | None) -> Plan:
+def _with_replaced_start(plan: Plan, earlier: inputs.Digests, start: str | None) -> Plan:
     """Starting weights that the run itself has replaced, as an output or in its folder, count as unchanged."""
-    differing = [id for id in _START_IDS if plan.inputs.get(id) != earlier.inputs.get(id)]
+    differing = [id for id in _START_IDS if plan.inputs.get(id) != earlier.get(id)]
     origin = plan.work.read("run.origin") if differing and plan.work.holds(plan.work.root / "run.origin.json") else None
     if not origin or not start or origin["file"] != _place_of(plan.work, start):
         return plan
     name = plan.work.name_of(Path(start))
     if (name and plan.work.ledger.is_sound(name)) or digests.of_model(mixing.load(start)) in origin["outputs"]:
-        kept = {id: earlier.inputs[id] for id in differing if id in earlier.inputs}
+        kept = {id: earlier[id] for id in differing if id in earlier}
         return dataclasses.replace(plan, inputs=plan.inputs | kept)
     return plan
 
@@ -116,16 +117,23 @@ def continued(plan: Plan, facts: Facts, files: Inputs) -> Plan | None:
     work = plan.work
     if (earlier := _earlier_plan(work, plan.run.overwrite)) is None:
         return None
-    earlier = migrated(earlier, facts, plan.inputs)
-    plan = _with_replaced_start(_as_begun(plan, earlier), earlier, files.weights)
+    earlier = completed(earlier, plan.as_stored())
+    if "recipe" not in plan.conf.given or plan.conf.recipe == earlier["conf"].get("recipe"):
+        conf, run = _as_begun(plan.conf, earlier["conf"]), _as_begun(plan.run, earlier["run"])
+        plan = dataclasses.replace(plan, conf=conf, run=run)
+    plan = _with_replaced_start(plan, earlier["inputs"], files.weights)
     work.history()  # for a damaged line, its message is the more exact one
     work.require_if_written("metrics.jsonl")
-    finished, changes = len(work.history()), _changes(plan, earlier)
+    finished, changes = len(work.history()), [*_changes(plan, earlier)]
+    changes += inputs.differences(earlier["inputs"], plan.inputs)
     if plan.run.epochs < finished:
         changes.append(f"{finished} epochs are done, but epochs is now {plan.run.epochs}")
     if not changes:
-        return dataclasses.replace(plan, id=earlier.id, first_format=earlier.first_format)
-    if finished or any(work.tasks(earlier.id).glob("result-train*/report.json")):
+        # Naming an option with the value that it has must not change what a later call has to name.
+        conf = dataclasses.replace(plan.conf, given=tuple(earlier["conf"]["given"]))
+        run = dataclasses.replace(plan.run, given=tuple(earlier["run"]["given"]))
+        return dataclasses.replace(plan, conf=conf, run=run, id=earlier["id"])
+    if finished or any(work.tasks(earlier["id"]).glob("result-train*/report.json")):
         listed = "".join(f"\n  {change}" for change in changes)
         raise AnotherRun(
             f"{work.root} holds another run:{listed}\nUse --overwrite to start again, or another --work-dir."

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from pipeline.config.keyfile import listed_files
-from pipeline.config.parts import Part
+from pipeline.config.kind import Part
 from pipeline.config.request import Request
-from pipeline.config.resolve import length_limit
 from shards import streams
 from shards.bitext import EVERY_LINE, add_bitext, parallel_blocks
 from shards.corpus import Corpus
@@ -58,7 +57,7 @@ def read_sentences(request: Request, spool: Spool) -> dict[str, Corpus]:
     corpora, encoding = {}, request.conf.encoding
     for name, part in request.parts.items():
         corpus = corpora[name] = spool.corpus(part, ModelText if name == "train" else Corpus)
-        limit = length_limit(request) if name == "train" else EVERY_LINE
+        limit = request.conf.max_length if name == "train" else EVERY_LINE
         if part.bitext:
             for path in bitexts_of(part, encoding):
                 add_bitext(corpus, blocks(path, encoding), streams.label(path), limit, needs_source=True)

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pipeline.candidates.search import search_start
-from pipeline.config.resolve import fit_to_lists
 from pipeline.learning.figures import Figures, Place
+from pipeline.lists.kind import fit_to_lists
 from pipeline.lists.store import files_of_store
 from pipeline.run.dispatch import require_checkpoint
 from pipeline.run.driver import Driver, summed

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from pipeline.config.kind import Facts
 from pipeline.config.request import Request
-from pipeline.config.resolve import Facts
 from pipeline.config.settings import Conf
 from pipeline.learning.figures import Figures, Measure, Place
 from pipeline.learning.protocol import Learner

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import mixing
+from pipeline.config.catalogue import Catalogue
 from pipeline.config.conflicts import refuse_conflicts
 from pipeline.config.request import Request
-from pipeline.config.resolve import Facts
-from pipeline.config.settings import Conf, Run
+from pipeline.config.settings import Conf
 from pipeline.run import digests, inputs
 from pipeline.run.sentences import ModelText, Spool, read_sentences
 from pipeline.run.trainer import Checked, Corpora
+from pipeline.translation.kind import TRANSLATION, ModelFacts
 from pipeline.translation.trainer import DecoderTrainer
 from shards import streams
 from shards.bitext import add_lines
@@ -25,7 +26,7 @@ if TYPE_CHECKING:  # no worker builds a model or reads the user's text, so those
 log = logging.getLogger("shardtune")
 
 
-def _read(request: Request, spool: Spool) -> tuple[Corpora, Facts]:
+def _read(request: Request, spool: Spool) -> tuple[Corpora, ModelFacts]:
     """All text of a model that is to be built. The training corpus is a `ModelText`."""
     from pipeline.translation.model.language_model import refuse_bitext
     from pipeline.translation.text.signs import warn_if_raw
@@ -35,7 +36,9 @@ def _read(request: Request, spool: Spool) -> tuple[Corpora, Facts]:
         from pipeline.translation.raw import read_raw
 
         corpora, conventions = read_raw(request, spool, None)
-        return corpora, Facts(prepared_model=True, languages=conf.languages, tokenize=conventions.scoring_tokeniser)
+        return corpora, ModelFacts(
+            prepared_model=True, languages=conf.languages, tokenize=conventions.scoring_tokeniser
+        )
     corpora = read_sentences(request, spool)
     train = corpora["train"]
     assert isinstance(train, ModelText)
@@ -45,7 +48,7 @@ def _read(request: Request, spool: Spool) -> tuple[Corpora, Facts]:
         refuse_bitext(text)
     for corpus in (*corpora.values(), *train.monolingual):
         warn_if_raw(corpus)
-    return corpora, Facts(prepared_model=True)
+    return corpora, ModelFacts(prepared_model=True)
 
 
 def _build(corpora: Corpora, root: Path, recipe: "Recipe") -> None:
@@ -62,7 +65,8 @@ def build_alone(conf: Conf, root: Path, recipe: "Recipe") -> None:
 
     if not (conf.bitext or (conf.source and conf.reference)):
         raise InputError("name either a BITEXT, or --source and --reference")
-    request = Request(conf, Run(processes_at_once=recipe.processes))
+    kinds = Catalogue(TRANSLATION)
+    request = kinds.request(conf, kinds.read_run({"processes_at_once": recipe.processes} if recipe.processes else {}))
     refuse_conflicts(request)
     check_recipe(root, recipe, [conf.bitext or conf.source or "", *conf.reference, *conf.monolingual])
     with ExitStack() as stack:

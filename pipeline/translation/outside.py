@@ -12,8 +12,6 @@ from typing import Any
 import mixing
 from mixing.state import load_state
 from pipeline.config import keyfile
-from pipeline.config.options import declared
-from pipeline.config.resolve import Facts
 from pipeline.config.settings import Conf
 from pipeline.learning.figures import Figures, Place
 from pipeline.learning.optimizers import state_parts
@@ -21,6 +19,7 @@ from pipeline.run import digests
 from pipeline.run.folder import Checkpoint
 from pipeline.run.sentences import Spool, read_sentences
 from pipeline.run.trainer import Checked, Corpora
+from pipeline.translation.kind import ModelFacts
 from pipeline.translation.trainer import DecoderTrainer, shard_inis
 from shards.errors import InputError, Transient
 from shards.executors.local import exit_reason
@@ -28,11 +27,11 @@ from shards.executors.local import exit_reason
 log = logging.getLogger("shardtune")
 
 _SET_PER_SHARD = ("bitext", "source", "reference", "decoder_conf", "input_weights", "adadelta_input", "adadelta_output")
-_OURS = ("weights_matching", "encoding", "max_length", "seed")
+_OURS = ("weights_matching", "encoding", "max_length", "seed", "recipe")
 
 
-def _as_flags(key: str, value: Any) -> list[str]:
-    option = declared(Conf)[key]
+def _as_flags(conf: Conf, key: str, value: Any) -> list[str]:
+    option = conf.options[key]
     if option.kind is not bool:
         return [f"--{key}", str(value)]
     if option.default:
@@ -72,7 +71,7 @@ class OutsideTrainer(DecoderTrainer):
         corpora = read_sentences(request, spool)
         shard_inis(request, len(corpora["train"].part_ends))
         found["decoder_conf:1"] = digests.of_parts(digests.of_file(i) for i in (self._conf.decoder_conf, *inis) if i)
-        return Checked(corpora, found, Facts(), (self._program, *_files_named_in(filter(None, inis))))
+        return Checked(corpora, found, ModelFacts(), (self._program, *_files_named_in(filter(None, inis))))
 
     def prepare(self, corpora: Corpora) -> mixing.Weights:
         weights = super().prepare(corpora) if len(corpora) > 1 else mixing.Weights()
@@ -97,7 +96,7 @@ class OutsideTrainer(DecoderTrainer):
         if "iterations" not in conf.given:
             arguments["iterations"] = 1
         arguments |= {key: value for key, value in request.flags.items() if key not in _SET_PER_SHARD + _OURS}
-        flags = [word for key, value in arguments.items() for word in _as_flags(key, value)]
+        flags = [word for key, value in arguments.items() for word in _as_flags(conf, key, value)]
         return [self._program, "-c", request.run.conf or "", *flags]
 
     def train_shard(self, place: Place, shard: Path, start: Checkpoint, out: Checkpoint) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 
-from pipeline.config.parts import Part
+from pipeline.config.kind import Part
 from pipeline.config.request import Request
 from pipeline.run.sentences import NO_INPUT, ModelText, Spool, bitexts_of
 from pipeline.translation.text import reading

@@ -12,7 +12,6 @@ from pipeline._native import NgramModel
 from pipeline.candidates.trainer import RankingTrainer
 from pipeline.config.keyfile import listed_files
 from pipeline.config.request import Request
-from pipeline.config.resolve import Facts
 from pipeline.learning.figures import Place
 from pipeline.learning.replica import Replica
 from pipeline.lm.files import open_model, read_tables
@@ -26,6 +25,7 @@ from pipeline.run.trainer import Checked, Corpora
 from pipeline.translation.decoded import DecoderSource
 from pipeline.translation.decoder.ini import Ini, read_ini
 from pipeline.translation.decoder.markup import parse_segment
+from pipeline.translation.kind import ModelFacts
 from pipeline.translation.model.verification import verified_digest, verify
 from pipeline.translation.opening import open_decoder
 from pipeline.translation.text.codes import parse_languages
@@ -121,9 +121,12 @@ class DecoderTrainer(RankingTrainer):
 
         return Conventions.load(path)
 
-    def _read(self, spool: Spool) -> tuple[Corpora, Facts]:
+    def _read(self, spool: Spool) -> tuple[Corpora, ModelFacts]:
         """The text is raw if the translation model is for raw text, whether or not `--languages` says so."""
-        facts, given = Facts(prepared_model=any(ini.corpus_index for ini in self._inis.values())), self._conf.languages
+        facts, given = (
+            ModelFacts(prepared_model=any(ini.corpus_index for ini in self._inis.values())),
+            self._conf.languages,
+        )
         if len({ini.raw_text and digests.of_file(ini.raw_text) for ini in self._inis.values()}) > 1:
             raise InputError("the configurations of -o split text in different ways; give all the same raw_text")
         if self._conventions is None:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import mixing
 from mixing.files import load_weights
 from mixing.spaces import SparseSpace
+from pipeline.config.catalogue import Catalogue
 from pipeline.config.settings import Conf
 from pipeline.lm.files import open_model
 from pipeline.pytorch import require_torch
@@ -23,6 +24,7 @@ from pipeline.translation.decoder.decoder import Decoder
 from pipeline.translation.decoder.ini import read_ini
 from pipeline.translation.decoder.markup import Segment
 from pipeline.translation.forms import RawForm, SourceLine, TokenisedForm
+from pipeline.translation.kind import TRANSLATION
 from pipeline.translation.model.verification import verify
 from pipeline.translation.neural import LIST_SIZE, has_neural_features
 from pipeline.translation.opening import open_decoder
@@ -55,13 +57,13 @@ def _ini_of_run(work: WorkFolder, plan: Plan) -> str:
     if not Path(plan.conf.decoder_conf).exists():
         cure = f"name it with -c, and add -w {work.final_weights}"
         raise InputError(f"{work.root}: its run decoded with {plan.conf.decoder_conf}, which is not there; {cure}")
-    return plan.conf.decoder_conf
+    return str(plan.conf.decoder_conf)
 
 
 def _of_work_folder(work: WorkFolder, plan: Plan, has_weights: bool) -> tuple[str, str | None]:
     """The cdec.ini with which a run decoded, and its final weights."""
     conf, run = plan.conf, plan.run
-    if conf.nbest or conf.decoder_command or run.trainer:
+    if plan.kind is not TRANSLATION:
         raise InputError(f"{work.root}: this run had no decoder of ours; for lists, use 'shardtune rerank'")
     if run.per_shard_decoder_configs and not conf.decoder_conf:
         raise InputError(f"{work.root}: each shard had its own cdec.ini; name one with -c, and the weights with -w")
@@ -85,7 +87,7 @@ def locate(config: str, has_weights: bool) -> tuple[str, str | None]:
             cure = f"add -w {work.final_weights}, or for the untuned ones give -c {folder / 'cdec.ini'}"
             raise InputError(f"{config}: holds tuned weights, but no run.json that says what they are for; {cure}")
         return str(folder / "cdec.ini"), None
-    if (plan := Plan.load(work)) is None:
+    if (plan := Plan.load(work, Catalogue(TRANSLATION))) is None:
         raise InputError(f"{config}: is neither a model's folder nor a work folder; it has no cdec.ini and no run.json")
     return _of_work_folder(work, plan, has_weights)
 

@@ -2,7 +2,7 @@
 
 from pkgutil import resolve_name
 
-from pipeline.config.request import read_request, read_run
+from pipeline.kinds import read_request, read_run
 from pipeline.launch import launch
 
 

@@ -9,9 +9,9 @@ from typing import Any
 from pipeline import _native
 from pipeline.config import keyfile
 from pipeline.config.keyfile import Entry
-from pipeline.config.options import Option, declared, option
 from pipeline.translation.decoder.functions import LanguageModel, Template, UnsupportedError, read_function
 from shards.errors import InputError, nearest
+from shards.options import declared, option
 
 log = logging.getLogger("shardtune")
 
@@ -32,27 +32,27 @@ _NEEDS = {
 class Ini:
     """The keys of a cdec.ini."""
 
-    formalism: str = option("scfg", Option("The kind of grammar.", choices=("scfg",)))
-    grammar: tuple[str, ...] = option((), Option("A grammar for all sentences; may be repeated.", file=True))
-    corpus_index: str | None = option(None, Option("Extract rules from this prepared corpus.", file=True))
-    raw_text: str | None = option(None, Option("Take and give raw text, by these prepared conventions.", file=True))
-    split_unknown_words: bool = option(False, Option("With an index: read unknown words as known ones."))
-    pass_through_common_words: bool = option(True, Option("With an index: let common words pass through too."))
-    extra_rule_features: bool = option(False, Option("With an index: add features for low counts and unlinked words."))
-    min_rule_share: float = option(0.0, Option("With an index: drop rules that fewer samples yield.", low=0, high=1))
+    formalism: str = option("scfg", "The kind of grammar.", choices=("scfg",))
+    grammar: tuple[str, ...] = option((), "A grammar for all sentences; may be repeated.", file=True)
+    corpus_index: str | None = option(None, "Extract rules from this prepared corpus.", file=True)
+    raw_text: str | None = option(None, "Take and give raw text, by these prepared conventions.", file=True)
+    split_unknown_words: bool = option(False, "With an index: read unknown words as known ones.")
+    pass_through_common_words: bool = option(True, "With an index: let common words pass through too.")
+    extra_rule_features: bool = option(False, "With an index: add features for low counts and unlinked words.")
+    min_rule_share: float = option(0.0, "With an index: drop rules that fewer samples yield.", low=0, high=1)
     keep_names_and_numbers: bool = option(
-        False, Option("With an index: split no names, let all numbers pass, and count those that a rule changes.")
+        False, "With an index: split no names, let all numbers pass, and count those that a rule changes."
     )
-    add_pass_through_rules: bool = option(False, Option("Let every source word translate to itself."))
-    add_extra_pass_through_features: int = option(0, Option("The largest L of `PassThrough_L`.", low=0, high=100))
-    scfg_max_span_limit: int = option(10, Option("The most words that a grammar rule covers.", low=1))
-    goal: str = option("S", Option("The category of a whole sentence."))
-    scfg_default_nt: str = option("X", Option("The category of pass-through rules, which glue joins."))
-    scfg_no_hiero_glue_grammar: bool = option(False, Option("Leave out the two glue rules."))
-    scfg_extra_glue_grammar: str | None = option(None, Option("Rules for any span from word 0.", file=True))
-    intersection_strategy: str = option("cube_pruning", Option("The search.", choices=("cube_pruning", "full")))
-    cubepruning_pop_limit: int = option(200, Option("Hypotheses per category and span.", low=1))
-    weights: str | None = option(None, Option("The starting weights, unless others are given.", file=True))
+    add_pass_through_rules: bool = option(False, "Let every source word translate to itself.")
+    add_extra_pass_through_features: int = option(0, "The largest L of `PassThrough_L`.", low=0, high=100)
+    scfg_max_span_limit: int = option(10, "The most words that a grammar rule covers.", low=1)
+    goal: str = option("S", "The category of a whole sentence.")
+    scfg_default_nt: str = option("X", "The category of pass-through rules, which glue joins.")
+    scfg_no_hiero_glue_grammar: bool = option(False, "Leave out the two glue rules.")
+    scfg_extra_glue_grammar: str | None = option(None, "Rules for any span from word 0.", file=True)
+    intersection_strategy: str = option("cube_pruning", "The search.", choices=("cube_pruning", "full"))
+    cubepruning_pop_limit: int = option(200, "Hypotheses per category and span.", low=1)
+    weights: str | None = option(None, "The starting weights, unless others are given.", file=True)
 
     # From the `feature_function` lines
     templates: tuple[Template, ...] = ()

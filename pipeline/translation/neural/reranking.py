@@ -11,7 +11,8 @@ import numpy as np
 
 import mixing
 from pipeline.candidates.search import Gatherer
-from pipeline.config.request import Request, read_request, read_run
+from pipeline.config.request import Request
+from pipeline.kinds import read_request, read_run
 from pipeline.learning.columns import label_of
 from pipeline.learning.line_search import search
 from pipeline.learning.pool import Pool

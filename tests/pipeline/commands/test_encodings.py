@@ -5,7 +5,7 @@ from harness import refused, run, write
 
 import mixing
 import pipeline
-from pipeline.config.files import read_conf
+from pipeline.kinds import read_conf
 
 
 def test_our_weights_are_read_rightly_beside_a_corpus_in_latin_1():

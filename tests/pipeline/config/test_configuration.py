@@ -5,7 +5,7 @@ from harness import final, refused, run, unzipped, write
 
 import mixing
 from pipeline import InputError
-from pipeline.config.files import read_conf
+from pipeline.kinds import read_conf
 
 
 def settings(text, *keys, **flags):

@@ -9,16 +9,16 @@ from inline import tune_inline
 
 from pipeline.commands.dtrain import dtrain
 from pipeline.config.effects import NEEDS
-from pipeline.config.files import read_conf
-from pipeline.config.options import declared
-from pipeline.config.settings import Conf, Run
+from pipeline.kinds import KINDS, Conf, Run, read_conf
+from shards.options import declared
 
-LISTS = {"nbest": "nbest", "input": "bitext", "learning_rate": 0.01}
+LISTS = {"nbest": "nbest", "input": "bitext", "recipe": "dtrain", "learning_rate": 0.01}
 OWN = {"trainer": f"{TRAINERS}:Troubled", "input": "lines"}
 
 
 def test_the_table_names_only_options():
-    names = {name.removeprefix("conf.") for need in NEEDS for name in need.options.split()}
+    needs = [*NEEDS, *(need for kind in KINDS.kinds.values() for need in kind.needs)]
+    names = {name.removeprefix("conf.") for need in needs for name in need.options.split()}
     assert names <= declared(Conf).keys() | declared(Run).keys()
 
 
@@ -62,7 +62,8 @@ def test_options_that_matter_and_the_older_defaults_get_none(toy, caplog):
     [
         ("pair_sampling=all", []),
         ("batch=true\nadjust=true", []),
-        ("repeat=1", ["pair_sampling=XYX"]),
+        ("repeat=2\ngamma=0.1", []),
+        ("epochs=1", ["pair_sampling=XYX"]),
         ("pair_sampling=PRO\nmax_pairs=3\nloss_margin=1", ["pair_sampling=PRO", "loss_margin", "max_pairs"]),
         ("pair_sampling=all\nscale_bleu_diff=true\nbatch=true", ["scale_bleu_diff", "batch"]),
         ("pair_sampling=all\nrepeat=2\nscorer=approx_bleu\nnoup=false", ["repeat", "scorer=approx_bleu", "noup=false"]),

@@ -7,8 +7,8 @@ import pytest
 from harness import final, history, script, write
 
 import pipeline
-from pipeline.config.options import declared
-from pipeline.config.settings import Conf, Run
+from pipeline.kinds import Conf, Run
+from shards.options import declared
 
 
 def saved(folder="work"):

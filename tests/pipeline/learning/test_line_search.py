@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from mixing._native import NameTable
-from pipeline.config.settings import MetricOptions
 from pipeline.learning.length_matching import find_lever, step_to_length
 from pipeline.learning.line_search import best_step, search
 from pipeline.learning.pool import Pool
 from pipeline.metrics import make_metric
+from pipeline.metrics.options import MetricOptions
 from pipeline.metrics.supplied import Supplied
 from pipeline.rows import Texts
 

@@ -3,8 +3,9 @@ import pytest
 from harness import run, write
 
 import mixing
-from pipeline.config.settings import Conf, LossOptions
+from pipeline.config.settings import Conf
 from pipeline.learning.losses import LOSSES
+from pipeline.learning.options import LossOptions
 from pipeline.metrics import make_metric
 from pipeline.rows import Matrix
 

@@ -10,7 +10,7 @@ from inline import tune_inline
 import mixing
 import pipeline
 from pipeline import InputError
-from pipeline.config.settings import Conf
+from pipeline.kinds import Conf
 from pipeline.lists.features import Added, default_features
 from pipeline.lists.moses import convert, moses_text
 from pipeline.lists.parsed import ParsedLists

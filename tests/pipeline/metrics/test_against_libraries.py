@@ -10,7 +10,7 @@ import pytrec_eval
 from harness import write
 from sklearn.metrics import ndcg_score
 
-from pipeline.config.settings import Conf
+from pipeline.kinds import Conf
 from pipeline.lists.judged import score_rankings
 from pipeline.metrics import make_metric
 from pipeline.metrics.corpus import score_files

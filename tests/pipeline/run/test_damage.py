@@ -11,7 +11,7 @@ from harness import ROOT, TRAINERS, history, refused, run, script, write
 from inline import Inline, tune_inline
 
 import pipeline
-from pipeline.config.settings import Conf
+from pipeline.kinds import Conf
 from pipeline.lists.store import Store
 from pipeline.report.run import RunView
 from pipeline.translation.built import build_alone

@@ -7,7 +7,7 @@ import os
 import re
 import types
 import typing
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pkgutil import resolve_name
@@ -28,11 +28,15 @@ class Option:
     short: str | None = None
     aliases: Sequence[str] = ()
     choices: Sequence[str] = ()
-    table: str | None = None  # module:name of a table of classes, whose keys are the choices
+    table: str | None = None  # module:name of a table of its own part or a lower one, whose keys are the choices
     low: float = -math.inf
     high: float = math.inf
     file: bool = False  # names an input, which a resumed run knows by its content
     free: bool = False  # has no effect on the weights, so it may change when a run is resumed
+    names_candidates: bool = False  # only one such option can be set, and a flag for one replaces the file's other
+    varies: bool = False  # a recipe or the input may give it another default
+    plain: str | None = None  # of free text that varies: a regex of the values that name no file, program or code
+    topic: str | None = None  # its heading in the short `--help`, which shows no other options
     name: str = ""
     default: Any = None
     kind: Any = str
@@ -107,13 +111,12 @@ def _text(value: object) -> str:
     return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
 
 
-def option(default: T, about: Option) -> T:
-    """A field of a frozen dataclass of settings."""
-    return dataclasses.field(default=default, metadata={"option": about})
+def option(default: T, help: str, short: str | None = None, **more: Any) -> T:
+    """A field of a frozen dataclass of settings. The arguments are those of `Option`."""
+    return dataclasses.field(default=default, metadata={"option": Option(help, short, **more)})
 
 
-@cache
-def declared(settings: type) -> dict[str, Option]:
+def _declared(settings: type) -> dict[str, Option]:
     """The options of a dataclass of settings, by name."""
     options = {}
     for field in dataclasses.fields(settings):
@@ -125,6 +128,8 @@ def declared(settings: type) -> dict[str, Option]:
     return options
 
 
-def from_json(settings: type[T], values: dict[str, Any]) -> T:
-    """The reverse of saving a dataclass of settings as JSON, which turns its tuples into lists."""
-    return settings(**{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()})
+declared: Callable[[type], dict[str, Option]] = cache(_declared)
+
+
+def as_flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
