@@ -55,9 +55,6 @@ class ShardFile:
             for block in corpus.text(positions):
                 write(block)
 
-    def exists(self) -> bool:
-        return self.text.exists() and self.ids.exists()
-
     def __len__(self) -> int:
         return len(np.load(self.ids, mmap_mode="r"))
 

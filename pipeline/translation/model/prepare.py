@@ -21,12 +21,12 @@ from pipeline.translation.model.folder import ModelFolder, belongs_to_model, ref
 from pipeline.translation.model.texts import note_written
 from pipeline.translation.model.verification import verify
 from shards import access, flatfile, streams
-from shards.bitext import Sentence, add_bitext
+from shards.bitext import Sentence
 from shards.corpus import Corpus
 from shards.errors import InputError
 from shards.executors.protocol import usable_cores
 from shards.flatfile import Tables
-from shards.lines import UTF8, blocks
+from shards.lines import UTF8
 
 log = logging.getLogger("shardtune")
 
@@ -224,11 +224,3 @@ def prepare_model(corpus: Corpus, root: Path, recipe: Recipe) -> Path:
     else:
         log.info("reusing the model %s", folder.ini)
     return folder.ini
-
-
-def prepare_file(path: str, root: Path, recipe: Recipe, max_length: int) -> Path:
-    """`prepare_model` for a tokenised bitext in a file."""
-    check_recipe(root, recipe, [path])
-    with Corpus(streams.label(path)) as corpus:
-        add_bitext(corpus, blocks(path, recipe.encoding), corpus.name, max_length, needs_source=True)
-        return prepare_model(corpus, root, recipe)

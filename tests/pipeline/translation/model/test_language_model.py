@@ -3,11 +3,12 @@ from pathlib import Path
 
 import pytest
 from harness import write
+from models import prepare_file
 from oracles import read_arpa
 
 from pipeline import InputError
 from pipeline.translation.model.language_model import write_language_model_of_file
-from pipeline.translation.model.prepare import Recipe, prepare_file
+from pipeline.translation.model.prepare import Recipe
 from shards.bitext import add_lines
 from shards.corpus import Corpus
 

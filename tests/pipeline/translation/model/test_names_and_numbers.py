@@ -4,9 +4,10 @@ from pathlib import Path
 import pytest
 from decoding import decode
 from harness import write
+from models import prepare_file
 
 from pipeline.translation.decoder.ini import read_ini
-from pipeline.translation.model.prepare import Recipe, prepare_file
+from pipeline.translation.model.prepare import Recipe
 from pipeline.translation.model.template import START_WEIGHTS
 from pipeline.translation.opening import open_decoder
 

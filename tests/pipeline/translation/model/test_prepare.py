@@ -4,8 +4,12 @@ from pathlib import Path
 
 import pytest
 from harness import final, history, refused, run, write
+from models import prepare_file
 from oracles import read_arpa
 from toy_bitext import write_parts
+
+from pipeline import InputError
+from pipeline.translation.model.prepare import Recipe
 
 BITEXT = "a b ||| A B\n\nb c ||| B C\n"
 
@@ -76,3 +80,12 @@ def test_a_prepared_model_trains_alike_whether_it_is_named_or_built():
     run("parallelize -i train.gz -s 2 -e 1 -D --decoder-conf built/model/cdec.ini --work-dir named")
     run("parallelize -i train.gz -s 2 -e 1 -D --nakov-fix 1 --work-dir fixed")
     assert final("built") == final("named") != final("fixed")
+
+
+def test_a_pair_that_is_too_long_for_the_model_is_left_out_and_counted(caplog):
+    long = f"z ||| {'Z ' * 241}\n"
+    prepare_file(write("bitext", BITEXT + long), Path("model"), Recipe(arpa="lm"), 200)
+    assert "1 pair(s) with more than 240 words" in caplog.text
+    assert ("Z",) not in read_arpa(Path("lm").read_text())
+    with pytest.raises(InputError, match="no pair is short enough"):
+        prepare_file(write("bitext", long), Path("model"), Recipe(), 200)

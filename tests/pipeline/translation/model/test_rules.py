@@ -5,11 +5,12 @@ from pathlib import Path
 import pytest
 from decoding import decode, features_of
 from harness import write
+from models import prepare_file
 from oracles import extract
 
 from pipeline.translation.decoder.ini import read_ini
 from pipeline.translation.decoder.markup import Segment
-from pipeline.translation.model.prepare import Recipe, prepare_file
+from pipeline.translation.model.prepare import Recipe
 from pipeline.translation.opening import open_decoder
 
 PLAIN = {

@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import write
+from models import prepare_file
 
 from mixing._native import NameTable
 from pipeline import InputError, _native
 from pipeline.lm.files import open_model
 from pipeline.rows import Texts
 from pipeline.translation.decoder.ini import read_ini
-from pipeline.translation.model.prepare import Recipe, prepare_file
+from pipeline.translation.model.prepare import Recipe
 from pipeline.translation.opening import open_decoder
 from shards import flatfile
 
