@@ -162,3 +162,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else():
         put(b"new")
         raise KeyError
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("file", "old")]
+
+
+def test_a_file_with_cr_line_ends_may_be_longer_than_the_longest_line():
+    assert read(("a" * 999 + "\r") * 1200) == ["a" * 999] * 1200

@@ -1,9 +1,11 @@
+import json
 import shutil
 from pathlib import Path
 
 import pytest
-from harness import ROOT, refused, run, write
+from harness import ROOT, history, refused, run, write
 
+import mixing
 import pipeline
 from pipeline.report.page import write_report
 
@@ -72,5 +74,19 @@ def test_a_report_replaces_only_a_report_unless_its_output_is_named():
     write_report(["work"], "report.html")
     Path("work/start.json").chmod(0o600)
     write_report(["work"])
-    assert "Mean loss in training" in Path("report.html").read_text()
+    for shown in ("Mean loss in training", "s statistics</h3>"):
+        assert shown in Path("report.html").read_text()
     assert not Path("report.html").stat().st_mode & 0o077
+
+
+def test_a_long_run_with_many_features_shows_the_largest_and_the_latest():
+    shutil.copytree(ROOT / "tests/stored/2/ranker", "work")
+    row = history()[0] | {"dense": {f"dense{n}": n for n in range(1, 16)}}
+    write("work/metrics.jsonl", "".join(json.dumps(row | {"epoch": epoch}) + "\n" for epoch in range(15)))
+    mixing.save({f"T{t}:w{n}": n + 1 for t in range(14) for n in range(t + 1)}, "work/weights.14.gz")
+    write_report(["work"])
+    page = Path("report.html").read_text()
+    for shown in ("dense4:", "epoch 11:", "T2, 3 features", "T13:w6<", ">start<"):
+        assert shown in page
+    for left_out in ("dense3:", "epoch 10:", "T1, 2 features", "T13:w5<"):
+        assert left_out not in page
