@@ -97,7 +97,7 @@ def launch(request: Request, callback: Callable[[Epoch], object] | None, executo
         planned = _planned(request, stack)
         stack.enter_context(planned.plan.work.locked())
         try:
-            plan = resume.claim(planned.plan, planned.facts, planned.files)
+            plan = resume.claim(planned.plan, planned.files)
             _check_state(plan)
             trainer = _prepare(plan, planned)
             executor = executor or stack.enter_context(closing(_start_executor(plan, planned)))
@@ -129,7 +129,7 @@ def describe_run(request: Request) -> str:
     """What `--dry-run` prints."""
     with ExitStack() as stack:
         planned = _planned(request, stack)
-        continued = resume.continued(planned.plan, planned.facts, planned.files)
+        continued = resume.continued(planned.plan, planned.files)
         lines = [f"{part}: {len(corpus)} sentences of {corpus.name}" for part, corpus in planned.corpora.items()]
         plan, history = (continued, continued.work.history()) if continued else (planned.plan, [])
         estimate = epoch_time(plan, planned.corpora, history)

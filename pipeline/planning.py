@@ -21,6 +21,7 @@ from pipeline.run.folder import START, WorkFolder
 from pipeline.run.inputs import Digests
 from pipeline.run.outputs import Inputs, named_files, state_files
 from pipeline.run.plan import Plan
+from pipeline.run.resume import as_it_would_run
 from pipeline.run.sentences import Spool
 from pipeline.run.shard import shard_positions
 from pipeline.run.trainer import Checked, Corpora
@@ -32,7 +33,6 @@ class Planned(NamedTuple):
     """A plan, and the inputs that were read to make it."""
 
     plan: Plan
-    facts: Facts
     corpora: Corpora
     start: Any  # None if the trainer's `prepare` is to give the starting weights
     state: State | None
@@ -91,5 +91,6 @@ def make_plan(request: Request, spool: Spool) -> Planned:
     inputs = {} if request.alone else _digests(request, checked, start, state)
     request = resolve(request, facts)
     plan = Plan(**vars(request), shards=facts.shards, arrays=facts.arrays, inputs=inputs)
-    warn_of_idle_options(plan)
-    return Planned(plan, facts, checked.corpora, start, state or None, input_files(request, checked))
+    files = input_files(request, checked)
+    warn_of_idle_options(plan if request.alone else as_it_would_run(plan, files))
+    return Planned(plan, checked.corpora, start, state or None, files)

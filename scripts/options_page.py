@@ -30,14 +30,10 @@ def _row(option: Option, prefix: str) -> str:
         prefix + (option.name.replace("_", "-") if prefix else option.name),
         *[f"-{option.short}"] * bool(option.short),
     ]
-    default = (
-        ""
-        if option.default in (None, "", ())
-        else f"`{str(option.default).lower() if option.kind is bool else option.default}`"
-    )
+    default = f"`{option.shown_default}`" if option.shown_default else ""
     values = ", ".join(f"`{choice}`" for choice in option.allowed) or option.bounds
     meaning = option.help.replace("|", "\\|")
-    return f"| {', '.join(f'`{name}`' for name in names)} | {default}{'*' * option.varies} | {meaning} | {values} |"
+    return f"| {', '.join(f'`{name}`' for name in names)} | {default} | {meaning} | {values} |"
 
 
 def page() -> str:

@@ -56,6 +56,11 @@ class Option:
         return not (self.free or self.file)
 
     @property
+    def shown_default(self) -> str:
+        text = "" if self.default in (None, ()) else str(self.default)
+        return (text.lower() if self.kind is bool else text) + "*" * self.varies
+
+    @property
     def bounds(self) -> str:
         if self.high < math.inf:
             return f"from {self.low:.10g} to {self.high:.10g}"

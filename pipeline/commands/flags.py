@@ -7,12 +7,14 @@ import click
 
 from shards.options import Option, is_truth
 
+VARYING = "* The recipe or the input may give another default, which the run prints."
+
 _BOOL = "[BOOL]"
 _ORIGINAL = """
     conf bitext decoder_conf input_weights output iterations stop_after k unique_kbest forest_sample score N
     learning_rate margin nakov_fix chiang_decay cut adjust all threshold max_pairs structured pro_sampling batch l1_reg
     adadelta adadelta_decay adadelta_input adadelta_output average keep disable_learning print_weights output_raw
-    output_updates
+    output_updates help
 """.split()  # noqa: SIM905
 
 
@@ -22,6 +24,8 @@ def _spellings(name: str) -> list[str]:
 
 class _Flag(click.Option):
     """A flag that has several spellings."""
+
+    topic: str | None = None
 
     def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
         """Shows one spelling of the long name."""
@@ -59,6 +63,31 @@ class Command(click.Command):
         return super().parse_args(ctx, words)
 
 
+class GroupedCommand(Command):
+    """Its `--help` shows only the flags that have a topic, and `--help-all` the others too."""
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        return [*super().get_params(ctx), _HELP_ALL]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        records = [(getattr(flag, "topic", None), flag.get_help_record(ctx)) for flag in self.get_params(ctx)]
+        for topic in ("Input", "Method", "Running", *[None] * ("all" in ctx.meta)):
+            with formatter.section(topic or "Other options"):
+                formatter.write_dl([record for own, record in records if record and own == topic])
+
+
+def _show_all(ctx: click.Context, _: click.Parameter, is_asked: bool) -> None:
+    if is_asked:
+        ctx.meta["all"] = True
+        click.echo(ctx.get_help())
+        ctx.exit()
+
+
+_HELP_ALL = click.Option(
+    ["--help-all"], is_flag=True, is_eager=True, expose_value=False, callback=_show_all, help="Show all options."
+)
+
+
 def _may_stand_alone(flag: click.Parameter | None) -> bool:
     return isinstance(flag, click.Option) and (flag.is_flag or flag.metavar == _BOOL)
 
@@ -67,8 +96,8 @@ def flag(option: Option, *, short: bool = True, switch: bool = False, hidden: bo
     """A boolean is a plain `switch`, or else may be followed by true or false."""
     names = [spelling for name in (option.name, *option.aliases) for spelling in _spellings(name)]
     names += [f"-{option.short}"] if short and option.short else []
-    shown = option.default not in (None, "", ()) and option.default is not False
-    help_text = option.help.replace("`", "") + (f"  [default: {option.default}]" if shown else "")
+    shown = option.shown_default not in ("", "*", "false")
+    help_text = option.help.replace("`", "") + (f"  [default: {option.shown_default}]" if shown else "")
     form: dict[str, Any]
     if option.kind is bool:
         form = (
@@ -79,7 +108,9 @@ def flag(option: Option, *, short: bool = True, switch: bool = False, hidden: bo
         metavar = "|".join(option.allowed) or ("FILE" if option.file else kinds.get(option.kind, "TEXT"))
         form = {"metavar": metavar if len(metavar) < 24 else "NAME", "multiple": option.repeatable}
         help_text += f"  [{', '.join(option.allowed)}]" if len(metavar) >= 24 else ""
-    return _Flag([*names, option.name], help=help_text, hidden=hidden, **form)
+    made = _Flag([*names, option.name], help=help_text, hidden=hidden, **form)
+    made.topic = option.topic
+    return made
 
 
 def older_flags(keys: Iterable[str]) -> list[click.Option]:

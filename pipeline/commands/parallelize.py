@@ -1,12 +1,13 @@
 """The `parallelize` command."""
 
+import dataclasses
 import os
 import sys
 from typing import Any
 
 import click
 
-from pipeline.commands.flags import Command, flag, given, older_flags
+from pipeline.commands.flags import VARYING, GroupedCommand, flag, given, older_flags
 from pipeline.config import dialect
 from pipeline.kinds import Conf, Run, read_request, read_run
 from pipeline.tuning import tune
@@ -15,19 +16,22 @@ from shards.executors import EXECUTORS
 from shards.executors.mpi import launched_rank
 from shards.options import declared
 
+_CONTEXT = console.CONTEXT | {"terminal_width": 110}  # so that most options take one line
+_KEYS = declared(Conf) | {"iterations": dataclasses.replace(declared(Conf)["iterations"], default=1, varies=False)}
+
 FLAGS = [
     *(flag(option, switch=True) for option in declared(Run).values()),
-    *(flag(option, short=False) for name, option in declared(Conf).items() if name not in declared(Run)),
+    *(flag(option, short=False) for name, option in _KEYS.items() if name not in declared(Run)),
     *older_flags(key for key in dialect.KEYS if key not in declared(Run)),
 ]
 
 
-@click.command(cls=Command, context_settings=console.CONTEXT, params=list(FLAGS), no_args_is_help=True)
+@click.command(cls=GroupedCommand, context_settings=_CONTEXT, params=list(FLAGS), no_args_is_help=True, epilog=VARYING)
 def parallelize(**flags: Any) -> None:
-    """Train a ranking perceptron on each shard of a bitext, and mix the shards' weights after each epoch.
+    """Train on each shard of the input, and mix the shards' weights after each epoch.
 
-    For example: parallelize -c conf -s 8 -e 10 -D. The same command resumes an interrupted run.
-    From --bitext on, the flags are the keys of the configuration.
+    For example: parallelize -i train.gz --dev dev.gz -s 8 -e 3. The same command resumes an interrupted run.
+    --help-all shows all options. Each key of the configuration is a flag too.
     """
     options = given(flags)
     if not options.get("dry_run"):

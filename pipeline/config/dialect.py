@@ -47,48 +47,23 @@ KEYS = tuple(key for key in (*_RENAMED, *_CHOICES, *_IGNORED) if key != "l1_reg"
 
 _SWITCHES = ("batch", "keep", "noup", "rescale", "scale_bleu_diff")
 
-# Where the same settings give other weights than that program's: the key, when it applies, and what we do.
-_DIFFERENCES: tuple[tuple[str, Callable[[Conf], object], str], ...] = (
-    (
-        "pair_sampling=XYX",
-        lambda conf: conf.adjust and conf.cut and not (conf.pro_sampling or conf.structured),
-        "the middle is paired with the bottom too, which that program leaves out",
-    ),
-    (
-        "pair_sampling=PRO",
-        lambda conf: conf.pro_sampling,
-        "the 5,000 pairs are drawn and must be 0.05 apart, where that program takes the first that pass its threshold",
-    ),
-    ("sample_from=forest", lambda conf: conf.forest_sample, "other random numbers are drawn"),
-    ("loss_margin", lambda conf: conf.margin > 0, "a pair that is ranked right by exactly the margin still counts"),
-    ("loss_margin", lambda conf: conf.margin < 0, "a negative margin is kept, which that program takes for 0"),
-    ("max_pairs", lambda conf: conf.max_pairs, "only pairs that are learned from count towards it, and it is firm"),
-    (
-        "scale_bleu_diff",
-        lambda conf: conf.scale_bleu_diff,
-        "a pair's gold difference multiplies learning_rate, where that program puts it in its place",
-    ),
-    ("batch", lambda conf: conf.batch, "the step is on the mean over the pairs, where that program takes their sum"),
-    ("repeat", lambda conf: conf.repeat > 1, "each step chooses its pairs anew, where that program keeps the first"),
-    ("gamma", lambda conf: conf.gamma, "the weights shrink once for each step, and not a little after each pair"),
-    (
-        "scorer=approx_bleu",
-        lambda conf: conf.score == "chiang",
-        "all candidates of a sentence see the same context, whose lengths count in the brevity penalty",
-    ),
-    (
-        "l1_reg=cumul",
-        lambda conf: conf.l1_cumulative and conf.l1_reg,
-        "each weight is credited with the penalty that it has paid, where that program adds up its values",
-    ),
-    ("l1_reg", lambda conf: conf.l1_reg and conf.batch, "the penalty applies under batch too"),
-    (
-        "pclr=adagrad",
-        lambda conf: conf.optimizer == "adagrad",
-        "a step is divided by the root of the summed squares, where that program multiplies it by their sum",
-    ),
-    ("rescale", lambda conf: conf.rescale and conf.repeat > 1, "it follows each repeated step, and not only the last"),
-)
+# Where the same settings give other weights than that program's. The manual says how.
+_DIFFERENCES: dict[str, Callable[[Conf], object]] = {
+    "pair_sampling=XYX": lambda conf: conf.adjust and conf.cut and not (conf.pro_sampling or conf.structured),
+    "pair_sampling=PRO": lambda conf: conf.pro_sampling,
+    "sample_from=forest": lambda conf: conf.forest_sample,
+    "loss_margin": lambda conf: conf.margin and "margin" in conf.given,
+    "max_pairs": lambda conf: conf.max_pairs,
+    "scale_bleu_diff": lambda conf: conf.scale_bleu_diff,
+    "batch": lambda conf: conf.batch,
+    "repeat": lambda conf: conf.repeat > 1,
+    "gamma": lambda conf: conf.gamma,
+    "scorer=approx_bleu": lambda conf: conf.score == "chiang",
+    "l1_reg=cumul": lambda conf: conf.l1_cumulative and conf.l1_reg,
+    "l1_reg": lambda conf: conf.l1_reg and conf.batch,
+    "pclr=adagrad": lambda conf: conf.optimizer == "adagrad",
+    "rescale": lambda conf: conf.rescale and conf.repeat > 1,
+}
 
 
 def _is_older(entry: Entry) -> bool:
@@ -116,14 +91,12 @@ def note_differences(entries: list[Entry], conf: Conf) -> None:
     """Say where a call in the older dialect does not train as the older dtrain would."""
     if not any(map(_is_older, entries)):
         return
-    found = [(key, ours) for key, applies, ours in _DIFFERENCES if applies(conf)]
-    if "margin" not in conf.given:
-        found = [(key, ours) for key, ours in found if key != "loss_margin"]
+    found = [key for key, applies in _DIFFERENCES.items() if applies(conf)]
     for entry in entries:
         if entry.file and entry.key in _SWITCHES and not getattr(conf, _RENAMED.get(entry.key, entry.key)):
-            found.append((f"{entry.key}={entry.value}", "it is off, where for that program any value turns it on"))
-    for key, ours in found:
-        log.info("note: %s differs from the older dtrain's: %s", key, ours)
+            found.append(f"{entry.key}={entry.value}")
+    for key in found:
+        log.info("note: %s differs from the older dtrain's; docs/from-dtrain.md says how", key)
 
 
 def translate(entries: list[Entry]) -> list[Entry]:

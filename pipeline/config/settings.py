@@ -102,7 +102,9 @@ class Conf(
 ):
     """The keys of a configuration file. A dataclass lists the fields of its last base first."""
 
-    recipe: str | None = option(None, "The table of defaults.", varies=True, topic="Method")
+    recipe: str | None = option(
+        None, "The table of defaults; by default the input picks it.", varies=True, topic="Method"
+    )
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,7 @@ class Run(MixingOptions, Settings):
     conf: str | None = option(None, "The configuration file.", "c", aliases=["config"], file=True, topic="Input")
     input: str | None = option(None, "The bitext, unless the configuration names it.", "i", file=True, topic="Input")
     references: str | None = option(None, "References for a `-i` that holds only sources.", file=True)
-    shards: int = option(1, "The number of shards; with 0, `-i` lists ready shard files.", "s", low=0, topic="Method")
+    shards: int = option(1, "The number of shards; with 0, `-i` lists ready ones.", "s", low=0, topic="Method")
     epochs: int = option(10, "The number of epochs; a larger one extends a run.", "e", low=1, free=True, topic="Method")
     randomize: bool = option(False, "Shuffle the input once.", "z", topic="Method")
     reshard: bool = option(False, "Shuffle and shard again for each epoch.", "y")
@@ -138,14 +140,14 @@ class Run(MixingOptions, Settings):
     )
     lplp_args: str | None = option(
         "l2 select_k 100000",
-        "Which features survive mixing; of your own model, all.",
+        "Which features survive mixing.",
         "l",
         plain=r"\w+ select_k \d+",
         varies=True,
         topic="Method",
     )
     adadelta: bool = option(False, "Step with AdaDelta, and carry its state across epochs.", "D", topic="Method")
-    refine: int = option(0, "At most so many rounds of summed gradients after each mix.", low=0)
+    refine: int = option(0, "At most so many rounds of summed gradients after each mix.", low=0, varies=True)
 
     # Keeping shards together
     sync: str = option("mix", "How shards are kept together.", choices=("mix", "all-reduce", "elastic"))

@@ -52,7 +52,9 @@ class StepOptions:
 class PassOptions:
     """The passes over one shard, and which weights come of them."""
 
-    iterations: int = option(15, "Passes over the input; 1 per epoch under `parallelize`.", "T", low=1, varies=True)
+    iterations: int = option(
+        15, "Passes over the input; by default 1 per epoch under `parallelize`.", "T", low=1, varies=True
+    )
     average: bool = option(True, "Write the mean of the weights after each iteration.", "a")
     select_weights: str | None = option(
         None, "Which iteration is written; overrides `average`.", choices=("last", "best", "avg")

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import mixing
-from pipeline.config.kind import Facts
 from pipeline.config.settings import Settings
 from pipeline.run import digests, inputs
 from pipeline.run.folder import START, WorkFolder
@@ -40,11 +39,20 @@ def _is_plain(option: Option, value: Any) -> bool:
     return False
 
 
-def _as_begun(now: S, stored: dict[str, Any]) -> S:
+def _with_stored(now: S, stored: dict[str, Any]) -> S:
     """An option that neither call sets keeps the value that its run began with, whatever the recipes say today."""
     values = {name: stored.get(name, option.default) for name, option in now.options.items() if option.decides}
-    kept = {name: value for name, value in values.items() if _is_plain(now.options[name], value)}
-    return now.with_defaults(**{name: value for name, value in kept.items() if name not in stored["given"]})
+    named = {*stored["given"], "shards"}  # with 0 shards, the input would name further files
+    kept = {name: value for name, value in values.items() if name not in named and _is_plain(now.options[name], value)}
+    return now.with_defaults(**kept)
+
+
+def _as_begun(plan: Plan, earlier: Stored) -> Plan:
+    """A call that names a recipe, or no longer does, must come to the stored values by itself."""
+    conf, run = earlier["conf"], earlier["run"]
+    if "recipe" in (*plan.conf.given, *conf["given"]) and plan.conf.recipe != conf.get("recipe"):
+        return plan
+    return dataclasses.replace(plan, conf=_with_stored(plan.conf, conf), run=_with_stored(plan.run, run))
 
 
 def _changes(plan: Plan, earlier: Stored) -> Iterator[str]:
@@ -109,7 +117,7 @@ def note_output(plan: Plan, weights: object) -> None:
         plan.work.write("run.origin", origin | {"outputs": sorted({*origin["outputs"], digests.of_model(weights)})})
 
 
-def continued(plan: Plan, facts: Facts, files: Inputs) -> Plan | None:
+def continued(plan: Plan, files: Inputs) -> Plan | None:
     """The plan with which the folder's run goes on, or None if `plan` starts a new run.
 
     Finished work of another run is given up only under `--overwrite`.
@@ -118,10 +126,7 @@ def continued(plan: Plan, facts: Facts, files: Inputs) -> Plan | None:
     if (earlier := _earlier_plan(work, plan.run.overwrite)) is None:
         return None
     earlier = completed(earlier, plan.as_stored())
-    if "recipe" not in plan.conf.given or plan.conf.recipe == earlier["conf"].get("recipe"):
-        conf, run = _as_begun(plan.conf, earlier["conf"]), _as_begun(plan.run, earlier["run"])
-        plan = dataclasses.replace(plan, conf=conf, run=run)
-    plan = _with_replaced_start(plan, earlier["inputs"], files.weights)
+    plan = _with_replaced_start(_as_begun(plan, earlier), earlier["inputs"], files.weights)
     work.history()  # for a damaged line, its message is the more exact one
     work.require_if_written("metrics.jsonl")
     finished, changes = len(work.history()), [*_changes(plan, earlier)]
@@ -129,16 +134,20 @@ def continued(plan: Plan, facts: Facts, files: Inputs) -> Plan | None:
     if plan.run.epochs < finished:
         changes.append(f"{finished} epochs are done, but epochs is now {plan.run.epochs}")
     if not changes:
-        # Naming an option with the value that it has must not change what a later call has to name.
-        conf = dataclasses.replace(plan.conf, given=tuple(earlier["conf"]["given"]))
-        run = dataclasses.replace(plan.run, given=tuple(earlier["run"]["given"]))
-        return dataclasses.replace(plan, conf=conf, run=run, id=earlier["id"])
+        return dataclasses.replace(plan, id=earlier["id"])
     if finished or any(work.tasks(earlier["id"]).glob("result-train*/report.json")):
         listed = "".join(f"\n  {change}" for change in changes)
         raise AnotherRun(
             f"{work.root} holds another run:{listed}\nUse --overwrite to start again, or another --work-dir."
         )
     return None
+
+
+def as_it_would_run(plan: Plan, files: Inputs) -> Plan:
+    """With the stored settings, if it goes on with the folder's run. What speaks against that is left to `claim`."""
+    with suppress(InputError, OSError):  # the folder is not locked yet
+        return continued(plan, files) or plan
+    return plan
 
 
 def _names_within(work: WorkFolder, paths: list[str | None]) -> set[str]:
@@ -157,9 +166,9 @@ def _refuse_losses(plan: Plan, files: Inputs, starts_anew: bool) -> None:
             ledger.refuse_foreign(name)
 
 
-def claim(plan: Plan, facts: Facts, files: Inputs) -> Plan:
+def claim(plan: Plan, files: Inputs) -> Plan:
     """Make the locked folder this run's. Returns the plan as it is saved there."""
-    work, claimed = plan.work, continued(plan, facts, files)
+    work, claimed = plan.work, continued(plan, files)
     _refuse_losses(plan, files, starts_anew=claimed is None)
     work.ledger.spared = _names_within(work, [files.weights, *files.state, *files.others, plan.run.output])
     if claimed is None:

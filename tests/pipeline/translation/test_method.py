@@ -110,9 +110,8 @@ def test_the_searched_start_is_the_result_if_training_only_does_harm(task, monke
     [
         ({"dev": "dev"}, ("expected", True, "visits", False, "adadelta")),
         ({}, ("pairwise", False, "mean", True, "sgd")),
-        ({"dev": "dev", "learning_rate": 0.001}, ("pairwise", False, "mean", True, "sgd")),
-        ({"dev": "dev", "margin": 2}, ("pairwise", False, "mean", True, "sgd")),
-        ({"dev": "dev", "learning_rate": 0.1, "loss": "hope_fear"}, ("hope_fear", True, "visits", False, "sgd")),
+        ({"dev": "dev", "recipe": "dtrain"}, ("pairwise", False, "mean", True, "sgd")),
+        ({"dev": "dev", "optimizer": "sgd", "loss": "hope_fear"}, ("hope_fear", True, "visits", False, "sgd")),
         ({"dev": "dev", "line_search": False}, ("expected", False, "mean", True, "adadelta")),
         ({"dev": "dev", "decoder_conf": "cdec.ini"}, ("pairwise", False, "mean", True, "sgd")),
     ],
@@ -137,7 +136,7 @@ def test_lists_with_few_features_get_the_best_corpus_score_without_dev():
     ]
     write("lists", "\n".join(map(json.dumps, rows)))
     assert tune_inline(nbest="lists", score="supplied", epochs=1).weights["x"] > 0
-    assert tune_inline(nbest="lists", score="supplied", epochs=1, cut=0, work_dir="pairs").weights["x"] < 0
+    assert tune_inline(nbest="lists", score="supplied", epochs=1, recipe="dtrain", work_dir="pairs").weights["x"] < 0
 
 
 @pytest.mark.parametrize(
