@@ -103,7 +103,9 @@ class Crew(WorkerPlugin):
             if (process := self.idle.pop()).alive:
                 return process
             WorkerProcess.close_all([process])
-        return WorkerProcess(self.module, os.environ | self.variables, self.folder, self.command)
+        environment = os.environ | self.variables
+        environment.pop("MALLOC_TRIM_THRESHOLD_", None)  # Dask sets it, and it makes numpy up to ten times as slow
+        return WorkerProcess(self.module, environment, self.folder, self.command)
 
     def _attend(self, turn: Turn, process: WorkerProcess) -> bytes | Failure | None:
         while not WorkerProcess.await_any([process]):

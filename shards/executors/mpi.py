@@ -145,7 +145,7 @@ class MpiExecutor:
         group = self._world.Split(int(bool(tasks)))  # ranks without a task stay out of the exchanges
 
         def exchange(messages: list[Any] | None) -> list[Any]:
-            gathered = allgather(group, messages)
+            gathered: list[Any] = allgather(group, messages) if group.size > 1 else [messages]
             if any(some is None for some in gathered):
                 raise PeerFailed
             return in_task_order(gathered)

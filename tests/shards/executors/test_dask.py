@@ -25,11 +25,13 @@ with started("dask", dask_scheduler=sys.argv[1]) as executor:
 """
 
 
-def local_cluster(workers, **options):
+def local_cluster(workers, threads=1, **options):
     """Dask serves its health checks over HTTP even without a dashboard, by default on every interface."""
     loopback = {"host": "127.0.0.1", "worker_dashboard_address": "127.0.0.1:0"}
     loopback["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    return distributed.LocalCluster(n_workers=workers, threads_per_worker=1, silence_logs=50, **loopback, **options)
+    return distributed.LocalCluster(
+        n_workers=workers, threads_per_worker=threads, silence_logs=50, **loopback, **options
+    )
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +59,7 @@ def test_workers_stay_alive_exchange_messages_of_any_size_and_end_with_the_run(a
         small = finished(executor, make_tasks(5, name="small"))
         large = finished(executor, make_tasks(5, size=100_000, name="large"))
         apart = finished(executor, make_tasks(5, name="apart"), together=False)
+        assert b"MALLOC_TRIM" not in Path(f"/proc/{small[0]['pid']}/environ").read_bytes()
     assert len(pids(small + large + apart)) == 2
     assert "task 3 is done" in Path("log.1").read_text()
     assert not any(map(is_alive, pids(small)))
@@ -138,6 +141,16 @@ def test_a_worker_that_cannot_see_the_folder_says_so(address):
         finished(executor, make_tasks(1), retries=3)
 
 
+def test_each_thread_of_a_dask_worker_has_a_process_of_its_own(monkeypatch):
+    let_workers_import_this(monkeypatch)
+    with (
+        local_cluster(1, threads=2, processes=False, protocol="tcp") as cluster,
+        started("dask", dask_scheduler=cluster.scheduler_address) as executor,
+    ):
+        assert len(pids(finished(executor, make_tasks(3))) - {os.getpid()}) == 2
+    assert Path("log.1").read_text() == "task 1 is done\n"
+
+
 @pytest.mark.slow
 def test_an_adaptive_cluster_grows_from_nothing_and_its_end_fails_the_run(monkeypatch):
     let_workers_import_this(monkeypatch)
@@ -153,11 +166,12 @@ def test_an_adaptive_cluster_grows_from_nothing_and_its_end_fails_the_run(monkey
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("flags", ["--dev bitext", "--sync-every 2"])
-def test_the_weights_equal_the_local_ones(toy, address, flags):
+@pytest.mark.parametrize(("flags", "by_flag"), [("--dev bitext", False), ("--sync-every 2", True)])
+def test_the_weights_equal_the_local_ones(toy, address, flags, by_flag):
     command = f"parallelize -c conf -s 3 -e 2 -D -y {flags}"
     run(f"{command} -p 1")
-    run(f"{command} --work-dir dask --executor dask", env={"DASK_SCHEDULER_ADDRESS": address})
+    named, configured = (f"--dask-scheduler {address}", {}) if by_flag else ("", {"DASK_SCHEDULER_ADDRESS": address})
+    run(f"{command} --work-dir dask --executor dask {named}", env=configured)
     assert final("dask") == final()
 
 
