@@ -8,7 +8,20 @@
 
 from mixing.files import load, save
 from mixing.mean import mix
+from mixing.mixer import Mixer
+from mixing.results import Trained
 from mixing.state import AdaDeltaState, load_adadelta, mix_adadelta, save_adadelta
 from mixing.weights import Weights
 
-__all__ = ["AdaDeltaState", "Weights", "load", "load_adadelta", "mix", "mix_adadelta", "save", "save_adadelta"]
+__all__ = [
+    "AdaDeltaState",
+    "Mixer",
+    "Trained",
+    "Weights",
+    "load",
+    "load_adadelta",
+    "mix",
+    "mix_adadelta",
+    "save",
+    "save_adadelta",
+]

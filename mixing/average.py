@@ -13,7 +13,8 @@ from mixing.checkpoints.base import Checkpoint
 from mixing.checkpoints.folders import ModelFolder
 from mixing.checkpoints.staging import staged
 from mixing.checkpoints.streamed import StreamedMean
-from mixing.mean import mix, scaled_shares
+from mixing.mean import mix
+from mixing.shares import scaled_shares
 from shards import streams
 from shards.errors import InputError
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mixing import _native
-from mixing.mean import Mixer
+from mixing.mean import WeightMean
 from mixing.norms import NORMS
 from mixing.selection import Selection
 from mixing.spaces import SparseSpace
@@ -16,11 +16,11 @@ def mix_concatenated(chosen: Selection, shards: int, encoding: str) -> Weights:
     """Reads standard input, where the repeats of a name are its shards."""
     space = SparseSpace()
     repeats = NORMS["l1"]()  # of ones, so it counts the lines of each name
-    mixer = Mixer(space, chosen)
+    mean = WeightMean(space, chosen)
     for block in blocks("-", encoding):
         names, values = _native.parse_weights(*block)
         ids = space.names.add(names)
-        mixer.add(ids, values)
+        mean.add(ids, values)
         repeats.add(ids, np.ones(len(ids)))
     counts = repeats.result(len(space), shards)
     if not len(counts):
@@ -28,5 +28,4 @@ def mix_concatenated(chosen: Selection, shards: int, encoding: str) -> Weights:
     if counts.max() > shards:
         name = space.name(int(counts.argmax()))
         raise InputError(f"standard input: '{name}' stands {counts.max():.0f} times, but N is only {shards}")
-    mixed: Weights = mixer.mean(shards, shards)
-    return mixed
+    return mean.mean(shards, shards)

@@ -1,9 +1,9 @@
 """Which features survive mixing."""
 
-import logging
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -13,11 +13,10 @@ from mixing.weights import Vector
 from shards.errors import InputError, nearest
 from shards.lines import UTF8, lines
 
-log = logging.getLogger("shardtune")
-
 _FORMS = "'NORM select_k K', 'NORM cut THRESHOLD', 'NAMES_FILE feature_names' or 'none'"
 
 
+@runtime_checkable
 class Selection(Protocol):
     """A rule for which features a `Mixer` keeps."""
 
@@ -78,8 +77,26 @@ class Named:
         else:
             kept = ids[[space.name(id).encode() in self.names for id in ids.tolist()]]
         if len(ids) and not len(kept):
-            log.warning("%s: names none of the features, so none is kept; it must have one name a line", self.path)
+            raise InputError(f"{self.path}: names none of the features; it must have one name a line")
         return kept
+
+
+@dataclass(frozen=True)
+class BySpread:
+    """A selection that sees each weight times its feature's spread, so that the features' units do not matter."""
+
+    selection: Selection
+    spreads: Callable[[Space, Ids], Vector]  # zero where a feature has none
+
+    @property
+    def norm(self) -> str | None:
+        return self.selection.norm
+
+    def choose(self, space: Space, ids: Ids, norms: Vector) -> Ids:
+        if self.norm not in (None, "l0"):  # all other norms grow in proportion to the values
+            spreads, norms = self.spreads(space, ids), norms.copy()
+            norms[ids] *= np.where(spreads > 0, spreads, 1.0)
+        return self.selection.choose(space, ids, norms)
 
 
 def parse(text: str | None, encoding: str = UTF8) -> Selection:

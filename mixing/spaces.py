@@ -1,5 +1,6 @@
 """A model of either kind as one flat vector, so that mixing and optimizers are written once."""
 
+import copy
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
@@ -45,6 +46,9 @@ class SparseSpace:
     def __len__(self) -> int:
         return len(self.names)
 
+    def copy(self) -> "SparseSpace":
+        return SparseSpace(self.names.copy())
+
     def locate(self, model: Any) -> tuple[Ids, Vector]:
         if holds_arrays(model):
             raise InputError("a model of arrays cannot be combined with sparse weights")
@@ -77,6 +81,11 @@ class ArraySpace:
     def __len__(self) -> int:
         return self._starts[-1]
 
+    def copy(self) -> "ArraySpace":
+        other = copy.copy(self)
+        other._widest = dict(self._widest)
+        return other
+
     def locate(self, model: Any) -> tuple[Ids, Vector]:
         arrays = plain_arrays(model, self._is_list)
         check_same_names(arrays, self._kinds)
@@ -106,10 +115,9 @@ class ArraySpace:
     def name(self, id: int) -> str:
         return self._names[int(np.searchsorted(self._starts, id, side="right")) - 1]
 
-    def counters(self) -> Ids:
-        """The elements of integer arrays, which count something and are never averaged."""
-        whole = [self._ids[place] for name, place in self.places().items() if not is_float(self._kinds[name][1])]
-        return np.concatenate([self._ids[:0], *whole])
+    def is_counter(self, name: str) -> bool:
+        """Whether an array holds integers, which count something and are never averaged."""
+        return not is_float(self._kinds[name][1])
 
     def places(self) -> dict[str, slice]:
         """The ids of each array's elements."""

@@ -1,6 +1,7 @@
 """Optimizer state: accumulators with a value per feature, averaged and cut to the features that were kept."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from mixing import files
-from mixing.spaces import ArraySpace, Model, holds_arrays, space_of
+from mixing.parts import mean_for
+from mixing.results import Located, State
+from mixing.spaces import Ids, Model, Space, holds_arrays, space_of
 from mixing.weights import Vector, grown
 from shards.errors import InputError
 from shards.streams import StrPath
-
-State = Mapping[str, Any]  # accumulator → model
 
 
 def part_path(prefix: StrPath, part: str, arrays: bool) -> Path:
@@ -37,29 +38,77 @@ def save_state(state: State, prefix: StrPath) -> None:
         files.save(model, part_path(prefix, part, holds_arrays(model)))
 
 
+class NestedMean:
+    """The mean of nested dicts, such as the state of PyTorch's optimizers.
+
+    Each value is mixed over the shards that have it, as a parameter without a gradient gets no state.
+    """
+
+    def __init__(self, name: str = "") -> None:
+        self._name, self._means, self._counts = name, dict[Any, Any](), Counter[Any]()
+
+    def add(self, tree: Mapping[Any, Any], share: float = 1.0) -> None:
+        for key, value in tree.items():
+            if key not in self._means:
+                name = f"{self._name}/{key}"
+                self._means[key] = NestedMean(name) if isinstance(value, Mapping) else mean_for(name, value)
+            self._means[key].add(value, share)
+            self._counts[key] += 1
+
+    def result(self, total_share: float = 1.0) -> dict[Any, Any]:
+        return {key: mean.result(self._counts[key]) for key, mean in self._means.items()}
+
+
+class StateMean:
+    """Takes in the optimizer state of one shard after another. An absent feature counts as zero."""
+
+    def __init__(self, space: Space | None = None) -> None:
+        self._space, self._sums, self._nested = space, dict[str, Vector](), NestedMean()
+        self.shards = 0
+
+    def take(self, state: State) -> None:
+        located = {}
+        for part, model in state.items():
+            if isinstance(model, dict) and any(isinstance(value, Mapping) for value in model.values()):
+                self._nested.add({part: model})
+            else:
+                self._space = space_of(model) if self._space is None else self._space
+                located[part] = self._space.locate(model)
+        self.add(located)
+
+    def add(self, state: Mapping[str, Located]) -> None:
+        """Take in a shard's state, as the space has located it."""
+        self.shards += 1
+        for part, (ids, values) in state.items():
+            self._sums[part] = grown(self._sums.get(part, np.zeros(0)), len(self._space or ()))
+            self._sums[part][ids] += values
+
+    def of_ids(self, kept: Ids) -> State:
+        """The mean of each accumulator for these features, without zeros."""
+        space = self._space
+        assert space is not None
+        kept = space.ordered(kept) if self._sums else kept
+        means = {part: grown(total, len(space))[kept] / self.shards for part, total in self._sums.items()}
+        return {part: space.model(kept[mean != 0], mean[mean != 0]) for part, mean in means.items()}
+
+    def of_model(self, keep: Model | None) -> State:
+        """The mean for the features of `keep`, or with None for all. Nested state is not cut."""
+        if self._space is None:
+            return self._nested.result()
+        if keep is None:
+            return self.of_ids(np.arange(len(self._space)))
+        ids, values = self._space.locate(keep)
+        return self.of_ids(ids[values != 0] if holds_arrays(keep) else ids)
+
+
 def mix_state(states: Iterable[State], keep: Model | None) -> State:
     """The mean of each accumulator, cut to the features of `keep` if that is given, and without zeros."""
-    space = None if keep is None else space_of(keep)
-    kept = None
-    if space is not None:
-        ids, values = space.locate(keep)
-        kept = ids[values != 0] if isinstance(space, ArraySpace) else ids
-    sums: dict[str, Vector] = {}
-    count = 0
+    mean = StateMean(None if keep is None else space_of(keep))
     for state in states:
-        count += 1
-        for part, model in state.items():
-            space = space_of(model) if space is None else space
-            ids, values = space.locate(model)
-            sums[part] = grown(sums.get(part, np.zeros(0)), len(space))
-            sums[part][ids] += values
-    if not count:
+        mean.take(state)
+    if not mean.shards:
         raise InputError("no states to mix")
-    if space is None:
-        return {}
-    kept = space.ordered(np.arange(len(space)) if kept is None else kept)
-    means = {part: grown(total, len(space))[kept] / count for part, total in sums.items()}
-    return {part: space.model(kept[mean != 0], mean[mean != 0]) for part, mean in means.items()}
+    return mean.of_model(keep)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Sparse weights: names and one array of values."""
 
+import array
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -25,13 +26,17 @@ class Weights(Mapping[str, float]):
         if weights and not hasattr(weights, "items"):
             raise InputError(f"weights are a mapping from names to numbers; found {weights!r:.60}")
         weights = weights or {}
-        for name, value in weights.items():
-            _check(name, value)
         try:
-            self._names = "".join(f"{name}\0" for name in weights).encode()
+            self._names = "\0".join([*weights, ""]).encode()
+            self._values: Vector = np.array(array.array("d", list(weights.values())))
+            is_sound = self._names.count(0) == len(weights) and "" not in weights and np.isfinite(self._values).all()
         except UnicodeEncodeError as error:
             raise InputError(f"a feature's name is not valid Unicode: {error}") from None
-        self._values: Vector = np.fromiter(weights.values(), np.float64, len(weights))
+        except (TypeError, OverflowError):
+            is_sound = False
+        if not is_sound:  # only now is it worth the time to find the fault
+            for name, value in weights.items():
+                _check(name, value)
 
     @cached_property
     def _by_name(self) -> dict[str, float]:

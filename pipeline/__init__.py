@@ -2,7 +2,7 @@
 
 from pipeline.lists.ranker import Ranker
 from pipeline.pytorch.api import TorchTrainer
-from pipeline.results import Epoch, Result
+from pipeline.run.results import Epoch, Result
 from pipeline.tuning import tune
 from shards.errors import InputError, RunError
 

@@ -5,45 +5,46 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import mixing
 from mixing import selection
 from mixing.files import check_suffix
-from mixing.state import save_state
+from mixing.results import Mixed
 from pipeline.config.conflicts import refuse_conflicts
 from pipeline.config.request import Request
-from pipeline.epochs import finish, record_start, run_epochs
-from pipeline.kinds import make_trainer
+from pipeline.config.resolve import recipe_lines
+from pipeline.epochs import run_epochs
+from pipeline.kinds import make_trainer, read_request, read_run
+from pipeline.own.handed_over import as_files
 from pipeline.planning import Planned, input_files, make_plan
-from pipeline.pytorch import require_torch
-from pipeline.results import Epoch, Result
 from pipeline.run import resume
-from pipeline.run.dispatch import Dispatcher, executor_settings, files_of, require_checkpoint
-from pipeline.run.driver import Driver
-from pipeline.run.folder import START, WorkFolder
+from pipeline.run.dispatch import Dispatcher, executor_settings, files_of
+from pipeline.run.ending import epoch_of, finish
+from pipeline.run.estimate import epoch_time
+from pipeline.run.folder import START, Checkpoint, WorkFolder
+from pipeline.run.folder_driver import FolderDriver
 from pipeline.run.journal import Journal
-from pipeline.run.mix import checkpoint_after
 from pipeline.run.outputs import check_output_of_run
 from pipeline.run.plan import Plan
+from pipeline.run.results import Epoch, Result
+from pipeline.run.schedule import Row
 from pipeline.run.sentences import Spool
-from pipeline.run.trainer import Trainer
-from pipeline.run.validate import piece_positions, write_pieces
-from pipeline.translation.estimate import epoch_time
-from pipeline.translation.neural.reranking import train_sequence_model
+from pipeline.run.trainer import Corpora, Trainer
 from shards.errors import RunError
 from shards.executors import EXECUTORS, Executor
 
 log = logging.getLogger("shardtune")
+
+_ENTRY = "pipeline.tasks:perform"  # the function that workers call
 
 
 def _planned(request: Request, stack: ExitStack) -> Planned:
     """The quick checks come first, then those that read the inputs."""
     run, root = request.run, Path(request.run.work_dir)
     refuse_conflicts(request)
-    if run.neural:
-        require_torch("--neural", run.device if run.executor == "local" else "auto")
     selection.parse(run.lplp_args, request.conf.encoding)
     WorkFolder(root).refuse_foreign()
     if run.output:
@@ -56,66 +57,71 @@ def _planned(request: Request, stack: ExitStack) -> Planned:
     return planned
 
 
-def _check_state(plan: Plan) -> None:
-    """Refuse to go on from damaged weights, and clear away other damaged files, which are then made again."""
-    work, finished = plan.work, len(plan.work.history())
-    if finished:
-        require_checkpoint(plan, checkpoint_after(plan, finished - 1))
-    work.audit({finished - 1, finished})
-
-
-def _save_start(plan: Plan, planned: Planned, weights: Any) -> None:
-    work, start = plan.work, checkpoint_after(plan, START)
-    if plan.inputs != planned.plan.inputs:  # the run has since replaced the file that its starting weights came from
-        return
-    if not work.holds(work.root / "start.json", *files_of(plan, start)):
-        with work.adding() as staged:
-            save_state(planned.state or {}, staged(work.state(plan.conf.optimizer, START)))
-            mixing.save(weights, staged(start.weights))
-
-
 def _prepare(plan: Plan, planned: Planned) -> Trainer:
-    """Write all that the first epoch needs."""
-    trainer = make_trainer(plan, plan.work)
-    default = trainer.prepare(planned.corpora)
-    weights = default if planned.start is None else planned.start
-    if plan.run.dense_only and (provider := trainer.provider):
-        weights = mixing.Weights({name: value for name, value in weights.items() if provider.family_of(name) is None})
-    _save_start(plan, planned, weights)
+    """Write all that the first epoch needs. Damaged weights are refused, and other damaged files are made again."""
+    trainer, work, finished = make_trainer(plan, plan.work), plan.work, len(plan.work.history())
+    if finished:
+        work.require(*files_of(trainer, trainer.checkpoint(finished - 1)))
+    work.audit({finished - 1, finished})
+    default, start = trainer.prepare(planned.corpora), trainer.checkpoint(START)
+    is_replaced = plan.inputs != planned.plan.inputs  # the run has since written over the file of its starting weights
+    if not is_replaced and not work.holds(work.root / "start.json", *files_of(trainer, start)):
+        weights = trainer.first_weights(default if planned.start is None else planned.start)
+        with work.adding() as staged:
+            trainer.save(
+                Mixed(weights, planned.state or {}),
+                Checkpoint(staged(start.weights), start.state and staged(start.state)),
+            )
     return trainer
 
 
-def _start_executor(plan: Plan, planned: Planned) -> Executor:
-    pieces = [len(piece_positions(plan, corpus)) for part, corpus in planned.corpora.items() if part != "train"]
-    return EXECUTORS[plan.run.executor].start(executor_settings(plan, max([plan.shards, *pieces])))
+def _start_executor(plan: Plan, trainer: Trainer, corpora: Corpora) -> Executor:
+    pieces = [len(trainer.pieces(corpus)) for part, corpus in corpora.items() if part != "train"]
+    return EXECUTORS[plan.run.executor].start(executor_settings(plan, _ENTRY, max([plan.shards, *pieces])))
+
+
+def _open_driver(plan: Plan, trainer: Trainer, corpora: Corpora, executor: Executor, began: float) -> FolderDriver:
+    """Say what will be done, and record the starting weights as the row before the first epoch."""
+    log.info("tuning on %d %s in %d shard(s)", len(corpora["train"]), trainer.unit, plan.shards)
+    history, lines = plan.work.history(), recipe_lines(plan)
+    lines += epoch_time(plan, trainer, corpora, history, is_prepared=True) if len(history) < plan.run.epochs else []
+    for line in lines:
+        log.info("%s", line)
+    journal = Journal(plan, trainer.measure, trainer.table)
+    driver = FolderDriver(plan, trainer, corpora, Dispatcher(plan, trainer, executor, _ENTRY), journal)
+    for part in corpora.keys() - {"train"}:
+        driver.write_pieces(part)
+    if not journal.start:
+        details: Row = {"seconds": round(time.monotonic() - began, 3), "training": trainer.training_title}
+        details["dense"] = trainer.shown_weights(mixing.load(trainer.checkpoint(START).weights))
+        journal.record_start(corpora.get("dev", corpora["train"]), driver.validate(START), **details)
+    return driver
+
+
+def _launch_within(executor: Executor | None, options: dict[str, Any]) -> Any:
+    with as_files(options) as given:
+        return launch(read_request(read_run(given), given), None, executor).weights
 
 
 def launch(request: Request, callback: Callable[[Epoch], object] | None, executor: Executor | None = None) -> Result:
     """Run or resume. Without `executor`, the one that the request names is started."""
-    began = time.monotonic()
+    began, given_executor = time.monotonic(), executor
     with ExitStack() as stack:
         planned = _planned(request, stack)
-        stack.enter_context(planned.plan.work.locked())
+        stack.enter_context(planned.plan.work.locked(planned.files.paths))
         try:
-            plan = resume.claim(planned.plan, planned.files)
-            _check_state(plan)
+            plan = resume.claim(planned.plan, planned.facts, planned.files)
             trainer = _prepare(plan, planned)
-            executor = executor or stack.enter_context(closing(_start_executor(plan, planned)))
-            driver = Driver(plan, trainer, planned.corpora, Dispatcher(plan, executor))
-            write_pieces(driver)
-            unit = "lines" if plan.module else "sentences"
-            log.info("tuning on %d %s in %d shard(s)", len(planned.corpora["train"]), unit, plan.shards)
-            if len(history := plan.work.history()) < plan.run.epochs:
-                for line in epoch_time(plan, planned.corpora, history, trainer):
-                    log.info("%s", line)
-            journal = Journal(plan, trainer.measure)
-            if not journal.has_start:
-                record_start(driver, journal, time.monotonic() - began)
-            run_epochs(driver, journal, callback)
-            if plan.run.neural:
-                shared = executor if EXECUTORS[plan.run.executor].runs_in_every_process else None
-                train_sequence_model(driver, lambda inner: launch(inner, None, shared).weights)
-            return finish(driver, journal)
+            executor = executor or stack.enter_context(closing(_start_executor(plan, trainer, planned.corpora)))
+            driver = _open_driver(plan, trainer, planned.corpora, executor, began)
+
+            def recorded(row: Row) -> None:
+                driver.dispatcher.tidy()
+                if callback:
+                    callback(epoch_of(row, plan.work))
+
+            run_epochs(driver, driver.journal, recorded)
+            return finish(driver, partial(_launch_within, given_executor))
         except BaseException as error:
             if isinstance(error, RunError | OSError) or not isinstance(error, Exception):
                 again = "the same command, without --overwrite," if request.run.overwrite else "the same command"
@@ -132,11 +138,12 @@ def describe_run(request: Request) -> str:
         continued = resume.continued(planned.plan, planned.files)
         lines = [f"{part}: {len(corpus)} sentences of {corpus.name}" for part, corpus in planned.corpora.items()]
         plan, history = (continued, continued.work.history()) if continued else (planned.plan, [])
-        estimate = epoch_time(plan, planned.corpora, history)
+        estimate = epoch_time(plan, make_trainer(plan, plan.work), planned.corpora, history, is_prepared=False)
     run, done = plan.run, len(history)
     lines += [
         f"{plan.shards} shards, epochs {done} to {run.epochs - 1}, in {plan.work.root}",
+        *recipe_lines(plan),
         f"sync {run.sync}, optimizer {plan.conf.optimizer}, selection '{run.lplp_args}', executor {run.executor}",
-        f"each epoch is {EXECUTORS[run.executor].describe(executor_settings(plan, plan.shards), plan.shards)}",
+        f"each epoch is {EXECUTORS[run.executor].describe(executor_settings(plan, _ENTRY, plan.shards), plan.shards)}",
     ]
     return "\n".join(lines + estimate)

@@ -1,11 +1,9 @@
 """Training in one process, as `dtrain` does."""
 
 import logging
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import mixing
@@ -17,21 +15,22 @@ from pipeline.kinds import KINDS, make_trainer
 from pipeline.learning.figures import Place
 from pipeline.learning.optimizers import state_parts
 from pipeline.learning.passes import run_passes
-from pipeline.learning.protocol import Learner
+from pipeline.learning.protocol import LineLearner
 from pipeline.learning.replica import Replica
 from pipeline.learning.traces import Traces
 from pipeline.planning import Planned, input_files, make_plan
 from pipeline.run.folder import WorkFolder
+from pipeline.run.online import OnlineTrainer
 from pipeline.run.outputs import check_outputs, state_files
 from pipeline.run.sentences import Spool
-from pipeline.run.trainer import Trainer
+from shards import access, temporary
 from shards.corpus import Corpus, Line
 from shards.progress import progress_bar
 
 log = logging.getLogger("shardtune")
 
 
-def _learner(trainer: Trainer, planned: Planned, stack: ExitStack) -> Learner:
+def _learner(trainer: OnlineTrainer, planned: Planned, stack: ExitStack) -> LineLearner:
     conf, default_start = planned.plan.conf, trainer.prepare(planned.corpora)
     replica = Replica(SparseSpace(), conf)
     replica.load(default_start if planned.start is None else planned.start, planned.state)
@@ -45,7 +44,7 @@ def _kept(iteration: int) -> str:
     return f"weights.{iteration}.gz"
 
 
-def _train(learner: Learner, conf: Conf, corpus: Corpus) -> Any:
+def _train(learner: LineLearner, conf: Conf, corpus: Corpus) -> Any:
     seen, size = 0, conf.used(len(corpus))
 
     def lines() -> Iterator[Line]:
@@ -56,7 +55,7 @@ def _train(learner: Learner, conf: Conf, corpus: Corpus) -> Any:
             watch()
 
     with progress_bar("training", size * conf.iterations, lambda: seen) as watch:
-        return run_passes(learner, conf, lines, _kept)
+        return learner.replica.model(run_passes(learner, conf, lines, _kept))
 
 
 def _outputs(conf: Conf) -> list[tuple[str, str]]:
@@ -76,9 +75,11 @@ def train_alone(conf: Conf) -> None:
     with ExitStack() as stack:
         planned = make_plan(request, Spool(stack, None))
         check_outputs(_outputs(conf), planned.files)
+        stack.enter_context(access.like(planned.files.paths, planned.plan.work.root))
         # Only a translation model that is built outlives the process.
-        work = WorkFolder(planned.plan.work.root, scratch=Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        work = WorkFolder(planned.plan.work.root, scratch=stack.enter_context(temporary.folder("alone.")))
         trainer = make_trainer(planned.plan, work)
+        assert isinstance(trainer, OnlineTrainer)
         learner = _learner(trainer, planned, stack)
         weights = _train(learner, planned.plan.conf, planned.corpora["train"])
     if skipped := learner.figures.statistics.get("skipped"):
@@ -86,6 +87,6 @@ def train_alone(conf: Conf) -> None:
     if not conf.disable_learning:
         trainer.review(learner.figures)
     if conf.adadelta_output:
-        save_state(learner.replica.state(), conf.adadelta_output)
+        save_state(learner.replica.result().state, conf.adadelta_output)
     mixing.save(weights, conf.output)
     log.info("final weights: %s", "standard output" if conf.output == "-" else conf.output)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 from typing import Any
 
-from pipeline.results import Epoch, Result
+from pipeline.run.results import Epoch, Result
 from shards.errors import InputError
 from shards.streams import StrPath
 

@@ -198,20 +198,20 @@ def lists() -> None:
 @main.command(name="start-up")
 def start_up() -> None:
     """A cluster job's command on a shard of one sentence, with Multi30k's language model and sparse features."""
-    from pipeline.kinds import KINDS
+    from pipeline.kinds import KINDS, make_trainer
     from pipeline.learning.figures import Place
-    from pipeline.run.dispatch import Dispatcher, executor_settings
+    from pipeline.run.dispatch import Dispatcher
     from pipeline.run.folder import WorkFolder
-    from pipeline.run.mix import checkpoint_after
     from pipeline.run.plan import Plan
-    from shards.executors import EXECUTORS
-    from shards.executors.protocol import ONE_THREAD, WORKER
+    from shards.executors.local import LocalExecutor
+    from shards.executors.protocol import ONE_THREAD, WORKER, ExecutorSettings
 
     measure(f"{sys.executable} {MULTI30K}/unpack.py . 1 && parallelize -c sparse.conf -D -e 1")
     plan = Plan.load(WorkFolder(Path("work")), KINDS)
     assert plan
-    dispatcher = Dispatcher(plan, EXECUTORS["local"].start(executor_settings(plan, 0)))
-    task = dispatcher.task("train", Place("train", 1, 0), checkpoint_after(plan, 0), scale=1.0, steps=1)
+    trainer = make_trainer(plan, plan.work)
+    dispatcher = Dispatcher(plan, trainer, LocalExecutor(ExecutorSettings()), "pipeline.tasks:perform")
+    task = dispatcher.task(trainer.train, Place("train", 1, 0), trainer.checkpoint(0), scale=1.0, steps=1)
     Path("tasks").write_text(task.to_json())
     command = " ".join([*(f"{name}={value}" for name, value in ONE_THREAD.items()), *WORKER, "job tasks 1"])
     print(f"{spread([measure(command).cpu for _ in range(5)], 2)} s of CPU")

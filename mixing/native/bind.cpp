@@ -8,6 +8,7 @@ PYBIND11_MODULE(_native, module) {
   py::class_<NameTable>(module, "NameTable")
       .def(py::init<>())
       .def("__len__", &NameTable::size)
+      .def("copy", [](const NameTable& table) { return table; })
       .def("find", &NameTable::find)
       .def("add",
            [](NameTable& table, Text names) { return to_array(without_gil([&] { return table.add_packed(names); })); })

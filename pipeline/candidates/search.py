@@ -3,14 +3,15 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import mixing
 from mixing import selection
+from mixing.results import Mixed
+from pipeline.candidates.trainer import RankingTrainer
 from pipeline.learning.columns import Lists, Scalable, is_family
 from pipeline.learning.figures import Place, Scored
 from pipeline.learning.length_matching import FAR, find_lever, step_to_length
@@ -18,11 +19,10 @@ from pipeline.learning.lengths import length_ratio
 from pipeline.learning.line_search import search
 from pipeline.learning.pool import Pool
 from pipeline.metrics import make_metric
-from pipeline.run.driver import Driver, summed
+from pipeline.run.dispatch import summed
 from pipeline.run.folder import START, Checkpoint
-from pipeline.run.mix import Mixed, checkpoint_after
+from pipeline.run.folder_driver import FolderDriver
 from pipeline.run.plan import Plan
-from pipeline.run.validate import piece_positions
 
 log = logging.getLogger("shardtune")
 
@@ -45,9 +45,10 @@ class _Searched(NamedTuple):
 class Gatherer:
     """Has workers find the lists of dev, or without dev those of the training sentences, under trial weights."""
 
-    driver: Driver
+    driver: FolderDriver
+    trainer: RankingTrainer
     epoch: int
-    neural: bool = False  # whether the lists get the neural features, and all others count as one family
+    variant: str = ""  # of the trainer's way to score
     rounds: int = 0  # so far
 
     @property
@@ -62,14 +63,17 @@ class Gatherer:
         driver, work, corpus = self.driver, self.driver.plan.work, self.driver.corpora[self.part]
         every, round_ = math.ceil(len(corpus) / most), self.rounds
         self.rounds += 1
-        pieces = range(len(piece_positions(driver.plan, corpus)))
+        if self.part == "train" and not work.holds(work.held_out("train", 0).text):
+            driver.write_pieces("train")
+        pieces = range(len(self.trainer.pieces(corpus)))
         trial = Checkpoint(work.trial_weights(self.epoch, round_), None)
         with work.adding(self.epoch) as staged:
             mixing.save(weights, staged(trial.weights))
         places = [Place(self.part, self.epoch, piece) for piece in pieces]
-        arguments = {"round": round_, "every": every, "neural": self.neural}
-        tasks = [driver.dispatcher.task("gather", place, trial, **arguments) for place in places]
-        sizes = [math.ceil(len(positions) / every) for positions in piece_positions(driver.plan, corpus)]
+        how: dict[str, Any] = {"title": "{place} of the line search for {epoch}", "log": "search"}
+        how |= {"variant": f"{round_}{self.variant}", "round": round_, "every": every}
+        tasks = [driver.dispatcher.task(self.trainer.gather, place, trial, **how) for place in places]
+        sizes = [math.ceil(len(positions) / every) for positions in self.trainer.pieces(corpus)]
         figures = summed(driver.dispatcher.run("line search", tasks, sizes))
         files = [work.trial_lists(self.epoch, round_, piece) for piece in pieces]
         lists = [Lists.load(file) for file in files]
@@ -95,15 +99,11 @@ def _with_right_length(
     gatherer: Gatherer, weights: mixing.Weights, lists: list[Lists], scored: Scored
 ) -> mixing.Weights | None:
     """None unless the length ratio is far from 1, and one weight can set it."""
-    plan, provider, ratio = (
-        gatherer.driver.plan,
-        gatherer.driver.trainer.provider,
-        length_ratio(scored.figures.statistics),
-    )
+    plan, trainer, ratio = gatherer.driver.plan, gatherer.trainer, length_ratio(scored.figures.statistics)
     columns, labels = make_metric(plan.conf).length_columns, _columns(lists)
-    if plan.uses_lists or not (provider and columns and ratio and labels) or abs(ratio - 1) < FAR:
+    if not (trainer.lists_follow_weights and columns and ratio and labels) or abs(ratio - 1) < FAR:
         return None
-    scalable, pool = Scalable(weights, provider.family_of), Pool.joined([piece.pool(labels) for piece in lists])
+    scalable, pool = Scalable(weights, trainer.family_of), Pool.joined([piece.pool(labels) for piece in lists])
     settings = np.array([scalable.setting(label) for label in labels])
     lever = find_lever(pool, settings, columns[0])
     if lever is None or is_family(label := labels[lever.column]) or not scalable.setting(label):
@@ -118,19 +118,20 @@ def _with_right_length(
     return after(step_to_length(lever, ratio, ratio_after))
 
 
-def _line_search(driver: Driver, epoch: int, weights: mixing.Weights, rounds: int) -> _Searched:
+def _line_search(
+    driver: FolderDriver, trainer: RankingTrainer, epoch: int, weights: mixing.Weights, rounds: int
+) -> _Searched:
     """A decoder makes lists up to `rounds` times, each under the weights found so far; the best of these weights win.
 
     Lists from a file stay as they are, so one search on them is enough.
     """
-    plan, provider, gatherer = driver.plan, driver.trainer.provider, Gatherer(driver, epoch)
-    assert provider
+    plan, gatherer, is_fresh = driver.plan, Gatherer(driver, trainer, epoch), trainer.lists_follow_weights
     metric, tried = make_metric(plan.conf), list[tuple[mixing.Weights, Scored]]()
 
     def lists_under(trial: mixing.Weights) -> list[Lists]:
         lists, scored = gatherer.gather(trial)
         tried.append((trial, scored))
-        if not plan.uses_lists:
+        if is_fresh:
             ratio = length_ratio(scored.figures.statistics)
             length = f", length {ratio:.3f}" if ratio else ""
             log.info("line search: %s %s %.2f%s", gatherer.part, metric.name, scored.score, length)
@@ -139,7 +140,7 @@ def _line_search(driver: Driver, epoch: int, weights: mixing.Weights, rounds: in
     lists = lists_under(weights)
     if matched := _with_right_length(gatherer, weights, lists, tried[0][1]):
         weights, lists = matched, lists_under(matched)
-    scalable = Scalable(weights, provider.family_of)
+    scalable = Scalable(weights, trainer.family_of)
     settings, labels = dict[str, float](), _columns(lists)
     pool: Pool | None = None
     if not _has_room(plan, len(weights) + len(labels)):
@@ -151,12 +152,12 @@ def _line_search(driver: Driver, epoch: int, weights: mixing.Weights, rounds: in
         for column in np.flatnonzero(families & (start != 0)):
             found.values[column] /= start[column]  # the lists have a family's part of the score at its present scale
         pool = pool.merged(found) if pool else found
-        best = search(pool, metric, start, plan.conf.seed + round_, math.inf if plan.uses_lists else _REACH, families)
+        best = search(pool, metric, start, plan.conf.seed + round_, _REACH if is_fresh else math.inf, families)
         if not best.gain:
             break
         settings = dict(zip(labels, best.weights.tolist(), strict=True))
         weights = scalable.under(settings)
-        if plan.uses_lists:
+        if not is_fresh:
             return _Searched(weights, None)
         lists = lists_under(weights)
     sign = 1 if metric.higher_is_better else -1
@@ -168,29 +169,22 @@ def _line_search(driver: Driver, epoch: int, weights: mixing.Weights, rounds: in
     return _Searched(weights, None)
 
 
-def search_start(driver: Driver, record: Callable[[float], None] | None = None) -> Checkpoint:
-    """The weights with which the first epoch begins. Sparse weights learn what well set dense ones leave to them.
-
-    `record` gets their score on dev, if they are searched now.
-    """
-    plan, start = driver.plan, checkpoint_after(driver.plan, START)
-    if not plan.conf.line_search or plan.run.dense_only or plan.uses_lists:
-        return start
-    if not plan.work.holds(plan.work.searched_weights):
-        weights, dev = _line_search(driver, START, mixing.load(start.weights), _START_ROUNDS)
-        if record and dev:
-            record(dev.score)
-        with plan.work.adding() as staged:
-            mixing.save(weights, staged(plan.work.searched_weights))
-    return start._replace(weights=plan.work.searched_weights)
+def search_start(driver: FolderDriver, trainer: RankingTrainer) -> Checkpoint:
+    """The weights with which the first epoch begins. Sparse weights learn what well set dense ones leave to them."""
+    work, start = driver.plan.work, trainer.checkpoint(START)
+    if not work.holds(work.searched_weights):
+        weights, dev = _line_search(driver, trainer, START, mixing.load(start.weights), _START_ROUNDS)
+        if dev:
+            driver.journal.record_search(dev.score)
+        with work.adding() as staged:
+            mixing.save(weights, staged(work.searched_weights))
+    return start._replace(weights=work.searched_weights)
 
 
-def search_mixed(driver: Driver, epoch: int, mixed: Mixed) -> tuple[Mixed, Scored | None]:
-    """Replace an epoch's weights by those that the line search finds. Their score on dev may come with them."""
-    plan = driver.plan
-    if not plan.conf.line_search:
-        return mixed, None
-    weights, dev = _line_search(driver, epoch, mixed.weights, _CONTROL_ROUNDS if plan.run.dense_only else _EPOCH_ROUNDS)
-    with plan.work.adding(epoch) as staged:
-        mixing.save(weights, staged(mixed.checkpoint.weights))
+def search_mixed(
+    driver: FolderDriver, trainer: RankingTrainer, epoch: int, mixed: Mixed
+) -> tuple[Mixed, Scored | None]:
+    """An epoch's weights after the line search. Their score on dev may come with them."""
+    rounds = _CONTROL_ROUNDS if driver.plan.run.dense_only else _EPOCH_ROUNDS
+    weights, dev = _line_search(driver, trainer, epoch, mixed.weights, rounds)
     return mixed._replace(weights=weights), dev

@@ -1,35 +1,44 @@
-"""The built-in trainer, which learns to rank the candidates of each sentence."""
+"""The trainer that learns to rank the candidates of each sentence."""
 
 import dataclasses
+import itertools
 import logging
 from abc import abstractmethod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 import mixing
-from pipeline.config.request import Request
+from mixing.results import Mixed
+from mixing.selection import BySpread
+from mixing.spaces import Ids, Space
+from mixing.weights import Vector
 from pipeline.config.settings import Conf
-from pipeline.learning.figures import Figures, Measure, Place
+from pipeline.learning.columns import FamilyOf, Lists
+from pipeline.learning.dense import shown_weights
+from pipeline.learning.figures import Figures, Measure, Place, Scored
 from pipeline.learning.losses import LOSSES
-from pipeline.learning.protocol import Learner
 from pipeline.learning.ranking import RankingLearner
 from pipeline.learning.replica import Replica
 from pipeline.learning.traces import Traces
 from pipeline.metrics import make_metric
 from pipeline.metrics.base import Metric, from_figures
+from pipeline.metrics.bootstrap import p_value
 from pipeline.rows import CandidateSource
-from pipeline.run.folder import WorkFolder
-from pipeline.run.trainer import Trainer
-from pipeline.translation.neural import FEATURES, has_neural_features
+from pipeline.run.attempt import Attempt
+from pipeline.run.online import OnlineTrainer
 from shards.errors import InputError
+
+if TYPE_CHECKING:
+    from pipeline.run.folder_driver import FolderDriver
 
 log = logging.getLogger("shardtune")
 
 
-class RankingTrainer(Trainer):
-    """Puts a provider's candidates, a metric and a loss together into a learner."""
+class RankingTrainer(OnlineTrainer):
+    """Puts candidates, a metric and a loss together into a learner. A subclass says where the candidates come from."""
 
-    def __init__(self, request: Request, work: WorkFolder) -> None:
-        super().__init__(request, work)
-        self.provider = self
+    lists_follow_weights = False  # whether other weights bring other candidates at once, as a decoder's do
 
     @abstractmethod
     def open(self, place: Place, replica: Replica, metric: Metric) -> CandidateSource:
@@ -39,24 +48,49 @@ class RankingTrainer(Trainer):
     def family_of(self, feature: str) -> str | None:
         """The family of a sparse feature, such as its template; None for a dense one. Known once it has prepared."""
 
-    def given_start(self) -> mixing.Weights | None:
-        """The weights of an earlier run's sequence model are of no use without that model."""
-        start = super().given_start()
-        if start is None or self._request.uses_lists or not has_neural_features(start):
-            return start  # type: ignore[no-any-return]
-        log.info("note: the weights of the sequence model in %s are left out", self._conf.input_weights)
-        return mixing.Weights({name: value for name, value in start.items() if name not in FEATURES})
+    def spreads(self, space: Space, ids: Ids) -> Vector:
+        """How far each feature varies within a list, for `normalize`; zero where that is not known."""
+        return np.zeros(len(ids))
 
-    def learner(self, place: Place, conf: Conf, replica: Replica, traces: Traces) -> Learner:
+    def first_weights(self, weights: Any) -> Any:
+        if not self._request.run.dense_only:
+            return weights
+        return mixing.Weights({name: value for name, value in weights.items() if self.family_of(name) is None})
+
+    def learner(self, place: Place, conf: Conf, replica: Replica, traces: Traces) -> RankingLearner:
         # Raw text is split already where it is trained on. Only held-out candidates are joined and tokenised anew.
         is_split = conf.languages and place.part == "train"
         metric = make_metric(
             dataclasses.replace(conf, tokenize="none") if is_split else conf, held_out=place.part != "train"
         )
-        source = self.provider.open(place, replica, metric)
+        source = self.open(place, replica, metric)
         if place.part == "train" and not conf.learn_dense:
-            replica.freeze(name for name in replica.model(for_file=False) if self.provider.family_of(name) is None)
+            replica.freeze(name for name in replica.model(for_file=False) if self.family_of(name) is None)
         return RankingLearner(conf, source, metric, LOSSES[conf.loss](conf, metric), replica, traces, place.epoch)
+
+    def mixer(self, **options: Any) -> mixing.Mixer:
+        mixer = super().mixer(is_dense=lambda name: self.family_of(name) is None, **options)
+        if self._conf.normalize:
+            mixer.selection = BySpread(mixer.selection, self.spreads)
+        return mixer
+
+    def searched_families(self, attempt: Attempt) -> FamilyOf:
+        """How the line search groups the features."""
+        return self.family_of
+
+    def gather(self, attempt: Attempt) -> None:
+        """In a worker: find the lists of one piece for the line search."""
+        learner, arguments, (_, epoch, piece) = self.scorer(attempt), attempt.task.arguments, attempt.place
+        assert isinstance(learner, RankingLearner)
+        found = learner.lists(itertools.islice(attempt.piece, 0, None, arguments["every"]))
+        lists = Lists.of(found, learner.replica.names, learner.replica.weights, self.searched_families(attempt))
+        lists.save(attempt.out.trial_lists(epoch, arguments["round"], piece))
+        attempt.finish(learner.figures)
+
+    def refine(self, driver: "FolderDriver", epoch: int, mixed: Mixed) -> tuple[Mixed, Scored | None]:
+        from pipeline.candidates.search import search_mixed
+
+        return search_mixed(driver, self, epoch, mixed) if self._conf.line_search else (mixed, None)
 
     @property
     def measure(self) -> Measure:
@@ -69,19 +103,22 @@ class RankingTrainer(Trainer):
             return metric.corpus_score(summed)
         return super().training_score(figures)
 
-    def score(self, figures: Figures, file: str) -> float:
+    def score(self, figures: Figures, file: str, warn: bool = False) -> float:
         if not figures.statistics.get("sentences"):
             raise InputError(f"{file}: no sentence has a parse or a list, so it cannot be scored")
+        if warn and (skipped := figures.statistics.get("skipped")):
+            log.warning("%s: %d sentence(s) have no parse or no list, and count as empty translations", file, skipped)
         return make_metric(self._conf).corpus_score(from_figures(figures.statistics))
 
+    def p_value(self, before: Scored, after: Scored) -> float:
+        return p_value(make_metric(self._conf), *(np.array(each.figures.by_sentence) for each in (before, after)))
+
+    def shown_weights(self, weights: Any) -> dict[str, float]:
+        return shown_weights(weights, self._conf.print_weights, self.family_of)
+
     def review(self, figures: Figures) -> None:
-        if figures.statistics.get("rankable"):
-            return
-        if self._request.uses_lists:
+        if not figures.statistics.get("rankable"):
             raise InputError(
                 "no sentence gives a pair, so nothing can be learned: in each list, all candidates have the same gold "
                 "score, or cut leaves none. Check that lists and references match, and try cut=0"
             )
-        if not figures.statistics.get("sentences"):
-            raise InputError("no sentence has a parse; check the grammar, or set add_pass_through_rules=true")
-        log.warning("no sentence has two candidates that make a pair, so nothing is learned; try cut=0")

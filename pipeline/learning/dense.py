@@ -11,13 +11,18 @@ from pipeline.learning.columns import FamilyOf
 _MOST_DENSE = 40
 
 
-def _without_template(model: Weights) -> dict[str, float]:
-    """A guess that is quick enough for every task's log."""
+def _largest_without_template(model: Weights) -> dict[str, float]:
+    """A guess that is quick enough for every task's log, also among millions of weights."""
     names, values = packed(model)
-    found = list(re.finditer(rb"\0(?!Shape_)([^\0:~]++)(?=\0)", b"\0" + names))
-    ends = np.flatnonzero(np.frombuffer(names, np.uint8) == 0)
-    rows = np.searchsorted(ends, [match.start() for match in found]).astype(np.intp)
-    return dict(zip((match[1].decode() for match in found), values[rows].tolist(), strict=True))
+    text, sizes = np.frombuffer(names, np.uint8), np.abs(values)
+    ends = np.flatnonzero(text == 0)
+    shapes = [match.start() for match in re.finditer(rb"\0Shape_", b"\0" + names)]
+    for marks in (np.flatnonzero(text == ord(":")), np.flatnonzero(text == ord("~")), shapes):
+        sizes[np.searchsorted(ends, marks)] = 0
+    rows = np.flatnonzero(sizes >= np.partition(np.append(np.zeros(_MOST_DENSE), sizes), -_MOST_DENSE)[-_MOST_DENSE])
+    rows = rows[sizes[rows] > 0]
+    rows = rows[np.argsort(-sizes[rows], kind="stable")[:_MOST_DENSE]].tolist()
+    return {names[ends[row - 1] + 1 if row else 0 : ends[row]].decode(): float(values[row]) for row in rows}
 
 
 def shown_weights(model: Any, print_weights: str | None, family_of: FamilyOf | None = None) -> dict[str, float]:
@@ -29,5 +34,5 @@ def shown_weights(model: Any, print_weights: str | None, family_of: FamilyOf | N
     if family_of:
         dense = {name: value for name, value in model.items() if family_of(name) is None}
     else:
-        dense = _without_template(model)
+        dense = _largest_without_template(model)
     return dict(sorted(sorted(dense.items(), key=lambda item: (-abs(item[1]), item[0]))[:_MOST_DENSE]))

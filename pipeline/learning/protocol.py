@@ -8,8 +8,8 @@ from pipeline.learning.replica import Direction, Replica
 from shards.corpus import Line
 
 
-class Learner(Protocol):
-    """Learns from one shard in one epoch, or scores one held-out piece. A trainer makes it, and a scheme drives it."""
+class LineLearner(Protocol):
+    """Learns from one shard in one epoch, or scores one held-out piece. A trainer makes it."""
 
     replica: Replica
     figures: Figures

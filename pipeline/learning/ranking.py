@@ -29,7 +29,7 @@ def _batches(lines: Iterable[Line], size: int) -> Iterator[list[Line]]:
 
 @dataclass
 class RankingLearner:
-    """The `Learner` for sentences with candidates. It knows neither where they come from nor which loss it has."""
+    """The `LineLearner` for sentences with candidates. It knows neither where they come from nor which loss it has."""
 
     options: StepOptions
     source: CandidateSource

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mixing._native import NameTable
-from mixing.spaces import Ids, Model, Space, SparseSpace
-from mixing.state import State
-from mixing.weights import Vector, Weights, grown
+from mixing.results import Changes, Origin, State, Trained
+from mixing.spaces import ArraySpace, Ids, Model, Space, SparseSpace
+from mixing.weights import Vector, grown
 from pipeline.learning.optimizers import OPTIMIZERS
 from pipeline.learning.options import StepOptions
 from pipeline.learning.penalties import Penalties
@@ -102,6 +102,18 @@ class Replica:
         ids = self.space.ordered(ids) if for_file else ids
         return self.space.model(ids, vector[ids])
 
+    def arrays(self, vector: Vector, counters: bool = False) -> dict[str, Vector]:
+        """Views of a vector like the weights: of the parts that are trained, or else of those that count something."""
+        if not isinstance(space := self.space, ArraySpace):
+            return {} if counters else {"weights": vector}
+        return {name: vector[place] for name, place in space.places().items() if space.is_counter(name) == counters}
+
+    def begin(self, origin: Origin) -> None:
+        """Take the weights and the state of an origin, of whose space this replica's is a copy."""
+        self.fit()[: len(origin.weights)] = origin.weights
+        for part, vector in origin.state.items():
+            self._optimizer.state[part][np.arange(len(vector))] = vector
+
     def load(self, model: Model, state: State | None = None) -> None:
         vector = self.vector(model)
         self.fit()[:] = vector
@@ -109,15 +121,29 @@ class Replica:
             vector = self.vector(saved)
             self._optimizer.state[part][np.arange(len(vector))] = vector
 
-    def state(self, *, for_file: bool = True) -> State:
+    def _accumulators(self) -> dict[str, Vector]:
         ids = np.arange(len(self.fit()))
-        return {
-            part: self.model(accumulator[ids], for_file=for_file) for part, accumulator in self._optimizer.state.items()
-        }
+        return {part: accumulator[ids] for part, accumulator in self._optimizer.state.items()}
 
-    def decays(self) -> list[float]:
-        """For each accumulator of the state, what the steps so far have left of a feature that none of them had."""
-        return [accumulator.total_decay for accumulator in self._optimizer.state.values()]
+    def result(self, weights: Vector | None = None) -> Trained:
+        """The weights, or these in their place, with the state and with the visits since the last result."""
+        visits = None if self._visits is None else self.model(self._visits)
+        self._visits = None if self._visits is None else np.zeros(0)
+        state = {part: self.model(vector) for part, vector in self._accumulators().items()}
+        return Trained(self.model(weights), state, visits)
+
+    def changes(self, origin: Origin, weights: Vector) -> Changes | Trained:
+        """Like `result`, with only those sparse features that differ from the origin's. Arrays change as a whole."""
+        if not isinstance(self.space, SparseSpace):
+            return self.result(weights)
+        size, state = len(self.fit()), self._accumulators()
+        decays = {part: accumulator.total_decay for part, accumulator in self._optimizer.state.items()}
+        weights, visits = (grown(np.zeros(0) if v is None else v, size)[:size] for v in (weights, self._visits))
+        differs = (weights != origin.unchanged(size)) | (visits != 0)
+        for part, vector in state.items():
+            differs |= vector != origin.unchanged(size, part, decays[part])
+        ids = np.flatnonzero(differs)
+        return Changes(self.names.pack(ids), np.array([row[ids] for row in (weights, visits, *state.values())]), decays)
 
     def normalize(self, spreads: Callable[[Ids], Vector]) -> None:
         """Step as if each feature had been divided by its spread, where that is not zero."""
@@ -131,11 +157,9 @@ class Replica:
         """Leave these features out of all directions."""
         self._frozen = self.vector(dict.fromkeys(names, 1.0)) != 0
 
-    def count_visits(self) -> Weights:
-        """For each feature, the steps whose direction had it since the last call. The first call starts the count."""
-        counted, self._visits = self._visits, np.zeros(0)
-        visits: Weights = self.model(np.zeros(0) if counted is None else counted)
-        return visits
+    def count_visits(self) -> None:
+        """From now on, count for each feature the steps whose direction has it."""
+        self._visits = np.zeros(0)
 
     def step(self, direction: Direction, count: int) -> None:
         """Step on the mean of a direction that is a sum of `count` terms."""

@@ -5,27 +5,32 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import mixing
 from mixing.files import as_text
-from pipeline.learning.figures import Place
+from pipeline.learning.dense import shown_weights
+from pipeline.learning.figures import Figures, Place
 from pipeline.lists.features import is_added
-from pipeline.lists.kind import ListFacts
+from pipeline.lists.kind import ListFacts, fit_to_lists
 from pipeline.lists.merged import MergedLists, save_merged
 from pipeline.lists.moses import moses_text
 from pipeline.lists.parsed import ParsedLists
 from pipeline.lists.shell import run_command
 from pipeline.lists.store import files_of_store
 from pipeline.lists.trainer import StoreTrainer
-from pipeline.run.folder import WorkFolder
-from pipeline.run.plan import Plan
+from pipeline.run.attempt import Attempt
+from pipeline.run.folder import Checkpoint
 from pipeline.run.sentences import Spool, read_sentences
 from pipeline.run.trainer import Checked, Corpora
 from shards.bitext import Sentence
 from shards.errors import InputError
 from shards.sharding import ShardFile
+
+if TYPE_CHECKING:
+    from pipeline.run.folder_driver import FolderDriver
 
 _OUTPUT = "the output of decoder_command"
 _OF_AN_EPOCH = re.compile(r"(train|dev|test)\.-?\d+\.(lists|index|merged|output\.gz)")
@@ -56,11 +61,6 @@ class CommandTrainer(StoreTrainer):
     def _merged(self, epoch: int) -> Path:
         return self._work.prepared / f"train.{epoch}.merged"
 
-    @property
-    def _keeps_repeats(self) -> bool:
-        """Runs of format 1 let repeated candidates pile up, and their learning rate follows the lists' length."""
-        return isinstance(self._request, Plan) and self._request.first_format == 1
-
     def check(self, spool: Spool) -> Checked:
         corpora = read_sentences(self._request, spool)
         self._added_kinds()  # refuses unknown ones
@@ -72,7 +72,7 @@ class CommandTrainer(StoreTrainer):
             for part, corpus in corpora.items():
                 file = self._sentences(part)
                 ShardFile(staged(file.text), staged(file.ids)).write(corpus, np.arange(len(corpus)))
-            if finished and self._keeps_repeats and (self._work.prepared / "train.0.output.gz").exists():
+            if finished and (self._work.prepared / "train.0.output.gz").exists():
                 self._merge_outputs(finished, corpora["train"].ids.tolist(), staged(self._merged(finished - 1)))
         return mixing.Weights()
 
@@ -83,12 +83,20 @@ class CommandTrainer(StoreTrainer):
                 lists.read(str(self._work.prepared / f"train.{epoch}.output.gz"), self._conf.encoding)
             save_merged(path, lists, sentences)
 
-    def take_lists(self, place: Place) -> int:
-        """Only the merged lists of the epoch before are still needed, in case this epoch must be taken again."""
+    def shown_weights(self, weights: Any) -> dict[str, float]:
+        """The lists that say which features are dense come too late for the start."""
+        return shown_weights(weights, self._conf.print_weights)
+
+    def before_pass(self, driver: "FolderDriver", place: Place, start: Checkpoint) -> dict[str, Any]:
+        """Run the decoder. Of earlier lists only the last merged ones stay, in case this epoch must be taken again."""
+        title = f"the decoder command on {place.part} for {{epoch}}"
+        task = driver.dispatcher.task(self.make_lists, place, start, title=title, log="decode")
+        driver.dispatcher.run("decoding", [task], [1])
         needed = {*files_of_store(self._stem(place)), self._merged(place.epoch), self._merged(place.epoch - 1)}
         files = self._work.prepared.glob(f"{place.part}.*")
         self._work.remove(file for file in files if _OF_AN_EPOCH.fullmatch(file.name) and file not in needed)
-        return self._store(self._stem(place)).longest
+        conf = fit_to_lists(self._conf, self._store(self._stem(place)).longest)
+        return {key: getattr(conf, key) for key in driver.plan.set_each_epoch}
 
     def _earlier(self, place: Place) -> MergedLists | None:
         """The training lists so far. Test is scored after the last epoch, whichever epoch's weights it gets."""
@@ -125,9 +133,11 @@ class CommandTrainer(StoreTrainer):
             raise InputError(str(error).replace(str(output), _OUTPUT)) from None
         lists.file = _OUTPUT
 
-    def make_lists(self, place: Place, weights: Mapping[str, float], out: WorkFolder) -> None:
-        folder, earlier = out.prepared, self._earlier(place)
-        sentences = [Sentence.of(line) for line in self._sentences(place.part)]
+    def make_lists(self, attempt: Attempt) -> None:
+        """In a worker: write the lists of all sentences of train, dev or test."""
+        place, weights = attempt.place, mixing.load(attempt.start.weights)
+        folder, earlier = attempt.out.prepared, self._earlier(place)
+        sentences = [each for each in map(Sentence.of, self._sentences(place.part)) if each.source]
         ids = [sentence.id for sentence in sentences]
         folder.mkdir()
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, closing(ParsedLists(folder)) as lists:
@@ -136,7 +146,8 @@ class CommandTrainer(StoreTrainer):
             if self._conf.input_weights and not earlier:
                 lists.kinds().check_groups(weights, self._conf.input_weights, _OUTPUT)
             if place.part == "train" and earlier:
-                lists.replace(earlier.after(lists, ids, self._keeps_repeats))
+                lists.replace(earlier.after(lists, ids))
             if place.part == "train":
                 save_merged(folder / self._merged(place.epoch).name, lists, ids)
             self._write_store(place.part, folder / self._stem(place).name, lists, sentences, has_source=True)
+        attempt.finish(Figures())

@@ -1,70 +1,75 @@
-"""The epochs of a `Ranker`: the steps of a run, on a matrix in memory and without a work folder."""
+"""The epochs of a `Ranker`, on a matrix in memory."""
 
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple, NoReturn
 
 import numpy as np
+from joblib import Parallel
 
-from mixing import selection
-from mixing.spaces import ArraySpace
-from mixing.state import State, mix_state
+from mixing.results import Mixed
+from mixing.spaces import Ids, Space
 from mixing.weights import Vector
+from pipeline.candidates.trainer import RankingTrainer
 from pipeline.config.request import Request
-from pipeline.config.settings import Conf
-from pipeline.learning.combining import Combiner, Contribution
-from pipeline.learning.losses import LOSSES
-from pipeline.learning.passes import run_passes
-from pipeline.learning.ranking import RankingLearner
+from pipeline.epochs import run_epochs
+from pipeline.learning.figures import Place
 from pipeline.learning.replica import Replica
-from pipeline.learning.traces import Traces
 from pipeline.lists.queries import Queries
-from pipeline.metrics import make_metric
-from shards.corpus import Line, Positions
-from shards.errors import InputError
+from pipeline.metrics.base import Metric
+from pipeline.run.folder import START, WorkFolder
+from pipeline.run.history import History, row_of
+from pipeline.run.memory_driver import MemoryDriver
+from pipeline.run.schedule import Row
 
 
-class _Trained(NamedTuple):
-    """What a shard has made of an epoch, or what it begins with. The weights are a list of one array."""
+class Fitted(NamedTuple):
+    """A weight for each column: the best on the held-out queries, or without them the last."""
 
-    weights: Any
-    state: State
-    steps: int = 0
-    rankable: bool = True
-
-
-def _train(
-    conf: Conf, queries: Queries, spreads: Vector | None, shard: Positions, epoch: int, start: _Trained
-) -> _Trained:
-    replica, metric = Replica(ArraySpace(start.weights), conf, steps=start.steps), make_metric(conf)
-    replica.load(start.weights, start.state)
-    if spreads is not None:
-        replica.normalize(spreads.take)
-    learner = RankingLearner(
-        conf, queries, metric, LOSSES[conf.loss](conf, metric), replica, Traces(replica.names), epoch
-    )
-    weights = run_passes(learner, conf, lambda: (Line(query, b"") for query in shard.tolist()), str)
-    return _Trained(weights, replica.state(), replica.steps, bool(learner.figures.statistics["rankable"]))
+    coef: Vector
+    best_epoch: int  # -1 if no epoch beat weights of zero
+    dev_scores: list[float]  # of each epoch; none without held-out queries
 
 
-def fit(request: Request, queries: Queries) -> Vector:
-    """The weights of the last epoch. The request is resolved."""
-    from joblib import Parallel, delayed
+class _QueryTrainer(RankingTrainer):
+    """Its weights are a list of one array, and its lines are the numbers of queries."""
 
-    conf, run, shards = request.conf, request.run, min(request.run.shards, len(queries))
-    spreads, combiner = (
-        queries.spreads() if conf.normalize else None,
-        Combiner(run, selection.parse(run.lplp_args), None),
-    )
-    starts = [_Trained([np.zeros(queries.features.shape[1])], {})] * shards
-    order, pick = np.arange(len(queries)), np.random.RandomState(conf.seed)
-    with Parallel(min(run.processes_at_once or 1, shards)) as parallel:
-        for epoch in range(run.epochs):
-            order = pick.permutation(order) if run.reshard or (run.randomize and not epoch) else order
-            tasks = zip(np.array_split(order, shards), starts, strict=True)
-            trained = parallel(delayed(_train)(conf, queries, spreads, shard, epoch, start) for shard, start in tasks)
-            if not any(each.rankable for each in trained):
-                raise InputError("no query has two rows with different grades, so nothing can be learned")
-            weights = combiner.combine(starts[0].weights, (Contribution(each.weights) for each in trained))
-            state = mix_state((each.state for each in trained), keep=weights) if trained[0].state else {}
-            starts = [_Trained(weights, state, each.steps) for each in trained]
-    final: Vector = starts[0].weights[0]
-    return final
+    def __init__(self, request: Request, parts: dict[str, Queries]) -> None:
+        super().__init__(request, WorkFolder(Path()))
+        self._parts, self._spreads = parts, parts["train"].spreads() if request.conf.normalize else np.zeros(0)
+
+    def check(self, *_: object) -> NoReturn:
+        raise TypeError("queries in memory have no files to check or to prepare")
+
+    def prepare(self, *_: object) -> NoReturn:
+        self.check()
+
+    def open(self, place: Place, replica: Replica, metric: Metric) -> Queries:
+        if self._conf.normalize:
+            replica.normalize(self._spreads.take)
+        return self._parts[place.part]
+
+    def family_of(self, feature: str) -> None:
+        """All columns are dense."""
+
+    def spreads(self, space: Space, ids: Ids) -> Vector:
+        return self._spreads[ids]
+
+
+def fit(request: Request, queries: Queries, dev: Queries | None = None) -> Fitted:
+    """The request is resolved."""
+    parts = {"train": queries} | ({"dev": dev} if dev else {})
+    trainer, sizes = _QueryTrainer(request, parts), {name: len(part) for name, part in parts.items()}
+    start = Mixed([np.zeros(queries.features.shape[1])], {})
+    with Parallel(min(request.run.processes_at_once or 1, request.run.shards)) as parallel:
+        driver = MemoryDriver(request, trainer, sizes, start, parallel)
+        history = History(request.run, len(driver.shard(0)), trainer.measure, row_of(driver.validate(START)), [])
+        weights = {START: start.weights[0]}
+
+        def keep_best(row: Row) -> None:
+            weights[row["epoch"]] = driver.mixed.weights[0]
+            for epoch in weights.keys() - {history.course().best_epoch}:
+                del weights[epoch]
+
+        run_epochs(driver, history, keep_best)
+    ((best, coef),) = weights.items()
+    return Fitted(coef, best, [row["dev"] for row in history.rows if row["dev"] is not None])

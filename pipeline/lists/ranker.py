@@ -88,7 +88,7 @@ class Ranker:
         queries = Queries(X, y, qid)
         request = self._request(int((queries.starts[1:] - queries.starts[:-1]).max()))
         warn_of_idle_options(request)
-        self.coef_ = fit(request, queries)
+        self.coef_ = fit(request, queries).coef
         self.n_features_in_ = len(self.coef_)
         return self
 

@@ -5,6 +5,10 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+import numpy as np
+
+from mixing.spaces import Ids, Space, SparseSpace
+from mixing.weights import Vector
 from pipeline.candidates.trainer import RankingTrainer
 from pipeline.config.request import Request
 from pipeline.learning.figures import Place
@@ -66,9 +70,11 @@ class StoreTrainer(RankingTrainer):
         dense, kinds = self._kinds
         return None if feature in dense else kinds.family(feature)
 
-    def features_of(self, place: Place, sentences: Iterable[int]) -> bytes:
-        """The names of the features that the lists of these sentences have, each followed by NUL."""
-        return self._store(self._stem(place)).features_of(sentences)
+    def spreads(self, space: Space, ids: Ids) -> Vector:
+        assert isinstance(space, SparseSpace)
+        store = self._store(self._stem(Place("train", len(self._work.history()), 0)))  # of the epoch under way
+        numbers = store.numbers.copy().add(space.names.pack(ids))
+        return np.append(store.spreads, 0.0).take(numbers, mode="clip")
 
     def open(self, place: Place, replica: Replica, metric: Metric) -> CandidateSource:
         source = StoreSource(self._store(self._stem(place)), replica.names, self._conf.k, self._conf.unique_kbest)

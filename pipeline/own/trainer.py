@@ -1,6 +1,7 @@
 """A user's own trainer, on lines of any kind."""
 
 import math
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -13,7 +14,7 @@ from pipeline.config.kind import Facts
 from pipeline.config.request import Request
 from pipeline.config.settings import Conf
 from pipeline.learning.figures import Figures, Measure, Place
-from pipeline.learning.protocol import Learner
+from pipeline.learning.protocol import LineLearner
 from pipeline.learning.replica import Replica
 from pipeline.learning.traces import Traces
 from pipeline.own.code import TrainerCode
@@ -22,18 +23,22 @@ from pipeline.own.learner import OwnLearner, seeded
 from pipeline.pytorch.api import TorchTrainer
 from pipeline.run import digests
 from pipeline.run.folder import WorkFolder
+from pipeline.run.online import OnlineTrainer
 from pipeline.run.plan import Plan
 from pipeline.run.sentences import Spool, bitexts_of
 from pipeline.run.start import given_start
-from pipeline.run.trainer import Checked, Corpora, Trainer
+from pipeline.run.table import StatisticsTable
+from pipeline.run.trainer import Checked, Corpora
 from shards import streams
 from shards.bitext import add_lines
-from shards.corpus import Corpus
+from shards.corpus import Corpus, Positions
 from shards.errors import InputError, RunError
 
 
-class OwnTrainer(Trainer):
+class OwnTrainer(OnlineTrainer):
     """Loads the object that `--trainer` names, and checks that it has the methods that the run needs."""
+
+    unit, table = "lines", StatisticsTable
 
     @property
     def _name(self) -> str:
@@ -128,14 +133,18 @@ class OwnTrainer(Trainer):
             with self._work.adding() as staged:
                 streams.copy(self._pickle, staged(self._kept_pickle))
 
-    def learner(self, place: Place, conf: Conf, replica: Replica, traces: Traces) -> Learner:
+    def learner(self, place: Place, conf: Conf, replica: Replica, traces: Traces) -> LineLearner:
         return OwnLearner(self._load(), replica, conf.seed, place.epoch, self.calling)
+
+    def pieces(self, corpus: Corpus, most: int = sys.maxsize) -> list[Positions]:
+        """The trainer is made anew for each piece, with a copy of the weights, so there are no more than shards."""
+        return super().pieces(corpus, min(most, self._request.run.shards or most))
 
     @property
     def measure(self) -> Measure:
-        return Measure(str(getattr(self._in_driver, "measure", "score")))
+        return Measure(str(getattr(self._in_driver, "measure", "score")), decimals=4)
 
-    def score(self, figures: Figures, file: str) -> float:
+    def score(self, figures: Figures, file: str, warn: bool = False) -> float:
         trainer = self._in_driver
         with self.calling(self._conf.seed):
             score = float(trainer.score(figures.statistics))
@@ -149,5 +158,5 @@ def users_trainer(request: Request, work: WorkFolder) -> OwnTrainer:
     from pipeline.pytorch.trainer import ModuleTrainer
 
     trainer = OwnTrainer(request, work)
-    is_module = request.module if isinstance(request, Plan) else isinstance(trainer._in_driver, TorchTrainer)
+    is_module = not isinstance(request, Plan) and isinstance(trainer._in_driver, TorchTrainer)
     return ModuleTrainer(request, work) if is_module else trainer

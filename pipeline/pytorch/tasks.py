@@ -1,34 +1,33 @@
-"""The tasks of a `TorchTrainer`."""
+"""The worker's side of a `TorchTrainer`."""
 
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import torch
 
-import mixing
+from mixing.results import Mixed
+from mixing.schemes import SCHEMES
 from pipeline.learning.figures import LINES, LOSS, Figures
 from pipeline.learning.protocol import line_seed
 from pipeline.own.learner import checked_statistics
-from pipeline.pytorch import schemes, state
 from pipeline.pytorch.devices import device_for
-from pipeline.pytorch.group import Group, joined
+from pipeline.pytorch.group import joined
 from pipeline.pytorch.learner import ModuleLearner
-from pipeline.pytorch.schemes import Shard
+from pipeline.pytorch.shard import ShardLearner
+from pipeline.pytorch.team import ModuleTeam
 from pipeline.pytorch.trainer import ModuleTrainer, overrides
 from pipeline.run.attempt import Attempt
-from pipeline.run.folder import Checkpoint
 from shards.errors import RunError
-from shards.executors.protocol import Exchange, Task, usable_cores
+from shards.executors.protocol import Exchange, usable_cores
 
 
 @contextmanager
-def _running(attempt: Attempt, device: torch.device) -> Iterator[None]:
+def _running(trainer: ModuleTrainer, attempt: Attempt, device: torch.device) -> Iterator[None]:
     """The shards of one machine share out its cores. On a GPU, tensors that the trainer makes are put there."""
-    run, trainer, before = attempt.plan.run, attempt.trainer, torch.get_num_threads()
-    assert isinstance(trainer, ModuleTrainer)
+    run, before = attempt.plan.run, torch.get_num_threads()
     cores = min(usable_cores(), run.processes_at_once or usable_cores()) if run.executor == "local" else 1
     torch.set_num_threads(max(1, cores // attempt.plan.shards))
     try:
@@ -39,84 +38,65 @@ def _running(attempt: Attempt, device: torch.device) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def _learner(attempt: Attempt, device: torch.device, start: Checkpoint) -> ModuleLearner:
-    assert isinstance(attempt.trainer, ModuleTrainer)
+def _module(trainer: ModuleTrainer, attempt: Attempt, device: torch.device) -> ModuleLearner:
     with torch.device("cpu") if device.type == "cuda" else nullcontext():  # as in the driver
-        learner = ModuleLearner(attempt.trainer.new(), attempt.conf, device, attempt.task.arguments.get("scale", 1.0))
-    learner.module.load_state_dict(mixing.load(start.weights))
-    if start.state:
-        learner.load_state(state.load(start.state))
-    return learner
+        return ModuleLearner(trainer.new(), attempt.conf, device, attempt.task.arguments.get("scale", 1.0))
 
 
-def _shard(attempt: Attempt, learner: ModuleLearner) -> Shard:
+def _shard(trainer: ModuleTrainer, attempt: Attempt, module: ModuleLearner, loads: bool = True) -> ShardLearner:
     def lines() -> Iterator[str]:
         return (line.text.decode() for line in attempt.lines())
 
-    learner.module.train()
-    return Shard(attempt.place, learner, attempt.conf.used(len(attempt.shard)), lines, attempt.task.arguments["steps"])
+    steps, limit = attempt.task.arguments["steps"], attempt.plan.run.max_updates
+    learner = ShardLearner(module, attempt.conf, attempt.place, lines, attempt.size, steps, limit)
+    if loads:
+        learner.load(trainer.load(trainer.own_start(attempt)))
+    module.module.train()
+    return learner
 
 
-def _own_start(attempt: Attempt) -> Checkpoint:
-    """Under `elastic`, a shard keeps its weights and state from epoch to epoch."""
-    _, epoch, shard = attempt.place
-    keeps = attempt.plan.run.sync == "elastic" and epoch
-    return attempt.plan.work.checkpoint(attempt.conf.optimizer, epoch - 1, shard) if keeps else attempt.start
+def train(trainer: ModuleTrainer, attempt: Attempt) -> None:
+    with _running(trainer, attempt, device := device_for(attempt.plan.run.device, attempt.place.shard)):
+        learner = _shard(trainer, attempt, _module(trainer, attempt, device))
+        learner.train_alone()
+        result = learner.result()
+        trainer.save(Mixed(result.weights, result.state), attempt.result)
+        attempt.finish(learner.figures(), learner.steps)
 
 
-def _keep_together(first: Attempt, shards: Sequence[Shard], group: Group) -> None:
-    """Train under the run's scheme, and save what belongs to no one shard."""
-    plan, (_, epoch, number) = first.plan, first.place
-    if plan.run.sync == "all-reduce":
-        schemes.all_reduce(plan, shards, group)
-    elif plan.run.sync == "elastic":
-        centre = _learner(first, group.device, first.start._replace(state=None))
-        schemes.elastic(plan, shards, group, centre)
-        if number == 0:
-            mixing.save(centre.module.state_dict(), first.out.centre(epoch))
-    else:
-        has_velocity = plan.run.outer_momentum and plan.run.in_rounds
-        saved = mixing.load(plan.work.velocity(epoch - 1)) if has_velocity and epoch else {}
-        velocity = {name: tensor.to(group.device) for name, tensor in saved.items()}
-        schemes.mix(plan, shards, group, velocity)
-        if has_velocity and number == 0:
-            mixing.save(velocity, first.out.velocity(epoch))
+@contextmanager
+def team(trainer: ModuleTrainer, attempts: Sequence[Attempt], exchange: Exchange) -> Iterator[tuple[ModuleTeam, Mixed]]:
+    first, run = attempts[0], attempts[0].plan.run
+    with (
+        joined(exchange, len(attempts), run.device, Path(first.task.result).parent) as group,
+        _running(trainer, first, group.device),
+    ):
+
+        def new(attempt: Attempt = first, loads: bool = False) -> ShardLearner:
+            return _shard(trainer, attempt, _module(trainer, attempt, group.device), loads)
+
+        learners, shares = [new(first, loads=True)], SCHEMES[run.sync].shares_weights
+        for other in attempts[1:]:
+            learners.append(_shard(trainer, other, learners[0].of_module, False) if shares else new(other, loads=True))
+        weights = trainer.load(first.start._replace(state=None)).weights
+        yield ModuleTeam(learners, exchange, group, first.conf.batch_size, new), Mixed(weights, {})
+        for attempt, learner in zip(attempts, learners, strict=True):
+            attempt.finish(learner.figures(), learner.steps)
 
 
-def train(tasks: Sequence[Task], exchange: Exchange) -> None:
-    with ExitStack() as stack:
-        attempts = [stack.enter_context(Attempt(task)) for task in tasks]
-        first, run = attempts[0], attempts[0].plan.run
-        if run.in_rounds:
-            group = stack.enter_context(joined(exchange, len(tasks), run.device, Path(first.task.result).parent))
-        else:
-            group = Group(exchange, 1, 1, device_for(run.device, first.place.shard))
-        stack.enter_context(_running(first, group.device))
-        shared = _learner(first, group.device, first.start) if run.sync == "all-reduce" else None
-        shards = [_shard(each, shared or _learner(each, group.device, _own_start(each))) for each in attempts]
-        _keep_together(first, shards, group)
-        for attempt, shard in zip(attempts, shards, strict=True):
-            figures, (_, epoch, number) = shard.figures(), attempt.place
-            shard.learner.check_finite()
-            if number == 0 or run.sync == "elastic" or not run.in_rounds:
-                mixing.save(shard.learner.module.state_dict(), attempt.out.weights(epoch, number))
-                state.save(shard.learner.state(), attempt.out.state(attempt.conf.optimizer, epoch, number))
-            attempt.finish(figures, shard.steps)
-
-
-def evaluate(tasks: Sequence[Task]) -> None:
-    with Attempt(tasks[0]) as attempt:
-        (part, epoch, piece), figures = attempt.place, Figures()
-        with _running(attempt, device := device_for(attempt.plan.run.device, piece)), torch.no_grad():
-            learner = _learner(attempt, device, attempt.start._replace(state=None))
-            learner.module.eval()
-            learner.seed(line_seed(attempt.conf.seed, epoch, piece))
-            lines = (line.text.decode() for line in attempt.plan.work.held_out(part, piece))
-            while batch := list(itertools.islice(lines, attempt.conf.batch_size)):
-                own = checked_statistics(learner.trainer.statistics(learner.module, batch), "statistics")
-                if not overrides(learner.trainer, "score"):
-                    own |= {LOSS: float(learner.loss(batch)) * len(batch), LINES: len(batch)}
-                figures.add(own)
-        if not math.isfinite(figures.statistics.get(LOSS, 0)):
-            raise RunError(f"the loss on {part} is not finite")
-        attempt.finish(figures)
+def evaluate(trainer: ModuleTrainer, attempt: Attempt) -> None:
+    (part, epoch, piece), figures = attempt.place, Figures()
+    with _running(trainer, attempt, device := device_for(attempt.plan.run.device, piece)), torch.no_grad():
+        learner = _module(trainer, attempt, device)
+        learner.module.load_state_dict(trainer.load(attempt.start).weights)
+        learner.module.eval()
+        learner.seed(line_seed(attempt.conf.seed, epoch, piece))
+        lines = (line.text.decode() for line in attempt.piece)
+        while batch := list(itertools.islice(lines, attempt.conf.batch_size)):
+            own = checked_statistics(learner.trainer.statistics(learner.module, batch), "statistics")
+            if not overrides(learner.trainer, "score"):
+                own |= {LOSS: float(learner.loss(batch)) * len(batch), LINES: len(batch)}
+            figures.add(own)
+    if not math.isfinite(figures.statistics.get(LOSS, 0)):
+        raise RunError(f"the loss on {part} is not finite")
+    attempt.finish(figures)

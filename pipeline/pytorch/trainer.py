@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -15,13 +15,24 @@ from pipeline.own.trainer import OwnTrainer
 from pipeline.pytorch import require_torch
 from pipeline.pytorch.api import TorchTrainer
 from pipeline.pytorch.kind import PYTORCH, ModuleFacts
+from pipeline.run.attempt import Attempt
 from pipeline.run.sentences import Spool
+from pipeline.run.shard import line_order
 from pipeline.run.trainer import Checked
+from shards.corpus import Corpus, Positions
 from shards.errors import InputError
+from shards.executors.protocol import Exchange
 
 log = logging.getLogger("shardtune")
 
+STATE = "state"  # the one part that the state of PyTorch's optimizer has, among the files of a checkpoint
 _WRAPPERS = ("state_dict", "model_state_dict", "model")  # the keys under which checkpoints keep a state dict
+
+
+def _tasks() -> Any:
+    from pipeline.pytorch import tasks
+
+    return tasks
 
 
 def overrides(trainer: TorchTrainer, method: str) -> bool:
@@ -40,9 +51,9 @@ def new_module(trainer: TorchTrainer, seed: int) -> Any:
 
 
 class ModuleTrainer(OwnTrainer):
-    """Its weights are a state dict. Workers train and score it in `epoch.py`, without a `Replica`."""
+    """Its weights are a state dict. Workers train and score it in `tasks.py`, which imports PyTorch."""
 
-    task, scoring_task = "train_module", "evaluate_module"
+    training_title = "Mean loss in training"
 
     @cached_property
     def _module(self) -> Any:
@@ -91,20 +102,47 @@ class ModuleTrainer(OwnTrainer):
                 shapes = f"{tuple(part.shape)}, but {tuple(own[name].shape)} in the module"
                 raise InputError(f"{path}: '{name}' has shape {shapes}; {cure}")
         if not given:
-            log.warning("%s: no name matches '%s'", path, self._conf.weights_matching)
-        elif len(given) < len(own):
+            raise InputError(f"{path}: no name matches '{self._conf.weights_matching}'")
+        if len(given) < len(own):
             log.info("note: %s gives %d of the module's %d tensors", path, len(given), len(own))
         self._module.load_state_dict(given, strict=False)
         return self._module.state_dict()
 
     @property
+    def state_parts(self) -> list[str]:
+        return [STATE]
+
+    def mixer(self, **options: Any) -> mixing.Mixer:
+        return super().mixer(buffers=self.buffers, **options)
+
+    def shards(self, corpus: Corpus, epoch: int) -> list[Positions]:
+        """Lines are dealt out, so that all-reduce has the batches of one worker."""
+        if not (shards := self._request.run.shards):
+            return super().shards(corpus, epoch)
+        order = line_order(self._request, len(corpus), epoch)
+        return [order[shard::shards] for shard in range(min(shards, len(order)))]
+
+    def train(self, attempt: Attempt) -> None:
+        _tasks().train(self, attempt)
+
+    def team(self, attempts: Sequence[Attempt], exchange: Exchange) -> Any:
+        return _tasks().team(self, attempts, exchange)
+
+    def evaluate(self, attempt: Attempt) -> None:
+        _tasks().evaluate(self, attempt)
+
+    @property
     def measure(self) -> Measure:
-        return super().measure if overrides(self._in_driver, "score") else Measure("loss", higher_is_better=False)
+        return (
+            super().measure
+            if overrides(self._in_driver, "score")
+            else Measure("loss", higher_is_better=False, decimals=4)
+        )
 
     def training_score(self, figures: Figures) -> float:
         return figures.mean_loss()
 
-    def score(self, figures: Figures, file: str) -> float:
+    def score(self, figures: Figures, file: str, warn: bool = False) -> float:
         if overrides(self._in_driver, "score"):
             return super().score(figures, file)
         return figures.mean_loss()

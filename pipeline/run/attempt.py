@@ -14,17 +14,13 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 
-from pipeline.kinds import KINDS, make_trainer
 from pipeline.learning.figures import Figures, Place
 from pipeline.run.folder import Checkpoint, WorkFolder, checksums_within
 from pipeline.run.plan import Plan
-from pipeline.run.trainer import Trainer
 from shards import checksums, streams
 from shards.corpus import Line
-from shards.errors import RunError
 from shards.executors.protocol import Task
 from shards.sharding import ShardFile
 
@@ -39,21 +35,11 @@ def progress_file(task: Task) -> Path:
     return Path(f"{task.result}.progress")
 
 
-@lru_cache(maxsize=1)
-def open_run(work_dir: str, run_id: str, driver: str) -> tuple[Plan, Trainer]:
-    """Kept from task to task of one driver, with all that the trainer has loaded."""
-    plan = Plan.load(WorkFolder(Path(work_dir)), KINDS)
-    if plan is None or plan.id != run_id:
-        raise RunError(f"{work_dir} no longer holds this task's run")
-    return plan, make_trainer(plan, plan.work)
-
-
 class Attempt:
     """One try at a task: its arguments, its folder, and its progress."""
 
-    def __init__(self, task: Task) -> None:
-        self.task, arguments = task, task.arguments
-        self.plan, self.trainer = open_run(*arguments["run"])
+    def __init__(self, task: Task, plan: Plan) -> None:
+        self.task, self.plan, arguments = task, plan, task.arguments
         self.conf = dataclasses.replace(self.plan.conf, **arguments.get("settings", {}))
         self.place = Place(*arguments["place"])
         weights, state = arguments["start"]
@@ -73,6 +59,21 @@ class Attempt:
     @property
     def shard(self) -> ShardFile:
         return self.plan.work.shard(self.place.epoch if self.plan.run.shards_each_epoch else 0, self.place.shard)
+
+    @property
+    def size(self) -> int:
+        """How many lines of its shard are trained on."""
+        return self.conf.used(len(self.shard))
+
+    @property
+    def piece(self) -> ShardFile:
+        """Its held-out lines."""
+        return self.plan.work.held_out(self.place.part, self.place.shard)
+
+    @property
+    def result(self) -> Checkpoint:
+        """Where its shard's whole weights and state go."""
+        return self.out.checkpoint(self.conf.optimizer, self.place.epoch, self.place.shard)
 
     def lines(self) -> Iterator[Line]:
         """Those of its shard that are trained on."""

@@ -2,21 +2,20 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from mixing.state import part_path
-from pipeline.learning.figures import Place
-from pipeline.learning.optimizers import state_parts
-from pipeline.pytorch.state import PART
-from pipeline.run import digests, tasks
+from pipeline.learning.figures import Figures, Place
+from pipeline.run import digests
 from pipeline.run.attempt import REPORT, progress_file
 from pipeline.run.folder import START, Checkpoint, remove
 from pipeline.run.ledger import Entry
 from pipeline.run.plan import Plan
+from pipeline.run.trainer import Trainer
 from shards import checksums
 from shards.errors import RunError
 from shards.executors import EXECUTORS, Executor, ExecutorSettings
@@ -25,30 +24,35 @@ from shards.executors.retry import complete
 from shards.progress import progress_bar
 
 
-def executor_settings(plan: Plan, most_tasks: int) -> ExecutorSettings:
+def executor_settings(plan: Plan, entry: str, most_tasks: int) -> ExecutorSettings:
     run = plan.run
     return ExecutorSettings(
         processes=run.processes_at_once,
         most_tasks=most_tasks,
         timeout=run.shard_timeout,
-        module=tasks.__name__,
+        module=entry.partition(":")[0],
         job_name=f"shardtune_{digests.of_parts([str(plan.work.root.resolve())])[:10]}",
         folder=plan.work.tasks(plan.id).absolute(),
         resources=run.qsub_args,
         scheduler_args=run.scheduler_args,
+        dask_scheduler=run.dask_scheduler,
     )
 
 
-def files_of(plan: Plan, checkpoint: Checkpoint) -> list[Path]:
-    """The file of its weights, and those of its optimizer state. An elastic centre has no state."""
-    has_state = checkpoint.state and (plan.run.sync != "elastic" or checkpoint.weights == plan.work.weights(START))
-    parts = () if not has_state else [PART] if plan.module else state_parts(plan.conf)
-    return [checkpoint.weights, *(part_path(checkpoint.state or "", part, plan.arrays) for part in parts)]
+def files_of(trainer: Trainer, checkpoint: Checkpoint) -> list[Path]:
+    """The file of its weights, and those of its optimizer state."""
+    weights, state = checkpoint
+    return [weights, *(part_path(state, part, weights.suffix == ".npz") for part in trainer.state_parts if state)]
 
 
-def require_checkpoint(plan: Plan, checkpoint: Checkpoint) -> None:
-    """Refuse to go on from weights or state that are not as the run wrote them."""
-    plan.work.require(*files_of(plan, checkpoint))
+def summed(reports: Iterable[dict[str, Any]]) -> Figures:
+    """The figures of a round, from its tasks' reports."""
+    figures = Figures()
+    for report in reports:
+        figures.add(report["statistics"])
+        figures.samples |= report["samples"]
+        figures.by_sentence += report.get("by_sentence", [])
+    return figures
 
 
 def _report(task: Task) -> Any:
@@ -63,46 +67,58 @@ def _discard(path: Path) -> None:
     remove(path.rename(path.with_name(f"trash-{os.urandom(4).hex()}")))
 
 
-def _title(function: str, place: Place) -> str:
-    when = "the starting weights" if place.epoch == START else f"epoch {place.epoch}"
-    if function == "make_lists":
-        return f"the decoder command on {place.part} for {when}"
-    if function == "store_lists":
-        return f"decoding shard {place.shard}"
-    if function == "gather":
-        return f"{place.part} piece {place.shard} of the line search for {when}"
-    return f"shard {place.shard} of {when}" if place.part == "train" else f"{place.part} piece {place.shard} of {when}"
-
-
 @dataclass
 class Dispatcher:
     """Makes the tasks of a run, has the executor run them, and moves their files into the work folder."""
 
     plan: Plan
+    trainer: Trainer
     executor: Executor
+    entry: str  # module:name of the function that does a task
     _driver: str = field(default_factory=lambda: os.urandom(8).hex())
 
     @property
     def folder(self) -> Path:
         return self.plan.work.tasks(self.plan.id).absolute()
 
-    def task(self, function: str, place: Place, start: Checkpoint, **arguments: Any) -> Task:
-        """A call of a function of `pipeline.run.tasks`, which works at `place` from the weights in `start`."""
-        require_checkpoint(self.plan, start)
-        run, files = [self.plan.run.work_dir, self.plan.id, self._driver], [path and str(path) for path in start]
-        version = [self._driver] if place.part == "test" else []  # the test set may change from driver to driver
-        version += [arguments["round"]] if "round" in arguments else []
-        version += ["neural"] if arguments.get("neural") else []
-        kind = {"make_lists": "decode", "store_lists": "decode", "gather": "search"}.get(function, place.part)
+    def require(self, checkpoint: Checkpoint) -> None:
+        """Refuse to go on from weights or state that are not as the run wrote them."""
+        self.plan.work.require(*files_of(self.trainer, checkpoint))
+
+    def task(
+        self,
+        method: Callable[..., None],
+        place: Place,
+        start: Checkpoint,
+        *,
+        title: str = "{place} of {epoch}",
+        log: str = "",
+        variant: str = "",
+        together: bool = False,
+        **arguments: Any,
+    ) -> Task:
+        """A call of a method of the trainer in a worker, which works at `place` from the weights in `start`.
+
+        The method gets an `Attempt`. If the tasks run `together`, it gets those of a worker and an `Exchange`.
+        `variant` tells apart the calls of one method at one place, and `log` is the kind of the task's log.
+        """
+        self.require(start)
+        (part, epoch, number), work = place, self.plan.work
+        version = filter(None, [self._driver if part == "test" else "", variant])  # a later driver may test other lines
+        arguments |= {"run": [self.plan.run.work_dir, self.plan.id, self._driver], "method": method.__name__}
+        arguments |= {"place": place, "start": [path and str(path) for path in start], "variant": variant}
         return Task(
-            title=_title(function, place),
-            function=f"{tasks.__name__}:{function}",
-            arguments={"run": run, "place": place, "start": files, **arguments},
-            result=str(self.folder / "-".join(map(str, ["result", function, *place, *version]))),
-            log=str(self.plan.work.log(kind, place.epoch, place.shard).absolute()),
+            title=title.format(
+                place=f"shard {number}" if part == "train" and log != "search" else f"{part} piece {number}",
+                epoch="the starting weights" if epoch == START else f"epoch {epoch}",
+            ),
+            function=self.entry,
+            arguments=arguments | {"together": together, "checksum": work.ledger.checksum(start.weights.name)},
+            result=str(self.folder / "-".join(map(str, ["result", method.__name__, *place, *version]))),
+            log=str(work.log(log or part, epoch, number).absolute()),
         )
 
-    def run(self, title: str, round_: Sequence[Task], sizes: Sequence[int], together: bool = False) -> list[Any]:
+    def run(self, title: str, round_: Sequence[Task], sizes: Sequence[int]) -> list[Any]:
         """Returns each task's report. `sizes` are their lines, for the progress bar."""
 
         def lines_done() -> int:
@@ -121,7 +137,7 @@ class Dispatcher:
         self.plan.work.ledger.reserve({Path(task.log).name: Place(*task.arguments["place"]).epoch for task in round_})
         retries = self.plan.run.retries if EXECUTORS[self.plan.run.executor].can_retry else 0
         with progress_bar(title, sum(sizes), lines_done) as watch:
-            complete(self.executor, round_, retries, watch, together)
+            complete(self.executor, round_, retries, watch, round_[0].arguments["together"])
         return self._collect(round_)
 
     def _is_sound(self, task: Task) -> bool:

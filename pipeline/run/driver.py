@@ -1,39 +1,54 @@
-"""What the steps of a run share."""
+"""What the epoch loop asks of the process that drives a run."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from pipeline.learning.figures import Figures, Place
-from pipeline.run.dispatch import Dispatcher
-from pipeline.run.folder import Checkpoint
-from pipeline.run.plan import Plan
-from pipeline.run.trainer import Corpora, Trainer
+from mixing.results import Changes, Mixed, Trained
+from pipeline.config.request import Request
+from pipeline.learning.figures import Figures, Scored
+from pipeline.run.trainer import Trainer
 
-
-@dataclass(frozen=True)
-class Driver:
-    """The process that holds the work folder's lock, with all that stays the same from epoch to epoch."""
-
-    plan: Plan
-    trainer: Trainer
-    corpora: Corpora
-    dispatcher: Dispatcher
-
-    def make_lists(self, place: Place, start: Checkpoint) -> int | None:
-        """Run the outside decoder, if there is one. Returns the length of its longest list."""
-        provider = self.trainer.provider
-        if not hasattr(provider, "take_lists"):
-            return None
-        self.dispatcher.run("decoding", [self.dispatcher.task("make_lists", place, start)], [1])
-        return provider.take_lists(place)
+Shard = TypeVar("Shard")
 
 
-def summed(reports: Iterable[dict[str, Any]]) -> Figures:
-    """The figures of a round, from its tasks' reports."""
-    figures = Figures()
-    for report in reports:
-        figures.add(report["statistics"])
-        figures.samples |= report["samples"]
-        figures.by_sentence += report.get("by_sentence", [])
-    return figures
+class Training(NamedTuple):
+    """What the shards have made of one epoch."""
+
+    results: Iterable[Trained | Changes]  # in the order of the shards, to be read once
+    figures: Figures
+    steps: list[int]  # of each shard's optimizer, since the run began
+    seconds: list[float]  # of each shard
+    settings: Mapping[str, Any] = {}  # the values of options that are set anew for each epoch
+    mixed: Mixed | None = None  # set if there are no results to mix, as when the workers have mixed them in rounds
+
+
+class Driver(ABC, Generic[Shard]):
+    """Takes the steps of an epoch. `FolderDriver` has workers do them on files, and `MemoryDriver` needs no files."""
+
+    def __init__(self, request: Request, trainer: Trainer) -> None:
+        self.request, self.trainer, self.mixer = request, trainer, trainer.mixer()
+
+    @abstractmethod
+    def start(self, epoch: int) -> Mixed:
+        """The weights and the state with which the epoch begins."""
+
+    @abstractmethod
+    def shard(self, epoch: int) -> Sequence[Shard]:
+        """Cut the training lines into the epoch's shards."""
+
+    @abstractmethod
+    def train(self, epoch: int, shards: Sequence[Shard], scale: float, steps: Sequence[int]) -> Training:
+        """`scale` is the schedule's factor on the steps, and `steps` says how many each shard has made so far."""
+
+    def refine(self, epoch: int, mixed: Mixed) -> tuple[Mixed, Scored | None]:
+        """Improve the mixed weights. Their score on dev comes with them if that has been found on the way."""
+        return mixed, None
+
+    @abstractmethod
+    def keep(self, epoch: int, mixed: Mixed) -> None:
+        """Take these as the epoch's weights and state."""
+
+    @abstractmethod
+    def validate(self, epoch: int) -> Scored | None:
+        """The score on dev of the weights that were kept for the epoch; None if the run has no dev."""

@@ -32,5 +32,5 @@ def given_start(conf: Conf, initial: Callable[[], Any] | None = None) -> Any:
         raise InputError("weights_matching needs a model with names")
     matching = {name: value for name, value in weights.items() if re.search(conf.weights_matching, name)}
     if not matching:
-        log.warning("%s: no name matches '%s'", path, conf.weights_matching)
+        raise InputError(f"{path}: no name matches '{conf.weights_matching}'")
     return dict(initial()) | matching if initial and holds_arrays(weights) else mixing.Weights(matching)

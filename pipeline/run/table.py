@@ -5,7 +5,6 @@ import logging
 from pipeline.learning.figures import LINES, LOSS, Tested
 from pipeline.learning.lengths import Statistics, length_ratio, unknown_share
 from pipeline.run.folder import START
-from pipeline.run.plan import Plan
 from pipeline.run.schedule import Course, Row
 
 log = logging.getLogger("shardtune")
@@ -20,7 +19,7 @@ def _lengths(statistics: Statistics) -> tuple[str, str]:
 
 
 class Table:
-    """For the built-in trainer."""
+    """For candidates with gold scores."""
 
     _LINE = "%5s %10s %11s %9s %9s %9s %9s %7s %8s"
 
@@ -67,8 +66,8 @@ def in_words(statistics: Statistics | None) -> str:
     return ", ".join(f"{name} {value:.6g}" for name, value in own)
 
 
-class OwnTable(Table):
-    """For a user's trainer. It ends in the trainer's statistics: those of dev, or else those of training."""
+class StatisticsTable(Table):
+    """For any other trainer. It ends in the trainer's statistics: those of dev, or else those of training."""
 
     _LINE = "%5s %10s %14s %9s %9s %9s  %s"
 
@@ -87,7 +86,3 @@ class OwnTable(Table):
         log.info(
             self._LINE, row["epoch"], *scores, row["features"], f"{row['scale']:.3g}", seconds, in_words(statistics)
         )
-
-
-def table_for(plan: Plan, decimals: int) -> Table:
-    return OwnTable(4) if plan.trainer == "own" else Table(decimals)

@@ -16,7 +16,7 @@ from pipeline.run.sentences import ModelText, Spool, read_sentences
 from pipeline.run.trainer import Checked, Corpora
 from pipeline.translation.kind import TRANSLATION, ModelFacts
 from pipeline.translation.trainer import DecoderTrainer
-from shards import streams
+from shards import access, streams
 from shards.bitext import add_lines
 from shards.errors import InputError
 
@@ -68,8 +68,8 @@ def build_alone(conf: Conf, root: Path, recipe: "Recipe") -> None:
     kinds = Catalogue(TRANSLATION)
     request = kinds.request(conf, kinds.read_run({"processes_at_once": recipe.processes} if recipe.processes else {}))
     refuse_conflicts(request)
-    check_recipe(root, recipe, [conf.bitext or conf.source or "", *conf.reference, *conf.monolingual])
-    with ExitStack() as stack:
+    check_recipe(root, recipe, files := [conf.bitext or conf.source or "", *conf.reference, *conf.monolingual])
+    with ExitStack() as stack, access.like([*files, *recipe.own_files], root):
         _build(_read(request, Spool(stack, None))[0], root, recipe)
 
 
@@ -81,6 +81,7 @@ class BuiltTrainer(DecoderTrainer):
         return str(self._work.model / "cdec.ini")
 
     def check(self, spool: Spool) -> Checked:
+        self._check_torch()
         files = {"alignment": self._conf.alignment, "language_model": self._conf.lm}
         found = {id: digests.of_file(path) for id, path in files.items() if path}
         corpora, facts = _read(self._request, spool)
@@ -100,20 +101,10 @@ class BuiltTrainer(DecoderTrainer):
         if conf.lm:
             log.info("note: leave-one-out cannot apply to %s; it should not be trained on this bitext", conf.lm)
         recipe = Recipe(conf.alignment, conf.lm, encoding=conf.encoding, processes=self._request.run.processes_at_once)
-        if not self._request.alone:
-            self._refuse_lost_ini()
         _build(corpora, self._work.model, recipe)
         if not self._request.alone:
             self._refuse_changed_model()
         return super().prepare(corpora)
-
-    def _refuse_lost_ini(self) -> None:
-        """A run of format 1 has no record of its model, and would go on with today's if its own were made again."""
-        if self._work.history() and self._work.read("run.model") is None:
-            ini = Path(self._main_ini)
-            text = ini.read_bytes() if ini.is_file() else b""
-            if not text.endswith(b"\n") or b"feature_function=KLanguageModel" not in text:
-                raise InputError(f"{ini}: is missing or cut short; restore it, or start again with --overwrite")
 
     def _refuse_changed_model(self) -> None:
         """A user may edit the translation model between runs, but not within one."""

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import mixing
-from mixing.state import load_state
 from pipeline.config import keyfile
 from pipeline.config.settings import Conf
+from pipeline.learning.dense import shown_weights
 from pipeline.learning.figures import Figures, Place
 from pipeline.learning.optimizers import state_parts
 from pipeline.run import digests
+from pipeline.run.attempt import Attempt
 from pipeline.run.folder import Checkpoint
 from pipeline.run.sentences import Spool, read_sentences
 from pipeline.run.trainer import Checked, Corpora
@@ -49,8 +50,6 @@ def _files_named_in(inis: Iterable[str]) -> list[str]:
 class OutsideTrainer(DecoderTrainer):
     """Has the program of `-d` train each shard, from file to file. Our own decoder translates dev and test."""
 
-    task = "train_outside"
-
     @property
     def _program(self) -> str:
         name = self._request.run.dtrain_binary or ""
@@ -65,6 +64,8 @@ class OutsideTrainer(DecoderTrainer):
         if len(request.parts) > 1:
             if not inis[0]:
                 raise InputError("with -d, --dev and --test need a decoder_conf that our decoder can load")
+            if self._conventions:
+                raise InputError(f"{self._main_ini}: is for raw text, which the program of -d cannot be tuned on")
             checked = super().check(spool)
             return checked._replace(digests=found | checked.digests, files=(*checked.files, self._program))
         # Only the program reads the decoder's configuration, which may hold what ours lacks.
@@ -99,15 +100,20 @@ class OutsideTrainer(DecoderTrainer):
         flags = [word for key, value in arguments.items() for word in _as_flags(conf, key, value)]
         return [self._program, "-c", request.run.conf or "", *flags]
 
-    def train_shard(self, place: Place, shard: Path, start: Checkpoint, out: Checkpoint) -> None:
-        """Run the program on the file `shard`, and check what it leaves in `out`."""
-        command = self._command(place, shard, start, out)
+    def epoch_seconds(self, corpora: Corpora, is_prepared: bool) -> None:
+        """The program's speed is not known."""
+
+    def shown_weights(self, weights: Any) -> dict[str, float]:
+        return shown_weights(weights, self._conf.print_weights)
+
+    def train(self, attempt: Attempt) -> None:
+        """Run the program on the shard's file, and check what it leaves."""
+        command = self._command(attempt.place, attempt.shard.text, attempt.start, attempt.result)
         log.info("%s", shlex.join(command))
         if status := subprocess.run(command, stdin=subprocess.DEVNULL, check=False).returncode:
             raise Transient(f"{self._program} {exit_reason(status)}")
         try:
-            mixing.load(out.weights)
-            if out.state:
-                load_state(out.state, state_parts(self._conf))
+            self.load(attempt.result)
         except InputError as error:
             raise Transient(f"{self._program} left no sound result: {error}") from None
+        attempt.finish(Figures())

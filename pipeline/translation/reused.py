@@ -1,19 +1,25 @@
 """The decoder's lists of one shard, stored once so that every epoch can train on them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mixing._native import NameTable
-from pipeline.learning.figures import SAMPLES
+from pipeline.learning.figures import SAMPLES, Place
 from pipeline.learning.protocol import line_seed
 from pipeline.learning.replica import Replica
-from pipeline.lists.store import StoreWriter
+from pipeline.lists.store import StoreWriter, files_of_store
 from pipeline.rows import CandidateSource, Matrix, Texts, side_by_side
 from pipeline.rows.kinds import FeatureKinds
+from pipeline.run.attempt import Attempt
+from pipeline.run.folder import START
 from shards.bitext import Sentence
 from shards.corpus import Line
+
+if TYPE_CHECKING:
+    from pipeline.run.folder_driver import FolderDriver
 
 
 def relative_to_first(features: Matrix) -> Matrix:
@@ -46,3 +52,15 @@ def store_lists(stem: Path, source: CandidateSource, replica: Replica, lines: It
                 rows = range(found.features.rows)
                 texts = Texts.of((found.text(row) if sentence.id < SAMPLES else b"" for row in rows), words)
                 store.add(sentence.id, texts, relative_to_first(found.features), found.statistics)
+
+
+def decode_missing(driver: "FolderDriver", method: Callable[[Attempt], None]) -> None:
+    """Decode the shards whose lists are not stored yet, under the weights with which the first epoch began."""
+    plan, work = driver.plan, driver.plan.work
+    if missing := [shard for shard in range(plan.shards) if not work.holds(*files_of_store(work.reused_lists(shard)))]:
+        start = driver.trainer.first_checkpoint(driver)._replace(state=None)
+        places = [Place("train", START, shard) for shard in missing]
+        tasks = [
+            driver.dispatcher.task(method, place, start, title="decoding {place}", log="decode") for place in places
+        ]
+        driver.dispatcher.run("decoding", tasks, [plan.conf.used(len(work.shard(0, shard))) for shard in missing])

@@ -1,10 +1,11 @@
 """Candidates from our decoder, under a cdec.ini that the user names."""
 
+import logging
 import re
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import mixing
 from mixing.files import load_weights
@@ -12,16 +13,21 @@ from pipeline._native import NgramModel
 from pipeline.candidates.trainer import RankingTrainer
 from pipeline.config.keyfile import listed_files
 from pipeline.config.request import Request
-from pipeline.learning.figures import Place
+from pipeline.learning.columns import FamilyOf
+from pipeline.learning.figures import Figures, Place
+from pipeline.learning.ranking import RankingLearner
 from pipeline.learning.replica import Replica
 from pipeline.lm.files import open_model, read_tables
 from pipeline.metrics.base import Metric
+from pipeline.pytorch import require_torch
 from pipeline.rows import CandidateSource
 from pipeline.run import digests
-from pipeline.run.folder import START, WorkFolder
+from pipeline.run.attempt import Attempt
+from pipeline.run.folder import START, Checkpoint, WorkFolder
 from pipeline.run.inputs import Digests
 from pipeline.run.sentences import Spool, read_sentences
-from pipeline.run.trainer import Checked, Corpora
+from pipeline.run.trainer import Checked, Corpora, Final, Launch
+from pipeline.translation import neural
 from pipeline.translation.decoded import DecoderSource
 from pipeline.translation.decoder.ini import Ini, read_ini
 from pipeline.translation.decoder.markup import parse_segment
@@ -35,7 +41,10 @@ from shards.corpus import Corpus
 from shards.errors import InputError, bad_line, describe
 
 if TYPE_CHECKING:  # a task that trains sees only tokens, and does not pay for importing this
+    from pipeline.run.folder_driver import FolderDriver
     from pipeline.translation.text.conventions import Conventions
+
+log = logging.getLogger("shardtune")
 
 
 def _grammars(corpus: Corpus) -> list[tuple[str, str]]:
@@ -63,6 +72,8 @@ def shard_inis(request: Request, shards: int | None = None) -> list[str]:
 
 class DecoderTrainer(RankingTrainer):
     """Decodes with `decoder_conf`, or trains each shard with the cdec.ini that `-o` gives it."""
+
+    lists_follow_weights = True
 
     def __init__(self, request: Request, work: WorkFolder) -> None:
         super().__init__(request, work)
@@ -96,6 +107,7 @@ class DecoderTrainer(RankingTrainer):
         return open_model(str(parsed) if parsed.exists() else path, self._conf.encoding)
 
     def check(self, spool: Spool) -> Checked:
+        self._check_torch()
         verify(self._main_ini)
         if self._conf.lm or self._conf.alignment:
             raise InputError("lm and alignment are for building a model, but decoder_conf names one")
@@ -138,8 +150,6 @@ class DecoderTrainer(RankingTrainer):
         languages = "-".join(self._conventions.codes)
         if given and parse_languages(given) != self._conventions.codes:
             raise InputError(f"{self._main_ini}: is for {languages}, but --languages is {given}")
-        if self._request.trainer == "outside":
-            raise InputError(f"{self._main_ini}: is for raw text, which the program of -d cannot be tuned on")
         corpora = read_raw(self._request, spool, self._conventions)[0]
         return corpora, replace(facts, languages=languages, tokenize=self._conventions.scoring_tokeniser)
 
@@ -182,3 +192,76 @@ class DecoderTrainer(RankingTrainer):
     def family_of(self, feature: str) -> str | None:
         match = self._families.match(feature)
         return match[0] if match else None
+
+    @property
+    def saves_whole_shards(self) -> bool:
+        """With an outside grammar, the work folder has the original's files."""
+        return not any(ini.corpus_index for ini in self._inis.values())
+
+    def _check_torch(self) -> None:
+        if (run := self._request.run).neural:
+            require_torch("--neural", run.device if run.executor == "local" else "auto")
+
+    def given_start(self) -> mixing.Weights | None:
+        """The weights of an earlier run's sequence model are of no use without that model."""
+        start: mixing.Weights | None = super().given_start()
+        if start is None or not neural.has_neural_features(start):
+            return start
+        log.info("note: the weights of the sequence model in %s are left out", self._conf.input_weights)
+        return mixing.Weights({name: value for name, value in start.items() if name not in neural.FEATURES})
+
+    def epoch_seconds(self, corpora: Corpora, is_prepared: bool) -> float | None:
+        from pipeline.translation.estimate import decoding_seconds
+
+        return decoding_seconds(self._request, corpora, self if is_prepared else None)
+
+    def first_checkpoint(self, driver: "FolderDriver") -> Checkpoint:
+        from pipeline.candidates.search import search_start
+
+        searches = self._conf.line_search and not self._request.run.dense_only
+        return search_start(driver, self) if searches else super().first_checkpoint(driver)
+
+    def before_pass(self, driver: "FolderDriver", place: Place, start: Checkpoint) -> dict[str, Any]:
+        if place.part == "train" and self._request.run.reuse_lists:
+            from pipeline.translation.reused import decode_missing
+
+            decode_missing(driver, self.store_lists)
+        return {}
+
+    def store_lists(self, attempt: Attempt) -> None:
+        """In a worker: decode one shard for `--reuse-lists`."""
+        from pipeline.translation.reused import store_lists
+
+        learner = self.scorer(attempt)
+        attempt.out.prepared.mkdir()
+        stem = attempt.out.reused_lists(attempt.place.shard)
+        store_lists(stem, learner.source, learner.replica, attempt.lines(), attempt.conf.seed)
+        attempt.finish(Figures())
+
+    def scorer(self, attempt: Attempt) -> RankingLearner:
+        learner = super().scorer(attempt)
+        assert isinstance(learner, RankingLearner) and isinstance(learner.source, DecoderSource)
+        if not attempt.task.arguments["variant"].endswith(neural.VARIANT):
+            return learner
+        from pipeline.pytorch.devices import device_for
+        from pipeline.translation.neural.rescorer import Rescorer
+
+        rescorer = Rescorer(self._work.sequence_model, device_for(self._request.run.device, attempt.place.shard))
+        return replace(learner, source=replace(learner.source, rescorer=rescorer))
+
+    def searched_families(self, attempt: Attempt) -> FamilyOf:
+        return neural.family_of if attempt.task.arguments["variant"].endswith(neural.VARIANT) else self.family_of
+
+    def conclude(self, driver: "FolderDriver", best: Checkpoint, launch: Launch) -> Final:
+        if not self._request.run.neural:
+            return Final(best)
+        from pipeline.translation.neural.reranking import train_sequence_model, with_neural_weights
+
+        train_sequence_model(driver, launch)
+        return with_neural_weights(driver, self, best)
+
+    def review(self, figures: Figures) -> None:
+        if not figures.statistics.get("sentences"):
+            raise InputError("no sentence has a parse; check the grammar, or set add_pass_through_rules=true")
+        if not figures.statistics.get("rankable"):
+            raise InputError("no sentence has two candidates that make a pair, so nothing can be learned; try cut=0")

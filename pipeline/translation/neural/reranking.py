@@ -4,48 +4,47 @@ The model knows the training pairs by heart, so its scores never meet them.
 """
 
 import logging
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import mixing
 from pipeline.candidates.search import Gatherer
-from pipeline.config.request import Request
-from pipeline.kinds import read_request, read_run
+from pipeline.candidates.trainer import RankingTrainer
 from pipeline.learning.columns import label_of
 from pipeline.learning.line_search import search
 from pipeline.learning.pool import Pool
 from pipeline.metrics import make_metric
-from pipeline.own.handed_over import as_files
-from pipeline.run.driver import Driver
 from pipeline.run.folder import Checkpoint
+from pipeline.run.folder_driver import FolderDriver
 from pipeline.run.resume import AnotherRun
-from pipeline.run.validate import validate
+from pipeline.run.trainer import Final, Launch
 from pipeline.translation.decoder.markup import parse_segment
-from pipeline.translation.neural import DECODER, FEATURES, family_of
+from pipeline.translation.neural import DECODER, FEATURES, VARIANT, family_of, has_neural_features
 from shards.bitext import Sentence
 
 log = logging.getLogger("shardtune")
 
-Launch = Callable[[Request], Any]  # runs a request to its end, and returns the final weights
 
 _INHERITED = ("executor", "device", "processes_at_once", "qsub_args", "scheduler_args", "retries")
 
 
-def _run_within(driver: Driver, launch: Launch, **options: Any) -> Any:
+def _run_within(driver: FolderDriver, launch: Launch, **options: Any) -> Any:
     """A run of its own, in a folder within ours. It resumes like any other, unless it was for other pairs."""
     run = driver.plan.run
     options |= {name: getattr(run, name) for name in _INHERITED if getattr(run, name) != getattr(type(run), name)}
-    options |= {"work_dir": str(driver.plan.work.prepared / "neural"), "seed": driver.plan.conf.seed}
-    with as_files(options | {"prune_epochs": True}) as given:
-        try:
-            return launch(read_request(read_run(given), given))
-        except AnotherRun:
-            return launch(read_request(read_run(given | {"overwrite": True}), given))
+    options |= {
+        "work_dir": str(driver.plan.work.prepared / "neural"),
+        "seed": driver.plan.conf.seed,
+        "prune_epochs": True,
+    }
+    try:
+        return launch(options)
+    except AnotherRun:
+        return launch(options | {"overwrite": True})
 
 
-def train_sequence_model(driver: Driver, launch: Launch) -> None:
+def train_sequence_model(driver: FolderDriver, launch: Launch) -> None:
     work, corpus = driver.plan.work, driver.corpora["train"]
     if work.holds(work.sequence_model):
         return
@@ -65,9 +64,11 @@ def train_sequence_model(driver: Driver, launch: Launch) -> None:
         save_model(staged(work.sequence_model), shape, pieces, weights)
 
 
-def _neural_weights(driver: Driver, epoch: int, weights: mixing.Weights) -> dict[str, float]:
+def _neural_weights(
+    driver: FolderDriver, trainer: RankingTrainer, epoch: int, weights: mixing.Weights
+) -> dict[str, float]:
     """The decoder's score counts as one feature with the weight 1, so its lists stay as they are."""
-    lists, _ = Gatherer(driver, epoch, neural=True).gather(weights)
+    lists, _ = Gatherer(driver, trainer, epoch, VARIANT).gather(weights)
     labels = [label_of(name, family_of) for name in (DECODER, *FEATURES)]
     pool = Pool.joined([piece.pool(labels) for piece in lists])
     start, metric = np.array([1.0, *[0.0] * len(FEATURES)]), make_metric(driver.plan.conf)
@@ -75,18 +76,18 @@ def _neural_weights(driver: Driver, epoch: int, weights: mixing.Weights) -> dict
     return {name: value / own for name, value in zip(FEATURES, found, strict=True) if value and own > 0}
 
 
-def with_neural_weights(driver: Driver, epoch: int, best: Checkpoint) -> tuple[Checkpoint, float]:
-    """The weights of `best`, which come from `epoch`, with those of the neural features, and their score on dev."""
+def with_neural_weights(driver: FolderDriver, trainer: RankingTrainer, best: Checkpoint) -> Final:
+    """The weights of `best` with those of the neural features."""
     work, reranking = driver.plan.work, Checkpoint(driver.plan.work.neural_weights, None)
-    record = work.read("neural")
+    epoch, record = driver.journal.course().best_epoch, work.read("neural")
     if not (record and record["epoch"] == epoch and work.holds(reranking.weights)):
         work.forget("neural")
         weights = mixing.load(best.weights)
-        if not (found := _neural_weights(driver, epoch, weights)):
+        if not (found := _neural_weights(driver, trainer, epoch, weights)):
             log.warning("the sequence model gains nothing on dev, so its scores get no weight")
         with work.adding() as staged:
             mixing.save(mixing.Weights({**found, **weights}), staged(reranking.weights))
-        dev = validate(driver, "dev", epoch, reranking, neural=bool(found))
+        dev = driver.score("dev", epoch, reranking, variant=VARIANT if found else "")
         assert dev
         work.write("neural", record := {"epoch": epoch, "dev": dev.score})
-    return reranking, record["dev"]
+    return Final(reranking, record["dev"], VARIANT if has_neural_features(mixing.load(reranking.weights)) else "")
