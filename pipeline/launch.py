@@ -110,7 +110,7 @@ def launch(request: Request, callback: Callable[[Epoch], object] | None, executo
         planned = _planned(request, stack)
         stack.enter_context(planned.plan.work.locked(planned.files.paths))
         try:
-            plan = resume.claim(planned.plan, planned.facts, planned.files)
+            plan = resume.claim(planned.plan, planned.files)
             trainer = _prepare(plan, planned)
             executor = executor or stack.enter_context(closing(_start_executor(plan, trainer, planned.corpora)))
             driver = _open_driver(plan, trainer, planned.corpora, executor, began)
