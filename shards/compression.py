@@ -116,5 +116,5 @@ def inflate(codec: Codec, packed: Iterator[bytes], name: str) -> Iterator[bytes]
         yield from codec.inflater(packed)
     except EOFError:
         raise InputError(f"{name}: the {codec.name} data is truncated; copy it again") from None
-    except (OSError, lzma.LZMAError, isal_zlib.error) as error:
+    except (OSError, lzma.LZMAError, isal_zlib.error) as error:  # type: ignore[misc]
         raise InputError(f"{name}: the {codec.name} data is corrupt ({error}); copy it again") from None

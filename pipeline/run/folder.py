@@ -154,8 +154,6 @@ class WorkFolder:
 
     def tasks(self, run_id: str) -> Path:
         """Where workers leave their results. It goes with its run, so a stray job has nowhere to write."""
-        if run_id and not _RUN_ID.fullmatch(run_id):
-            raise InputError(f"{self.root / 'run.json'}: is damaged, as {run_id!r} is no id of a run; {_CURE}")
         return self.root / "tasks" / run_id
 
     def read(self, name: str) -> Any:

@@ -72,7 +72,7 @@ def test_the_id_of_a_run_is_no_path(toy):
     Path("mine").mkdir(), write("mine/notes", "mine")
     plan = json.dumps(WorkFolder(Path("work")).read("run") | {"id": "../../mine"})
     add_to_ledger({"run.json": [[checksums.of_file(write("work/run.json", plan))], None]})
-    with pytest.raises(pipeline.InputError, match=r"run\.json: is damaged"):
+    with pytest.raises(pipeline.InputError, match=r"run\.json is damaged"):
         tune_inline(**LISTS, epochs=2)
     assert Path("mine/notes").exists()
 
