@@ -10,7 +10,8 @@ import numpy as np
 from mixing.weights import Vector
 from pipeline.pytorch import require_torch
 from pipeline.run import digests
-from shards import checksums
+from pipeline.run.ledger import refuse_link
+from shards import access, checksums
 
 
 def _line(content: bytes) -> bytes:
@@ -51,7 +52,7 @@ class ModelScores:
         scores = self.model.log_probabilities(source.decode(), [text.decode() for text in texts])
         if self._path:
             self._kept()[key] = scores.tolist()
-            self._path.parent.mkdir(exist_ok=True)
-            with self._path.open("ab") as file:
+            access.make_folder(self._path.parent)
+            with open(refuse_link(self._path), "ab", opener=access.opener) as file:
                 file.write(_line(json.dumps([key, scores.tolist()]).encode()))
         return scores

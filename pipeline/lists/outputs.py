@@ -9,6 +9,7 @@ import numpy as np
 
 from mixing.weights import Vector
 from pipeline.lists.parsed import ParsedLists
+from pipeline.metrics.keyed import separator
 from shards.errors import InputError, bad_line
 
 
@@ -35,6 +36,7 @@ def texts(lists: ParsedLists, ranked: Iterable[Ranked], top: int | None, with_id
     """Every list gets the same number of lines. By default they begin with its id, unless their number tells it."""
     if line := lists.sink.first_without_text:
         raise bad_line(lists.file, line, "the candidate has no text; add it, or use --format scores, jsonl or trec")
+    gap = None
     for each in ranked:
         rows = each.best(top or 1)
         found = [*map(each.text, rows), *[b""] * ((top or 1) - len(rows))]
@@ -42,7 +44,8 @@ def texts(lists: ParsedLists, ranked: Iterable[Ranked], top: int | None, with_id
             id = _one_word(
                 lists, lists.id_of(each.sentence), "a line of text needs; give --ids false or --format jsonl"
             )
-            found = [b"%s %s" % (id, text) if text else id for text in found]
+            gap = gap or separator(map(lists.id_of, lists.sentences()))
+            found = [id + gap + text if text else id for text in found]
         yield b"\n".join(found) + b"\n"
 
 

@@ -21,13 +21,13 @@ from pipeline.lists.parsed import List, ParsedLists
 from pipeline.lists.sink import GOLD
 from pipeline.metrics.base import Metric, Table
 from pipeline.metrics.preparation import warn_of_mismatch
-from pipeline.metrics.ranking import HIGHEST_GRADE
+from pipeline.metrics.ranking import HIGHEST_GRADE, RankingMetric
 from pipeline.rows import Candidates, Matrix, Texts
 from pipeline.rows.kinds import FeatureKinds
 from pipeline.rows.spreads import Spreads
 from shards import flatfile, streams
 from shards.bitext import Sentence
-from shards.errors import InputError, bad_line
+from shards.errors import InputError, bad_line, in_file
 from shards.progress import progress_bar
 
 _COMPARED = 200  # the lists whose first candidates are compared with their references, for a warning
@@ -108,7 +108,7 @@ class StoreWriter:
 
 def write_store(stem: Path, lists: ParsedLists, sentences: Iterable[Sentence], added: Added, metric: Metric) -> None:
     """Store the list of each sentence, with the added features and the metric's statistics."""
-    samples = list[tuple[bytes, bytes]]()
+    samples, grades = list[tuple[bytes, bytes]](), list[Vector]()
     if metric.needs_references and lists.names.find(GOLD.encode()) >= 0:
         raise InputError(f"{lists.file}: has '{GOLD}' scores, which must not be a feature; set score=supplied, or ndcg")
     if metric.needs_references and lists.sink.first_without_text:
@@ -128,8 +128,12 @@ def write_store(stem: Path, lists: ParsedLists, sentences: Iterable[Sentence], a
                     samples.append((listed.texts.text(0), sentence.references[0]))
             else:
                 listed, statistics = take_gold(lists, sentence.id, listed, metric)
+                grades.append(np.unique(statistics[:, 0]))
             features = added.to(listed, sentence.source, lists, sentence.id)
             store.add(sentence.id, listed.texts, features, statistics, _twins(listed.texts, statistics, metric))
+        if isinstance(metric, RankingMetric):
+            with in_file(lists.file):
+                metric.check_grades(grades)
         store.longest = lists.longest  # also of the sentences that are skipped
     warn_of_mismatch([best for best, _ in samples], [reference for _, reference in samples], added.prepare)
 

@@ -14,7 +14,7 @@ from pipeline.metrics import make_metric
 from pipeline.metrics.base import Metric, Table
 from pipeline.metrics.bootstrap import comparison
 from pipeline.metrics.errors import ERROR_RATES, WordErrors
-from pipeline.metrics.keyed import Side, check_order, cut_ids, has_ids, in_order, require_ids
+from pipeline.metrics.keyed import Side, check_order, cut_ids, has_id_column, has_ids, in_order, require_ids
 from pipeline.metrics.preparation import Preparation, bleu_tokenizer, tokenizer, warn_of_mismatch
 from pipeline.rows import Texts
 from shards import streams
@@ -31,11 +31,13 @@ Column = Sequence[bytes]
 def _sides(paths: Sequence[str], systems: int, conf: Conf) -> list[Side]:
     """The files, of which the references come last, with any ids cut off."""
     sides = [Side(streams.label(path), list(lines(path, conf.encoding))) for path in paths]
+    sides = [cut_ids(side) if conf.ids is not False and has_id_column(side) else side for side in sides]
     first = sides[systems]
-    if has_ids(first, sides[0], conf.ids, other_is_settled=False):
-        first = cut_ids(first)
+    if not first.ids and has_ids(first, sides[0], conf.ids, other_is_settled=bool(sides[0].ids)):
+        first = sides[systems] = cut_ids(first)
     for place, side in enumerate(sides):
-        sides[place] = first if place == systems else cut_ids(side) if has_ids(side, first, conf.ids) else side
+        if not (side.ids or place == systems) and has_ids(side, first, conf.ids):
+            sides[place] = cut_ids(side)
     if conf.ids and not any(side.ids for side in sides):
         raise InputError(f"--ids: {first.file} and {sides[0].file} share no ids")
     return sides

@@ -37,6 +37,18 @@ def _signs_in_form(firsts: set[bytes]) -> int:
     return 2 if 2 * len(forms) <= len(firsts) and not any(re.fullmatch(may_be_said, form) for form in forms) else 1
 
 
+def separator(ids: Iterable[bytes]) -> bytes:
+    """What to write after these ids so that they are known again: Kaldi's space for a series, and else a tab."""
+    return b" " if _signs_in_form(set(ids)) == 2 else b"\t"
+
+
+def has_id_column(side: Side) -> bool:
+    """Whether the first word of each line, and no other, is set off by a tab."""
+    filled = [line.strip() for line in side.lines]
+    is_column = all(re.fullmatch(rb"\S*(?:\t[^\t]*)?", line) for line in filled)
+    return is_column and any(b"\t" in line for line in filled)
+
+
 def _pair_better_by_first_word(one: Sequence[list[bytes]], other: Sequence[list[bytes]]) -> bool:
     by_first = {words[0]: words for words in other if words}
     partners = [by_first.get(words[0], []) if words else [] for words in one]
@@ -130,8 +142,9 @@ def check_order(side: Side, other: Side) -> None:
     unlike = {number: pair for number, pair in enumerate(pairs, 1) if likeness(*pair) < 0.4}
     tried = [number for number, (own, _) in unlike.items() if len(own) > 2][:100]
     others = [*(theirs for _, theirs in unlike.values()), *map(_grams, other.lines[COMPARED : 5 * COMPARED])]
-    moved = [number for number in tried if any(likeness(unlike[number][0], theirs) > 0.6 for theirs in others)]
-    if len(moved) > max(1, len(tried) / 5):
+    enough = 0.6 if len(others) > _MANY else 0.35  # among many lines, some are alike by chance
+    moved = [number for number in tried if any(likeness(unlike[number][0], theirs) > enough for theirs in others)]
+    if len(moved) > len(tried) / 5:
         fault = f"its sentences come in another order than those of {other.file}, and only one of the two has ids"
         cure = f"give both the same ids, or keep this order with --ids {'true' if side.ids or other.ids else 'false'}"
         raise bad_line(side.file, moved[0], f"{fault}; {cure}")

@@ -79,14 +79,14 @@ def test_each_score_is_the_outside_tools_or_refused(kind, seed):
 
     options = {"nbest": "lists", "reference": "text", "test": "text", "test_nbest": "lists", "epochs": 1}
     ways = {
-        "pipe": lambda: score(write("best", reranked(ids=True if is_keyed else None)), "text", metric),
+        "pipe": lambda: score(write("best", reranked()), "text", metric),
         "run": lambda: tune_inline(**options, **{"score": "wer"} if metric == "wer" else {}).test,
     }
     for way, scored in ways.items():
         try:
             found = scored()
         except InputError:
-            assert fault or not is_keyed or (way == "pipe" and kind != "series")
+            assert fault or not is_keyed or (way == "pipe" and "line" in kind)
         else:
             assert not fault and found == right
 
@@ -133,9 +133,10 @@ def test_first_words_that_agree_line_by_line(firsts, are_ids):
     [
         ([2, 0], "t0\n\nt2\n"),
         (["2", "0"], "t0\n\nt2\n"),
-        ([1, 2], "1 t1\n2 t2\n"),
-        ([0, 5000], "0 t0\n5000 t5000\n"),
-        (["b", "a"], "b tb\na ta\n"),
+        ([1, 2], "1\tt1\n2\tt2\n"),
+        ([0, 5000], "0\tt0\n5000\tt5000\n"),
+        (["b", "a"], "b\ttb\na\tta\n"),
+        (["u2", "u1"], "u2 tu2\nu1 tu1\n"),
     ],
 )
 def test_rerank_prints_ids_unless_they_are_line_numbers(ids, printed):

@@ -1,4 +1,5 @@
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -71,6 +72,13 @@ def test_workers_split_as_one_process_does(raw, monkeypatch):
     pairs.close()
     assert found[0] == found[1]
     assert len(found[0]) == 300
+
+
+def test_conventions_are_learned_from_all_over_a_large_file(monkeypatch):
+    monkeypatch.setattr(reading, "_LEARNED_FROM", 10)
+    monkeypatch.setattr(reading.Conventions, "learn", lambda codes, pairs: pairs)
+    with closing(reading.read_bitext(write("large", "".join(f"{n}\tx\n" for n in range(95))), "utf-8")) as pairs:
+        assert reading.learn_conventions(("xx", "en"), [pairs]) == [(str(n), "x") for n in range(0, 95, 10)]
 
 
 def test_monolingual_text_is_split_as_the_target_is(raw):
