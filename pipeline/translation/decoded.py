@@ -51,11 +51,10 @@ class DecoderSource:
             return None
         if len(words) <= self.options.max_length:
             return self._scored(sentence, *self._decode(segment, weights, whole_list), weights)
-        if self.conventions:  # as in `shardtune translate`, a long raw line is cut, and a tokenised one is copied
-            from pipeline.translation.forms import pieces
+        from pipeline.translation.forms import pieces  # a long line is cut, as in `shardtune translate`
 
-            segments = (Segment(b" ".join(piece), []) for piece in pieces(words, self.options.max_length))
-            words = [text for each in segments for text in self._decode(each, weights, False)[0].all()]
+        found = [self._decode(piece, weights, False)[0] for piece in pieces(segment, self.options.max_length)]
+        words = [text for texts in found for text in texts.all()]
         no_features = Matrix(np.zeros(0, np.int32), np.zeros(0), np.zeros(2, np.int64))
         return self._scored(sentence, Texts.of([b" ".join(words)], NameTable()), no_features, weights)
 

@@ -63,7 +63,7 @@ class TokenisedForm:
             if is_shown_by(segment.words.decode()):
                 log.warning("%s: %s", line.place, message)
                 del self._signs[message]
-        return [segment]
+        return pieces(segment, max_length)
 
     def text(self, line: SourceLine, tokens: bytes) -> bytes:
         return tokens
@@ -85,8 +85,7 @@ class RawForm:
     def segments(self, line: SourceLine, max_length: int) -> list[Segment]:
         if line.id == 0 and b" ||| " in line.text:
             log.warning("%s: '|||' is translated as text; of a bitext, give only the source", line.place)
-        tokens = parse_segment(self._marked(line.text).encode()).words.split()
-        return [Segment(b" ".join(piece), []) for piece in pieces(tokens, max_length)]
+        return pieces(parse_segment(self._marked(line.text).encode()), max_length)
 
     def text(self, line: SourceLine, tokens: bytes) -> bytes:
         return raw_translations(self._conventions, self._marked(line.text).encode(), [tokens])[0]
@@ -96,12 +95,12 @@ class RawForm:
         return _BARS.sub(lambda found: found[0].replace(b"|", b"| ").rstrip(), self.text(line, tokens))
 
 
-def pieces(tokens: list[bytes], most: int) -> Iterator[list[bytes]]:
+def pieces(segment: Segment, most: int) -> list[Segment]:
     """A line that is too long for the decoder is cut after the last sentence that fits, or else after a clause."""
-    start = 0
+    tokens, start, found = segment.words.split(), 0, []
     while len(tokens) - start > most:
         ends = (end for marks in _BREAKS for end in range(start + most, start, -1) if tokens[end - 1] in marks)
         end = next(ends, start + most)
-        yield tokens[start:end]
+        found.append(tokens[start:end])
         start = end
-    yield tokens[start:]
+    return [segment._replace(words=b" ".join(piece)) for piece in (*found, tokens[start:])]

@@ -170,12 +170,8 @@ class Translator:
 
     def _decode(self, line: SourceLine, segment: Segment, k: int | None) -> list[Candidate]:
         """At least one candidate."""
-        words = segment.words.split()
-        if len(words) > self._conf.max_length:
-            log.warning("%s: is copied, as it has more than --max-length %d words", line.place, self._conf.max_length)
-            return [Candidate(b" ".join(words))]
         candidates = self._own_decoder().candidates(segment, k)
-        if words and not candidates:
+        if segment.words and not candidates:
             log.warning("%s: no parse; try add_pass_through_rules=true", line.place)
         return candidates or [Candidate(b"")]
 
