@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import mixing
 from pipeline.config.kind import Part
 from pipeline.learning.figures import Place
 from pipeline.lists.features import KINDS, TOTAL, default_features
-from pipeline.lists.fit import check_complete
+from pipeline.lists.fit import check_complete, check_fit
 from pipeline.lists.kind import ListFacts
 from pipeline.lists.parsed import ParsedLists
 from pipeline.lists.references import first_candidates, match
@@ -20,6 +21,7 @@ from pipeline.metrics import make_metric
 from pipeline.metrics.base import Metric
 from pipeline.metrics.keyed import COMPARED
 from pipeline.metrics.preparation import bleu_tokenizer
+from pipeline.run.folder import START
 from pipeline.run.sentences import Spool, bitexts_of
 from pipeline.run.trainer import Checked, Corpora
 from shards import streams
@@ -59,6 +61,14 @@ class ListTrainer(StoreTrainer):
     def _stem(self, place: Place) -> Path:
         return self._work.prepared / place.part
 
+    @cached_property
+    def _start(self) -> mixing.Weights | None:
+        """Kept, as it may come from a pipe."""
+        return super().given_start()
+
+    def given_start(self) -> mixing.Weights | None:
+        return self._start
+
     def check(self, spool: Spool) -> Checked:
         corpora = {name: self._parse(part, spool) for name, part in self._request.parts.items()}
         train = corpora["train"].lists
@@ -67,16 +77,19 @@ class ListTrainer(StoreTrainer):
             self._add_sentences(corpora[name], part, metric, spool, is_held_out=name != "train")
         if "total" in self._added_kinds() and (repeated := train.census.total_as_feature()):
             log.warning("features: the total only repeats '%s', so the two will share its weight", repeated[0])
+        is_new = self._request.alone or self._request.run.overwrite or not self._work.weights(START).exists()
+        if self._start and self._conf.input_weights and is_new:
+            check_fit(self._start, self._conf.input_weights, train, refuse_others=False)
         found = self._digests() | {f"lists:{name}": corpus.lists.digest() for name, corpus in corpora.items()}
         facts = ListFacts(
             score=train.score,
             tokenize=self._tokenizer(corpora.get("dev") or corpora["train"], metric),
             longest_list=train.longest,
-            list_features=default_features(train, self._conf),
+            list_features=default_features(train, self._conf, keep_total=TOTAL in (self._start or ())),
             few_features=train.census.features <= _FEW_FEATURES and all(KINDS[k].dense for k in self._added_kinds()),
         )
         beside = tuple(corpus.lists.beside for corpus in corpora.values() if corpus.lists.beside)
-        return Checked(corpora, found, facts, beside, lists=train)
+        return Checked(corpora, found, facts, beside)
 
     def _parse(self, part: Part, spool: Spool) -> _ListedCorpus:
         assert part.lists
@@ -138,4 +151,5 @@ class ListTrainer(StoreTrainer):
         if "total" in self._added_kinds():
             return mixing.Weights({TOTAL: 1.0})
         repeated = train.lists.census.total_as_feature()
-        return mixing.Weights(dict([repeated]) if repeated and "features" not in self._conf.given else {})
+        has_defaults = self._conf.features == default_features(train.lists, self._conf)
+        return mixing.Weights(dict([repeated]) if repeated and has_defaults else {})

@@ -20,7 +20,7 @@ from pipeline.lists.features import Added
 from pipeline.lists.parsed import List, ParsedLists
 from pipeline.lists.sink import GOLD
 from pipeline.metrics.base import Metric, Table
-from pipeline.metrics.preparation import warn_of_mismatch
+from pipeline.metrics.preparation import check_alike
 from pipeline.metrics.ranking import HIGHEST_GRADE, RankingMetric
 from pipeline.rows import Candidates, Matrix, Texts
 from pipeline.rows.kinds import FeatureKinds
@@ -135,7 +135,7 @@ def write_store(stem: Path, lists: ParsedLists, sentences: Iterable[Sentence], a
             with in_file(lists.file):
                 metric.check_grades(grades)
         store.longest = lists.longest  # also of the sentences that are skipped
-    warn_of_mismatch([best for best, _ in samples], [reference for _, reference in samples], added.prepare)
+        check_alike([best for best, _ in samples], [reference for _, reference in samples], added.prepare)
 
 
 class _PackedNames:

@@ -15,7 +15,7 @@ from pipeline.metrics.base import Metric, Table
 from pipeline.metrics.bootstrap import comparison
 from pipeline.metrics.errors import ERROR_RATES, WordErrors
 from pipeline.metrics.keyed import Side, check_order, cut_ids, has_id_column, has_ids, in_order, require_ids
-from pipeline.metrics.preparation import Preparation, bleu_tokenizer, tokenizer, warn_of_mismatch
+from pipeline.metrics.preparation import Preparation, bleu_tokenizer, check_alike, tokenizer
 from pipeline.rows import Texts
 from shards import streams
 from shards.bitext import parallel_rows
@@ -118,7 +118,7 @@ def score_files(
     if "bleu" in names and "tokenize" not in conf.given and conf.tokenize == "none":
         for_bleu = replace(conf, tokenize=bleu_tokenizer(found, wanted[0], references[0]))
     prepare = Preparation.of(for_bleu)
-    warn_of_mismatch(found[:500], wanted[0][:500], prepare)
+    check_alike(found[:500], wanted[0][:500], prepare)
     for name in dict.fromkeys(names):
         own = for_bleu if name == "bleu" else replace(conf, tokenize="none") if name == "chrf" else conf
         metric = _metric(name, own)

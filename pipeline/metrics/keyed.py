@@ -143,7 +143,10 @@ def check_order(side: Side, other: Side) -> None:
     tried = [number for number, (own, _) in unlike.items() if len(own) > 2][:100]
     others = [*(theirs for _, theirs in unlike.values()), *map(_grams, other.lines[COMPARED : 5 * COMPARED])]
     enough = 0.6 if len(others) > _MANY else 0.35  # among many lines, some are alike by chance
-    moved = [number for number in tried if any(likeness(unlike[number][0], theirs) > enough for theirs in others)]
+    moved = []
+    for number in tried:
+        own, least = unlike[number][0], max(enough, likeness(*unlike[number]) + 0.2)
+        moved += [number] if any(likeness(own, theirs) > least for theirs in others) else []
     if len(moved) > len(tried) / 5:
         fault = f"its sentences come in another order than those of {other.file}, and only one of the two has ids"
         cure = f"give both the same ids, or keep this order with --ids {'true' if side.ids or other.ids else 'false'}"

@@ -117,10 +117,15 @@ _SIGNS: tuple[tuple[Callable[[str], bool], float, str, str], ...] = (
 )
 
 
-def warn_of_mismatch(candidates: Sequence[bytes], references: Sequence[bytes], prepare: Preparation) -> None:
-    """Say where samples of the two sides plainly differ, even after preparation."""
-    sides = {"candidates": list(map(prepare, candidates)), "references": list(map(prepare, references))}
+def check_alike(candidates: Sequence[bytes], references: Sequence[bytes], prepare: Preparation) -> None:
+    """Say where samples of the two sides plainly differ, even after preparation. Subwords are refused."""
+    sides = {"candidates": candidates, "references": references}
+    prepared = {side: list(map(prepare, texts)) for side, texts in sides.items()}
+    joined = {side: list(map(prepare.join_subwords, texts)) for side, texts in sides.items()}  # 13a would split @@
     for looks, gap, what, cure in _SIGNS:
-        (less, other), (more, side) = sorted((share(texts, looks), side) for side, texts in sides.items())
+        samples = joined if (of_subwords := cure.startswith("subwords")) else prepared
+        (less, other), (more, side) = sorted((share(texts, looks), side) for side, texts in samples.items())
         if more - less > gap and more > 4 * less:
+            if of_subwords:
+                raise InputError(f"the {side} {what}, unlike the {other}; have them joined with {cure}")
             log.warning("the %s %s, unlike the %s; consider %s", side, what, other, cure)

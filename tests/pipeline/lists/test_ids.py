@@ -11,7 +11,7 @@ from harness import refused, run, unzipped, write
 from inline import tune_inline
 
 from pipeline import InputError
-from pipeline.config.settings import Conf
+from pipeline.kinds import Conf
 from pipeline.lists.rerank import rerank
 from pipeline.metrics.corpus import score_files
 
@@ -88,7 +88,8 @@ def test_each_score_is_the_outside_tools_or_refused(kind, seed):
         except InputError:
             assert fault or not is_keyed or (way == "pipe" and "line" in kind)
         else:
-            assert not fault and found == right
+            assert found == right
+            assert not fault or (way == "pipe" and "line" in kind)  # where lines meet by order, a name does not matter
 
 
 def test_the_real_lists_score_as_in_jiwer_in_any_order(data):

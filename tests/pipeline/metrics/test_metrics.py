@@ -8,10 +8,11 @@ from harness import refused, run, write
 from oracles import bleu_counts, sentence_bleu
 
 from mixing._native import NameTable
+from pipeline import InputError
 from pipeline.config.settings import Conf
 from pipeline.metrics import make_metric
 from pipeline.metrics.bleu import VARIANTS
-from pipeline.metrics.preparation import Preparation, warn_of_mismatch
+from pipeline.metrics.preparation import Preparation, check_alike
 from pipeline.rows import Texts
 
 
@@ -65,11 +66,15 @@ def test_subwords_are_joined():
         ("▁the ▁dog ▁.", "subwords=sentencepiece", Preparation(subwords="sentencepiece")),
     ],
 )
-def test_a_plain_mismatch_gets_a_warning_until_it_is_cured(reference, cure, prepared, caplog):
-    warn_of_mismatch([b"the dog ."], [reference.encode()], prepared)
+def test_a_plain_mismatch_is_told_until_it_is_cured(reference, cure, prepared, caplog):
+    check_alike([b"the dog ."], [reference.encode()], prepared)
     assert not caplog.text
-    warn_of_mismatch([b"the dog ."], [reference.encode()], Preparation())
-    assert cure in caplog.text
+    if cure.startswith("subwords"):
+        with pytest.raises(InputError, match=cure):
+            check_alike([b"the dog ."], [reference.encode()], Preparation(tokenize="13a"))
+    else:
+        check_alike([b"the dog ."], [reference.encode()], Preparation())
+        assert cure in caplog.text
 
 
 def test_the_score_command():
