@@ -51,12 +51,10 @@ def _taken(listed: List, rows: list[int]) -> List:
     return List(listed.texts.take(chosen), listed.features.take(chosen), listed.totals[chosen])
 
 
-def _not_in(fresh: List, earlier: List, keeps_repeats: bool) -> List:
+def _not_in(fresh: List, earlier: List) -> List:
     """The earlier candidates that the fresh list lacks. The oldest go if both together would be past the limit."""
-    rows = list(range(len(earlier.totals)))
-    if not keeps_repeats:
-        known = set(_keys(fresh))
-        rows = [row for row, key in enumerate(_keys(earlier)) if key not in known]
+    known = set(_keys(fresh))
+    rows = [row for row, key in enumerate(_keys(earlier)) if key not in known]
     return _taken(earlier, rows[: _native.MAX_LIST_SIZE - len(fresh.totals)])
 
 
@@ -80,9 +78,7 @@ class MergedLists:
     def names(self) -> list[str]:
         return self._names.decode().split("\0")[:-1]
 
-    def after(
-        self, lists: ParsedLists, sentences: Iterable[int], keeps_repeats: bool = False
-    ) -> Iterator[tuple[int, List]]:
+    def after(self, lists: ParsedLists, sentences: Iterable[int]) -> Iterator[tuple[int, List]]:
         """Each sentence's fresh candidates from `lists`, and then those of this file, numbered as in `lists`."""
         names, words = lists.names.add(self._names), lists.words.add(self._words)
         with self._path.open("rb", buffering=0) as file:
@@ -93,4 +89,4 @@ class MergedLists:
                     word_starts, starts, values, totals, own_words, ids = records.read(file, place, _LIST_TYPES)
                     texts = Texts(words[own_words], word_starts, lists.words)
                     earlier = List(texts, Matrix(names[ids], values, starts), totals)
-                    yield sentence, _not_in(fresh, earlier, keeps_repeats) if fresh else earlier
+                    yield sentence, _not_in(fresh, earlier) if fresh else earlier

@@ -24,7 +24,7 @@ def comparison(metric: CorpusMetric, ours: Table, other: Table) -> str:
     return f"({score}): paired bootstrap p = {p_value(metric, other, ours):.4f}"
 
 
-def p_value(metric: CorpusMetric, one: Table, other: Table, *, seed: int = 1) -> float:
+def p_value(metric: CorpusMetric, one: Table, other: Table) -> float:
     """By the paired bootstrap, for the statistics of two systems on the same sentences.
 
     It is the share of resampled corpora whose difference strays from the observed one by at least its own size.
@@ -33,7 +33,7 @@ def p_value(metric: CorpusMetric, one: Table, other: Table, *, seed: int = 1) ->
     tables = (np.hstack(pair) for pair in ((one, other), (other, one)))
     both = min((table[np.lexsort(table.round(9).T)] for table in tables), key=lambda table: table.round(9).tolist())
     both = both[both.any(axis=1)]
-    pick, sentences = np.random.RandomState(seed), len(both)
+    pick, sentences = np.random.RandomState(1), len(both)
     sums = [both.sum(axis=0), *(both[pick.randint(sentences, size=sentences)].sum(axis=0) for _ in range(SAMPLES))]
     first, second = map(metric.corpus_scores, np.hsplit(np.array(sums), 2))
     observed, resampled = second[0] - first[0], second[1:] - first[1:]
