@@ -6,6 +6,7 @@ import numpy as np
 
 from mixing.arrays import is_sparse
 from mixing.weights import Vector
+from pipeline.lists.table import QID, column_names, numbers
 from pipeline.metrics.base import Table
 from pipeline.metrics.ranking import HIGHEST_GRADE
 from pipeline.rows import Candidates, Matrix, Starts
@@ -14,42 +15,34 @@ from shards.bitext import Sentence
 from shards.errors import InputError
 
 
-def _numbers(name: str, given: Any, dimensions: int) -> Any:
-    """An array or a CSR matrix of finite numbers. It is copied only if it has another form."""
-    try:
-        array: Any = given.tocsr() if is_sparse(given) else np.asarray(given)
-        array = array if array.dtype.kind in "fiub" else array.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must hold numbers: {error}") from None
-    if array.ndim != dimensions:
-        raise InputError(f"{name} must have {dimensions} dimension(s), but has the shape {array.shape}")
-    values = array.data if is_sparse(array) else array
-    if values.size and not np.isfinite([values.min(), values.max()]).all():
-        place = np.argwhere(~np.isfinite(values))[0, 0]
-        row = array.indptr.searchsorted(place, side="right") - 1 if is_sparse(array) else place
-        raise InputError(f"{name}[{row}] holds a value that is not finite")
-    return array
-
-
-def checked_features(given: Any) -> Any:
-    features = _numbers("X", given, 2)
-    if is_sparse(features) and not features.has_canonical_format:
-        features = features.copy()
-        features.sum_duplicates()
-    return features
+def query_of_each_row(table: Any, qid: Any, group: Any, prefix: str = "") -> Any:
+    """From XGBoost's `qid` or the table's column of that name, or from LightGBM's `group` with the queries' sizes."""
+    if qid is None and group is None:
+        if QID in (column_names(table) or ()):
+            return table[QID]
+        cure = "in cross-validation, call sklearn.set_config(enable_metadata_routing=True) and give it in params"
+        raise InputError(f"{prefix}qid is needed, with the query of each row, or else {prefix}group; {cure}")
+    if group is None:
+        return qid
+    sizes = numbers(f"{prefix}group", group, 1)
+    if qid is not None or not ((sizes >= 0) & (sizes < 2**31) & (sizes == sizes.round())).all():
+        raise InputError(f"{prefix}group must hold the number of rows of each query, and cannot go with {prefix}qid")
+    return np.repeat(np.arange(len(sizes)), sizes.astype(np.int64))
 
 
 class Queries:
     """Graded rows, grouped by query. A query's rows may lie anywhere. Queries are numbered as they first come."""
 
     def __init__(self, features: Any, grades: Any, qid: Any) -> None:
-        if qid is None:
-            cure = "in cross-validation, call sklearn.set_config(enable_metadata_routing=True) and give it in params"
-            raise InputError(f"qid is needed, with the query of each row; {cure}")
-        self.features, grades, qid = checked_features(features), _numbers("y", grades, 1), np.asarray(qid)
+        """`features` is an array or a CSR matrix. Its numbers must be finite by the time that candidates are taken."""
+        self.features, grades, qid = features, numbers("y", grades, 1), np.asarray(qid)
         if not (rows := self.features.shape[0]) or grades.shape != (rows,) or qid.shape != (rows,):
             shapes = f"X has {rows} rows, y has the shape {grades.shape} and qid {qid.shape}"
             raise InputError(f"X, y and qid need one entry for each row, and at least one; {shapes}")
+        if not np.isfinite(grades).all():
+            raise InputError(f"y[{np.isfinite(grades).argmin()}] is not finite; drop the rows without a grade")
+        if qid.dtype.kind in "fO" and (nameless := np.isin(qid.astype(str), ("nan", "None", "<NA>"))).any():
+            raise InputError(f"qid[{nameless.argmax()}] is missing; drop the rows without a query")
         if grades.max() > HIGHEST_GRADE:
             raise InputError(f"y[{grades.argmax()}] is past the limit of {HIGHEST_GRADE}; scale the grades down")
         _, firsts, queries = np.unique(qid.astype(str) if qid.dtype == object else qid, True, True)
@@ -59,6 +52,16 @@ class Queries:
 
     def __len__(self) -> int:
         return len(self.starts) - 1
+
+    def grades(self) -> list[Vector]:
+        """Those of each query."""
+        return np.split(self.statistics[:, 0], self.starts[1:-1])
+
+    def leads(self) -> Vector:
+        """Each row's grade, less the mean of its query."""
+        leads = np.empty(len(self.order))
+        leads[self.order] = np.concatenate([grades - grades.mean() for grades in self.grades()])
+        return leads
 
     def _matrix(self, query: int) -> Matrix:
         rows, features = self.order[self.starts[query] : self.starts[query + 1]], self.features

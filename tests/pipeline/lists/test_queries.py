@@ -107,6 +107,7 @@ def test_candidates_with_one_text_and_other_gold_scores_are_all_kept():
         ("1 qid:a 1:1\n0 qid:a 1:nan\n", None, "lists, line 2: "),
         ("1 qid:a 1:1\nbad qid:a 1:2\n", None, "lists, line 2: "),
         ("1000 qid:a 1:1\n0 qid:a 1:2\n", None, "limit of 100"),
+        ("0 qid:a 1:1\n-4 qid:a 1:2\n", None, "lists: the grades that differ go from -4 to 0"),
     ],
 )
 def test_bad_query_data_is_refused(lines, sizes, message):
@@ -182,3 +183,34 @@ def test_runs_and_qrels_are_read_as_trec_eval_reads_them():
 def test_broken_runs_and_qrels_are_refused(lines, qrels, message):
     with pytest.raises(pipeline.InputError, match=message):
         scored(lines, qrels)
+
+
+def test_leading_zeros_do_not_change_an_index():
+    assert ranked("1 qid:a 01:5 00:1\n0 qid:a 1:2\n", "scores") == "5.0\n2.0\n"
+
+
+def test_a_tables_whole_number_names_a_document():
+    assert ranked('{"id": "q", "doc": 101.0, "features": {"1": 3}}\n') == "q Q0 101 1 3.0 shardtune\n"
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (
+            '{"id": 0, "doc": 1, "features": {"1": 3}}\n{"id": 0, "doc": null, "features": {"1": 2}}\n',
+            "names no document",
+        ),
+        ('{"id": 0, "doc": 1.5, "features": {"1": 3}}\n', "line 1: the doc is 1.5"),
+        ("1 qid:a 1:1 # rambo 7555\n0 qid:a 1:2 # rambo 1370\n", "'rambo' twice"),
+        ("1 qid:#tag 1:1 # D1\n", "would begin a comment"),
+    ],
+)
+def test_a_run_names_no_document_by_a_guess(lines, message):
+    with pytest.raises(pipeline.InputError, match=message):
+        ranked(lines)
+
+
+def test_selection_does_not_depend_on_a_features_units():
+    rows = [(round(3 * a), query, (1000 * a, b, c)) for _, query, (a, b, c) in queries(3)]
+    result = tune_inline(nbest=write("lists", svmlight(rows)), shards=2, epochs=2, lplp_args="l2 select_k 1")
+    assert [*result.weights] == ["1"]
