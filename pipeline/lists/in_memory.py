@@ -12,21 +12,22 @@ from mixing.weights import Vector
 from pipeline.candidates.trainer import RankingTrainer
 from pipeline.config.request import Request
 from pipeline.epochs import run_epochs
-from pipeline.learning.figures import Place
+from pipeline.learning.figures import Figures, Place
 from pipeline.learning.replica import Replica
 from pipeline.lists.queries import Queries
 from pipeline.metrics.base import Metric
-from pipeline.run.folder import START, WorkFolder
-from pipeline.run.history import History, row_of
+from pipeline.run.folder import WorkFolder
+from pipeline.run.history import History
 from pipeline.run.memory_driver import MemoryDriver
 from pipeline.run.schedule import Row
+from shards.errors import InputError
 
 
 class Fitted(NamedTuple):
     """A weight for each column: the best on the held-out queries, or without them the last."""
 
     coef: Vector
-    best_epoch: int  # -1 if no epoch beat weights of zero
+    best_epoch: int
     dev_scores: list[float]  # of each epoch; none without held-out queries
 
 
@@ -48,6 +49,10 @@ class _QueryTrainer(RankingTrainer):
             replica.normalize(self._spreads.take)
         return self._parts[place.part]
 
+    def review(self, figures: Figures) -> None:
+        if not figures.statistics.get("rankable"):
+            raise InputError("no query has two rows with different grades, so nothing can be learned")
+
     def family_of(self, feature: str) -> None:
         """All columns are dense."""
 
@@ -62,8 +67,9 @@ def fit(request: Request, queries: Queries, dev: Queries | None = None) -> Fitte
     start = Mixed([np.zeros(queries.features.shape[1])], {})
     with Parallel(min(request.run.processes_at_once or 1, request.run.shards)) as parallel:
         driver = MemoryDriver(request, trainer, sizes, start, parallel)
-        history = History(request.run, len(driver.shard(0)), trainer.measure, row_of(driver.validate(START)), [])
-        weights = {START: start.weights[0]}
+        before = {"dev": -np.inf if dev else None}  # weights of zero rank nothing, so they do not compete
+        history = History(request.run, len(driver.shard(0)), trainer.measure, before, [])
+        weights = dict[int, Vector]()
 
         def keep_best(row: Row) -> None:
             weights[row["epoch"]] = driver.mixed.weights[0]

@@ -11,7 +11,7 @@ from inline import tune_inline
 
 import mixing
 import pipeline
-from pipeline.config.settings import Conf
+from pipeline.kinds import Conf
 from pipeline.lists.judged import score_rankings
 from pipeline.lists.rerank import rerank
 

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 import sklearn
 from harness import run
+from inline import tune_inline
 from scipy import sparse
+from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import Pipeline
@@ -110,6 +112,11 @@ def test_held_out_queries_choose_the_epoch_and_stop_the_fit():
         assert sklearn.clone(ranker).fit(*train, **held_out).dev_scores_ == ranker.dev_scores_
 
 
+def test_even_a_useless_epoch_is_kept_rather_than_no_weights():
+    ranker = Ranker(patience=1).fit(X, Y, qid=QID, eval_set=[(X, 4 - Y)], eval_qid=[QID])
+    assert ranker.best_epoch_ >= 0 and ranker.coef_[0] > 0
+
+
 def test_selection_does_not_depend_on_a_columns_units():
     features, grades = np.column_stack([1000 * X[:, 0], X[:, 5]]), np.rint(3 * X[:, 0])
     ranker = Ranker(shards=2, epochs=2, lplp_args="l2 select_k 1").fit(features, grades, qid=QID)
@@ -164,3 +171,17 @@ def test_it_needs_neither_scikit_learn_nor_scipy_nor_torch():
 def test_wrong_use_is_refused(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"randomize": True, "adadelta": True}, {"reshard": True, "lplp_args": "l2 select_k 4"}, {"loss": "pairwise"}],
+    ids=str,
+)
+def test_a_run_on_a_file_gives_the_same_weights(options):
+    options = {"shards": 3, "epochs": 2} | options
+    dump_svmlight_file(X, Y, "lists", query_id=QID)
+    features, grades, qid = load_svmlight_file("lists", query_id=True, zero_based=True)
+    weights = tune_inline(nbest="lists", **options).weights
+    wanted = [weights.get(str(column), 0) for column in range(12)]
+    assert Ranker(**options).fit(features, grades, qid=qid).coef_ == pytest.approx(wanted, rel=1e-9)
