@@ -45,7 +45,7 @@ class StoreTrainer(RankingTrainer):
     @cached_property
     def _models(self) -> dict[str, ModelScores]:
         """By the names of their features."""
-        folder, prepare = None if self._request.alone else self._work.scores, Preparation.of(self._conf)
+        folder, prepare = None if self._request.alone else self._work.subfolder("scores"), Preparation.of(self._conf)
         device = self._request.run.device
         return {model_feature(name, prepare): ModelScores(name, device, folder) for name in self._conf.scoring_model}
 

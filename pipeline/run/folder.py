@@ -86,15 +86,6 @@ class WorkFolder:
         """The starting weights after the line search."""
         return self.weights_file("weights.searched")
 
-    @property
-    def neural_weights(self) -> Path:
-        """The best epoch's weights, with those of the features of `--neural`."""
-        return self.weights_file("weights.neural")
-
-    @property
-    def sequence_model(self) -> Path:
-        return self.root / "neural.bin"
-
     def visits(self, epoch: int, shard: int) -> Path:
         return self.weights_file(f"visits.{shard}.{epoch}")
 
@@ -105,10 +96,6 @@ class WorkFolder:
     def velocity(self, epoch: int) -> Path:
         """The outer optimizer's state."""
         return self.weights_file(f"velocity.{epoch}")
-
-    def reused_lists(self, shard: int) -> Path:
-        """The stem of a store."""
-        return self.prepared / f"decoded.{shard}"
 
     def trial_weights(self, epoch: int, round_: int) -> Path:
         return self.weights_file(f"search.{_when(epoch)}.{round_}")
@@ -137,15 +124,6 @@ class WorkFolder:
 
     def log(self, kind: str, epoch: int, shard: int) -> Path:
         return self.root / f"out{'' if kind == 'train' else f'.{kind}'}.{_of(epoch, shard)}"
-
-    @property
-    def model(self) -> Path:
-        return self.subfolder("model")
-
-    @property
-    def scores(self) -> Path:
-        """Those of scoring models. Like the translation model, they outlast a run."""
-        return self.subfolder("scores")
 
     @property
     def prepared(self) -> Path:
@@ -297,7 +275,7 @@ class WorkFolder:
             )
 
     def clear(self) -> None:
-        """Remove the files of a run, apart from run.json and the translation model."""
+        """Remove the files of a run, apart from run.json and what lies in a `subfolder`."""
         self.ledger.remove([name for name in self.ledger.entries if name != "run.json"])
         for path in self.root.glob("tasks/*"):
             if _RUN_ID.fullmatch(path.name):

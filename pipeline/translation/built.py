@@ -15,6 +15,7 @@ from pipeline.run import digests, inputs
 from pipeline.run.sentences import ModelText, Spool, read_sentences
 from pipeline.run.trainer import Checked, Corpora
 from pipeline.translation.kind import TRANSLATION, ModelFacts
+from pipeline.translation.model import MODEL_FOLDER
 from pipeline.translation.trainer import DecoderTrainer
 from shards import access, streams
 from shards.bitext import add_lines
@@ -78,7 +79,7 @@ class BuiltTrainer(DecoderTrainer):
 
     @property
     def _main_ini(self) -> str:
-        return str(self._work.model / "cdec.ini")
+        return str(self._work.subfolder(MODEL_FOLDER) / "cdec.ini")
 
     def check(self, spool: Spool) -> Checked:
         self._check_torch()
@@ -101,7 +102,7 @@ class BuiltTrainer(DecoderTrainer):
         if conf.lm:
             log.info("note: leave-one-out cannot apply to %s; it should not be trained on this bitext", conf.lm)
         recipe = Recipe(conf.alignment, conf.lm, encoding=conf.encoding, processes=self._request.run.processes_at_once)
-        _build(corpora, self._work.model, recipe)
+        _build(corpora, self._work.subfolder(MODEL_FOLDER), recipe)
         if not self._request.alone:
             self._refuse_changed_model()
         return super().prepare(corpora)

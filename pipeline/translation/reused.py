@@ -14,12 +14,17 @@ from pipeline.lists.store import StoreWriter, files_of_store
 from pipeline.rows import CandidateSource, Matrix, Texts, side_by_side
 from pipeline.rows.kinds import FeatureKinds
 from pipeline.run.attempt import Attempt
-from pipeline.run.folder import START
+from pipeline.run.folder import START, WorkFolder
 from shards.bitext import Sentence
 from shards.corpus import Line
 
 if TYPE_CHECKING:
     from pipeline.run.folder_driver import FolderDriver
+
+
+def stem_of(work: WorkFolder, shard: int) -> Path:
+    """Of the store of a shard's lists."""
+    return work.prepared / f"decoded.{shard}"
 
 
 def relative_to_first(features: Matrix) -> Matrix:
@@ -57,7 +62,7 @@ def store_lists(stem: Path, source: CandidateSource, replica: Replica, lines: It
 def decode_missing(driver: "FolderDriver", method: Callable[[Attempt], None]) -> None:
     """Decode the shards whose lists are not stored yet, under the weights with which the first epoch began."""
     plan, work = driver.plan, driver.plan.work
-    if missing := [shard for shard in range(plan.shards) if not work.holds(*files_of_store(work.reused_lists(shard)))]:
+    if missing := [shard for shard in range(plan.shards) if not work.holds(*files_of_store(stem_of(work, shard)))]:
         start = driver.trainer.first_checkpoint(driver)._replace(state=None)
         places = [Place("train", START, shard) for shard in missing]
         tasks = [

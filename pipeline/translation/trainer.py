@@ -33,6 +33,7 @@ from pipeline.translation.decoder.ini import Ini, read_ini
 from pipeline.translation.decoder.markup import parse_segment
 from pipeline.translation.kind import ModelFacts
 from pipeline.translation.model.verification import verified_digest, verify
+from pipeline.translation.neural import MODEL_FILE
 from pipeline.translation.opening import open_decoder
 from pipeline.translation.text.codes import parse_languages
 from shards import flatfile, streams
@@ -175,8 +176,9 @@ class DecoderTrainer(RankingTrainer):
     def open(self, place: Place, replica: Replica, metric: Metric) -> CandidateSource:
         if self._request.run.reuse_lists and place.part == "train" and place.epoch != START:
             from pipeline.lists.store import Store, StoreSource
+            from pipeline.translation.reused import stem_of
 
-            return StoreSource(Store(self._work.reused_lists(place.shard)), replica.names, self._conf.k, unique=False)
+            return StoreSource(Store(stem_of(self._work, place.shard)), replica.names, self._conf.k, unique=False)
         path = self._shard_inis[place.shard] if place.part == "train" and self._shard_inis else self._main_ini
         sources = self._request.parts[place.part].source_file
         conventions = None if place.part == "train" else self._conventions
@@ -230,11 +232,11 @@ class DecoderTrainer(RankingTrainer):
 
     def store_lists(self, attempt: Attempt) -> None:
         """In a worker: decode one shard for `--reuse-lists`."""
-        from pipeline.translation.reused import store_lists
+        from pipeline.translation.reused import stem_of, store_lists
 
         learner = self.scorer(attempt)
         attempt.out.prepared.mkdir()
-        stem = attempt.out.reused_lists(attempt.place.shard)
+        stem = stem_of(attempt.out, attempt.place.shard)
         store_lists(stem, learner.source, learner.replica, attempt.lines(), attempt.conf.seed)
         attempt.finish(Figures())
 
@@ -246,7 +248,7 @@ class DecoderTrainer(RankingTrainer):
         from pipeline.pytorch.devices import device_for
         from pipeline.translation.neural.rescorer import Rescorer
 
-        rescorer = Rescorer(self._work.sequence_model, device_for(self._request.run.device, attempt.place.shard))
+        rescorer = Rescorer(self._work.file(MODEL_FILE), device_for(self._request.run.device, attempt.place.shard))
         return replace(learner, source=replace(learner.source, rescorer=rescorer))
 
     def searched_families(self, attempt: Attempt) -> FamilyOf:

@@ -25,8 +25,9 @@ from pipeline.translation.decoder.ini import read_ini
 from pipeline.translation.decoder.markup import Segment
 from pipeline.translation.forms import RawForm, SourceLine, TokenisedForm
 from pipeline.translation.kind import TRANSLATION
+from pipeline.translation.model import MODEL_FOLDER
 from pipeline.translation.model.verification import verify
-from pipeline.translation.neural import LIST_SIZE, has_neural_features
+from pipeline.translation.neural import LIST_SIZE, MODEL_FILE, has_neural_features
 from pipeline.translation.opening import open_decoder
 from shards import streams
 from shards.errors import InputError
@@ -50,7 +51,7 @@ class Candidate(NamedTuple):
 def _ini_of_run(work: WorkFolder, plan: Plan) -> str:
     """A relative path holds from where the run was started, unless the work folder has since moved away from there."""
     if plan.conf.decoder_conf is None:
-        return str(work.model / "cdec.ini")
+        return str(work.subfolder(MODEL_FOLDER) / "cdec.ini")
     beside = Path(os.path.normpath(work.root.resolve() / (plan.started_in or ""))) / plan.conf.decoder_conf
     if plan.started_in and beside.exists():
         return str(beside)
@@ -111,7 +112,7 @@ def _open_rescorer(config: str, path: str, weights: mixing.Weights, device: str)
     from pipeline.pytorch.devices import device_for
     from pipeline.translation.neural.rescorer import Rescorer
 
-    return Rescorer(WorkFolder(folder).sequence_model, device_for(device, 0))
+    return Rescorer(WorkFolder(folder).file(MODEL_FILE), device_for(device, 0))
 
 
 class _ThreadsDecoder:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 # The features of `--neural`: the target's log probability from left to right and from right to left, and its words.
 FEATURES = ("NeuralForward", "NeuralBackward", "NeuralLength")
 DECODER = "decoder"
+MODEL_FILE = "neural.bin"  # the sequence model, in a work folder
 VARIANT = "neural"  # ends the variant of a task that reranks its lists
 LIST_SIZE = 100  # of the decoder's lists that are reranked
 

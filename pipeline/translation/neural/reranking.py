@@ -20,7 +20,7 @@ from pipeline.run.folder_driver import FolderDriver
 from pipeline.run.resume import AnotherRun
 from pipeline.run.trainer import Final, Launch
 from pipeline.translation.decoder.markup import parse_segment
-from pipeline.translation.neural import DECODER, FEATURES, VARIANT, family_of, has_neural_features
+from pipeline.translation.neural import DECODER, FEATURES, MODEL_FILE, VARIANT, family_of, has_neural_features
 from shards.bitext import Sentence
 
 log = logging.getLogger("shardtune")
@@ -46,7 +46,7 @@ def _run_within(driver: FolderDriver, launch: Launch, **options: Any) -> Any:
 
 def train_sequence_model(driver: FolderDriver, launch: Launch) -> None:
     work, corpus = driver.plan.work, driver.corpora["train"]
-    if work.holds(work.sequence_model):
+    if work.holds(work.file(MODEL_FILE)):
         return
     from pipeline.translation.neural.examples import Pieces, Size, batches
     from pipeline.translation.neural.rescorer import save_model
@@ -61,7 +61,7 @@ def train_sequence_model(driver: FolderDriver, launch: Launch) -> None:
     weights = _run_within(driver, launch, **trainer, input=lines, epochs=size.epochs, batch_size=1, reshard=True)
     work.forget("neural")
     with work.adding() as staged:
-        save_model(staged(work.sequence_model), shape, pieces, weights)
+        save_model(staged(work.file(MODEL_FILE)), shape, pieces, weights)
 
 
 def _neural_weights(
@@ -78,7 +78,7 @@ def _neural_weights(
 
 def with_neural_weights(driver: FolderDriver, trainer: RankingTrainer, best: Checkpoint) -> Final:
     """The weights of `best` with those of the neural features."""
-    work, reranking = driver.plan.work, Checkpoint(driver.plan.work.neural_weights, None)
+    work, reranking = driver.plan.work, Checkpoint(driver.plan.work.weights_file("weights.neural"), None)
     epoch, record = driver.journal.course().best_epoch, work.read("neural")
     if not (record and record["epoch"] == epoch and work.holds(reranking.weights)):
         work.forget("neural")

@@ -2,7 +2,9 @@
 
 import gzip
 import json
+import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -164,3 +166,13 @@ def test_dtrain_replaces_only_its_starting_weights_and_only_by_weights(toy):
     before = contents("start.weights")
     run("dtrain -c conf -T 1 -w start.weights -o start.weights")
     assert contents("start.weights") != before
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o644])
+@pytest.mark.parametrize("folder", [".", "work"])
+def test_a_runs_files_are_as_readable_as_its_corpus(folder, mode, request):
+    request.addfinalizer(partial(os.umask, os.umask(0o022)))
+    Path(shutil.copy(ROOT / "tests/stored/1/bitext", ".")).chmod(mode)
+    tune_inline(input="bitext", shards=2, epochs=1, cut=0, reuse_lists=True, work_dir=folder, output="best")
+    assert {path.stat().st_mode & 0o777 for path in Path().rglob("*") if path.is_file()} == {mode}
+    assert Path(folder, "tasks").stat().st_mode & 0o666 == mode
