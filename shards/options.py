@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pkgutil import resolve_name
-from typing import Any, TypeVar
+from typing import Any, TypeVar, dataclass_transform
 
 from shards.errors import InputError, nearest
 
@@ -119,6 +119,26 @@ def _text(value: object) -> str:
 def option(default: T, help: str, short: str | None = None, **more: Any) -> T:
     """A field of a frozen dataclass of settings. The arguments are those of `Option`."""
     return dataclasses.field(default=default, metadata={"option": Option(help, short, **more)})
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+class Group:
+    """A frozen dataclass of options. Generating the methods of each would add 30 ms to the start of every worker."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(init=False, repr=False, eq=False, frozen=True)(cls)
+
+    def __init__(self, **values: Any) -> None:
+        defaults = {field.name: field.default for field in dataclasses.fields(self)}  # type: ignore[arg-type]
+        if unknown := values.keys() - defaults.keys():
+            raise TypeError(f"{type(self).__name__} has no option {min(unknown)}")
+        vars(self).update(defaults | values)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
 
 
 def _declared(settings: type) -> dict[str, Option]:

@@ -10,14 +10,15 @@ from pipeline.config.request import Request
 from pipeline.config.settings import Conf, Run
 from shards.errors import InputError, nearest
 from shards.executors import EXECUTORS
-from shards.options import as_flag, declared
+from shards.options import as_flag, declared, option
 
 T = TypeVar("T")
 
 
-def _joined(core: type[T], groups: Iterable[type | None], *fields: Any) -> type[T]:
-    bases = [*dict.fromkeys(filter(None, groups))]
-    return dataclasses.make_dataclass(core.__name__, fields, bases=(*reversed(bases), core), frozen=True, repr=False)
+def _joined(core: type[T], groups: Iterable[type | None], **options: Any) -> type[T]:
+    """A subclass of `core` with the options of `groups`. The text `options` are declared anew."""
+    body = {"__doc__": core.__doc__, "__annotations__": dict.fromkeys(options, str), **options}
+    return type(core.__name__, (*reversed(dict.fromkeys(filter(None, groups))), core), body)
 
 
 def _names(kind: Kind[Any]) -> list[str]:
@@ -30,10 +31,8 @@ class Catalogue:
     def __init__(self, *kinds: Kind[Any]) -> None:
         self.kinds = {kind.name: kind for kind in kinds}
         choices = [*dict.fromkeys(name for kind in kinds for name in kind.recipes)]
-        recipe = {"option": dataclasses.replace(declared(Conf)["recipe"], choices=choices)}
-        self.conf = _joined(
-            Conf, (kind.keys for kind in kinds), ("recipe", str, dataclasses.field(default=None, metadata=recipe))
-        )
+        recipe = option(None, declared(Conf)["recipe"].help, choices=choices, varies=True, topic="Method")
+        self.conf = _joined(Conf, (kind.keys for kind in kinds), recipe=recipe)
         self.run = _joined(Run, (kind.flags for kind in kinds))
 
     def read_conf(self, path: str | None, flags: Mapping[str, Any], *, foreign: bool = False) -> Conf:

@@ -5,18 +5,16 @@ original's algorithm; `resolve.py` says where another applies.
 """
 
 import dataclasses
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from pipeline.learning.options import LossOptions, PassOptions, StepOptions
 from pipeline.metrics.options import MetricOptions
-from shards.options import Option, declared, option
+from shards.options import Group, Option, declared, option
 
 MOST_CANDIDATES = 100_000
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Group):
     """Values of options, and which of them the user chose."""
 
     given: tuple[str, ...] = ()
@@ -34,8 +32,7 @@ class Settings:
         def __getattr__(self, name: str) -> Any: ...
 
 
-@dataclass(frozen=True)
-class SentenceOptions:
+class SentenceOptions(Group):
     """Where the training sentences are, and which of them are used."""
 
     bitext: str | None = option(None, "Lines of `source ||| reference [||| ...]`.", "b", file=True)
@@ -56,8 +53,7 @@ class SentenceOptions:
         return min(lines, self.stop_after or lines)
 
 
-@dataclass(frozen=True)
-class CandidateOptions:
+class CandidateOptions(Group):
     """The candidates of a sentence, wherever they come from."""
 
     lm: str | None = option(None, "Language model for the model that is built, or for lists.", file=True)
@@ -66,8 +62,7 @@ class CandidateOptions:
     forest_sample: bool = option(False, "Sample the candidates from the forest.")
 
 
-@dataclass(frozen=True)
-class SearchOptions:
+class SearchOptions(Group):
     """What is done to the weights of an epoch once they are mixed."""
 
     line_search: bool = option(
@@ -75,8 +70,7 @@ class SearchOptions:
     )
 
 
-@dataclass(frozen=True)
-class FileOptions:
+class FileOptions(Group):
     """The files with which training starts, and those that it writes."""
 
     input_weights: str | None = option(None, "The starting weights.", "w", file=True)
@@ -88,7 +82,6 @@ class FileOptions:
     output_updates: str | None = option(None, "Write every pair's difference to this file.", "U", free=True)
 
 
-@dataclass(frozen=True)
 class Conf(
     FileOptions,
     SearchOptions,
@@ -102,13 +95,10 @@ class Conf(
 ):
     """The keys of a configuration file. A dataclass lists the fields of its last base first."""
 
-    recipe: str | None = option(
-        None, "The table of defaults; by default the input picks it.", varies=True, topic="Method"
-    )
+    recipe: str | None = option(None, "The table of defaults; by default the input picks it.")
 
 
-@dataclass(frozen=True)
-class MixingOptions:
+class MixingOptions(Group):
     """How the shards' weights become one."""
 
     mixing: str = option(
@@ -122,7 +112,6 @@ class MixingOptions:
         return self.outer_rate != 1 or self.outer_momentum != 0
 
 
-@dataclass(frozen=True)
 class Run(MixingOptions, Settings):
     """The flags that only `parallelize` has."""
 
@@ -150,7 +139,7 @@ class Run(MixingOptions, Settings):
     refine: int = option(0, "At most so many rounds of summed gradients after each mix.", low=0, varies=True)
 
     # Keeping shards together
-    sync: str = option("mix", "How shards are kept together.", choices=("mix", "all-reduce", "elastic"))
+    sync: str = option("mix", "How shards are kept together.", table="mixing.schemes:SCHEMES")
     sync_every: int | None = option(None, "Sentences per shard and round; `elastic` takes 10.", low=1, varies=True)
     elasticity: float | None = option(None, "EASGD's rate; by default 0.9 / shards.", low=0, high=1, varies=True)
 

@@ -1,12 +1,9 @@
 """The options of the losses, the optimizers and the passes over a shard."""
 
-from dataclasses import dataclass
-
-from shards.options import option
+from shards.options import Group, option
 
 
-@dataclass(frozen=True)
-class LossOptions:
+class LossOptions(Group):
     """What is learned from the candidates of one sentence."""
 
     loss: str = option("pairwise", "The loss.", table="pipeline.learning.losses:LOSSES", varies=True)
@@ -22,8 +19,7 @@ class LossOptions:
     scale_bleu_diff: bool = option(False, "Weigh each pair by its gold difference.")
 
 
-@dataclass(frozen=True)
-class StepOptions:
+class StepOptions(Group):
     """How a direction changes the weights."""
 
     optimizer: str = option("sgd", "The rule for steps.", table="pipeline.learning.optimizers:OPTIMIZERS", varies=True)
@@ -48,8 +44,7 @@ class StepOptions:
     seed: int = option(1, "The source of all randomness.", low=0, high=2**32 - 1)
 
 
-@dataclass(frozen=True)
-class PassOptions:
+class PassOptions(Group):
     """The passes over one shard, and which weights come of them."""
 
     iterations: int = option(

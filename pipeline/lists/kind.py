@@ -8,7 +8,7 @@ from pipeline.config.kind import DTRAIN, Facts, Kind, Need, Part
 from pipeline.config.request import Request
 from pipeline.config.settings import MOST_CANDIDATES, Conf, Run
 from shards.bitext import NO_LIMIT
-from shards.options import option
+from shards.options import Group, option
 
 # `sharpness` is 1, as another system's scores are commonly log probabilities.
 _NORMALIZED = {**DTRAIN, "normalize": True, "sharpness": 1.0, "average_steps": True}
@@ -24,8 +24,7 @@ _STEP_PER_LIST = 0.02  # the learning rate for lists, times the pairs of one lis
 _LAMBDA_RATE = 0.005
 
 
-@dataclass(frozen=True)
-class ListKeys:
+class ListKeys(Group):
     """Where the lists come from, and what is added to them."""
 
     nbest: str | None = option(
@@ -40,8 +39,7 @@ class ListKeys:
     )
 
 
-@dataclass(frozen=True)
-class ListFlags:
+class ListFlags(Group):
     """The held-out lists."""
 
     dev_nbest: str | None = option(None, "The lists for `--dev`.", file=True, topic="Input")

@@ -1,14 +1,11 @@
 """The options of the metrics."""
 
-from dataclasses import dataclass
-
-from shards.options import option
+from shards.options import Group, option
 
 TOKENIZERS = ("none", "13a", "intl", "zh", "char", "ja-mecab", "ko-mecab")
 
 
-@dataclass(frozen=True)
-class MetricOptions:
+class MetricOptions(Group):
     """How candidates are scored against their references."""
 
     score: str = option("nakov", "The gold score.", "s", table="pipeline.metrics:METRICS", varies=True, topic="Method")

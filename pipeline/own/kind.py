@@ -1,7 +1,6 @@
 """The kind of work that `--trainer` asks for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from pipeline.config.kind import STEPS, Defaults, F, Facts, Kind, Need, names_of
@@ -9,13 +8,12 @@ from pipeline.config.request import Request
 from pipeline.config.settings import CandidateOptions, Conf, Run
 from pipeline.learning.options import LossOptions
 from pipeline.metrics.options import MetricOptions
-from shards.options import option
+from shards.options import Group, option
 
 RECIPES: dict[str, Defaults] = {"own": {"lplp_args": None, "mixing": "mean", "refine": 0}}
 
 
-@dataclass(frozen=True)
-class OwnFlags:
+class OwnFlags(Group):
     """Which code trains."""
 
     trainer: str | None = option(None, "Your own trainer: `module:name` or `file.py:name`.", file=True, topic="Input")

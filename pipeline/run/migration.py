@@ -9,6 +9,8 @@ from pipeline.run.inputs import Digests
 
 Stored = dict[str, Any]  # the content of a run.json
 
+_SEQUENCE_TRAINER = "pipeline.trainers.pytorch.sequence:SequenceTrainer"  # of `--neural`, in format 2
+
 # Format 1 kept each digest under an English label.
 _IDS = {
     r"the (\w+) input": r"corpus:\1",
@@ -48,8 +50,6 @@ def upgrade(stored: Stored) -> None:
         stored["kind"] = own if run["trainer"] else "lists" if has_lists else "translation"
         # Some keys of ours, such as gamma, brought the older dtrain's defaults along. Those were not the user's choice.
         conf["given"] = sorted(set(conf["given"]) - dialect.defaults_in_force(conf))
-        if run["trainer"] == "pipeline.trainers.pytorch.sequence:SequenceTrainer":
-            run["trainer"] = "pipeline.translation.neural.trainer:SequenceTrainer"
     if stored["format"] == 1:
         stored["inputs"] = _by_id(stored["inputs"])
         conf["given"] += ["optimizer"] if "adadelta" in conf["given"] else []
@@ -58,9 +58,12 @@ def upgrade(stored: Stored) -> None:
 
 def completed(stored: Stored, now: Stored) -> Stored:
     """`stored`, with what its format did not record taken from `now`, the plan of the present call."""
+    conf, run = stored["conf"], stored["run"]
+    if run.get("trainer") == _SEQUENCE_TRAINER:  # that code is ours, so the run goes on with today's
+        data = {id: digest for id, digest in stored["inputs"].items() if not id.startswith("trainer")}
+        return stored | {"inputs": now["inputs"] | data}
     if stored["format"] > 1:
         return stored
-    conf, run = stored["conf"], stored["run"]
     if stored["kind"] == "lists":
         # Its lists have the total also where that only repeats their one feature.
         today = now["conf"] | {"features": re.sub("^length", "total,length", now["conf"]["features"] or "") or None}

@@ -9,7 +9,7 @@ from pathlib import Path
 from pipeline.config.kind import DTRAIN, Facts, Kind, Need, without_pipes
 from pipeline.config.request import Request
 from pipeline.config.settings import Conf, Run
-from shards.options import option
+from shards.options import Group, option
 
 RECIPES = {
     "translation": {
@@ -27,8 +27,7 @@ _FOR_A_PREPARED_MODEL = {"average_steps": True, "match_length": True}  # under a
 _RATES = {"sgd": 0.1, "adagrad": 0.005, "adam": 0.0005}  # for a loss without pairs
 
 
-@dataclass(frozen=True)
-class TranslationKeys:
+class TranslationKeys(Group):
     """The translation model, or what it is built from."""
 
     decoder_conf: str | None = option(None, "Decode with this cdec.ini.", "C", file=True, names_candidates=True)
@@ -38,8 +37,7 @@ class TranslationKeys:
     )
 
 
-@dataclass(frozen=True)
-class TranslationFlags:
+class TranslationFlags(Group):
     """Other ways to decode and to train."""
 
     reuse_lists: bool = option(False, "Decode the training sentences once, and train on those lists.")
