@@ -19,7 +19,6 @@ from pipeline.config.resolve import recipe_lines
 from pipeline.epochs import run_epochs
 from pipeline.kinds import make_trainer, read_request, read_run
 from pipeline.own.handed_over import as_files
-from pipeline.planning import Planned, input_files, make_plan
 from pipeline.run import resume
 from pipeline.run.dispatch import Dispatcher, executor_settings, files_of
 from pipeline.run.ending import epoch_of, finish
@@ -29,6 +28,7 @@ from pipeline.run.folder_driver import FolderDriver
 from pipeline.run.journal import Journal
 from pipeline.run.outputs import check_output_of_run
 from pipeline.run.plan import Plan
+from pipeline.run.planning import Planned, input_files, make_plan
 from pipeline.run.results import Epoch, Result
 from pipeline.run.schedule import Row
 from pipeline.run.sentences import Spool
@@ -50,7 +50,7 @@ def _planned(request: Request, stack: ExitStack) -> Planned:
     if run.output:
         check_output_of_run(run.output, WorkFolder(root, run.output.endswith(".npz")), input_files(request))
     nearest = next(folder for folder in (root.absolute(), *root.absolute().parents) if folder.is_dir())
-    planned = make_plan(request, Spool(stack, nearest if os.access(nearest, os.W_OK) else None))
+    planned = make_plan(request, Spool(stack, nearest if os.access(nearest, os.W_OK) else None), make_trainer)
     if run.output:
         check_suffix(run.output, arrays=planned.plan.arrays)
         check_output_of_run(run.output, planned.plan.work, planned.files)

@@ -18,10 +18,10 @@ from pipeline.learning.passes import run_passes
 from pipeline.learning.protocol import LineLearner
 from pipeline.learning.replica import Replica
 from pipeline.learning.traces import Traces
-from pipeline.planning import Planned, input_files, make_plan
 from pipeline.run.folder import WorkFolder
 from pipeline.run.online import OnlineTrainer
 from pipeline.run.outputs import check_outputs, state_files
+from pipeline.run.planning import Planned, input_files, make_plan
 from pipeline.run.sentences import Spool
 from shards import access, temporary
 from shards.corpus import Corpus, Line
@@ -73,7 +73,7 @@ def train_alone(conf: Conf) -> None:
     refuse_conflicts(request)
     check_outputs(_outputs(conf), input_files(request))
     with ExitStack() as stack:
-        planned = make_plan(request, Spool(stack, None))
+        planned = make_plan(request, Spool(stack, None), make_trainer)
         check_outputs(_outputs(conf), planned.files)
         stack.enter_context(access.like(planned.files.paths, planned.plan.work.root))
         # Only a translation model that is built outlives the process.

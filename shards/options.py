@@ -32,6 +32,7 @@ class Option:
     low: float = -math.inf
     high: float = math.inf
     file: bool = False  # names an input, which a resumed run knows by its content
+    listing: bool = False  # that input names further inputs, one a line
     free: bool = False  # has no effect on the weights, so it may change when a run is resumed
     names_candidates: bool = False  # only one such option can be set, and a flag for one replaces the file's other
     varies: bool = False  # a recipe or the input may give it another default

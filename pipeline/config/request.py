@@ -28,26 +28,3 @@ class Request:
         """Change the options that the user has not set."""
         of_run = {name: defaults.pop(name) for name in defaults.keys() & self.run.options}
         return dataclasses.replace(self, conf=self.conf.with_defaults(**defaults), run=self.run.with_defaults(**of_run))
-
-    @property
-    def module(self) -> bool:
-        return self.kind.name == "pytorch"
-
-    @property
-    def trainer(self) -> str:
-        if self.kind.name in ("own", "pytorch"):
-            return "own"
-        return "outside" if getattr(self.run, "dtrain_binary", None) else "ranking"
-
-    @property
-    def provider(self) -> str | None:
-        if self.trainer == "own":
-            return None
-        if self.uses_lists:
-            return "lists" if self.conf.nbest else "command"
-        is_named = self.run.dtrain_binary or self.conf.decoder_conf or self.run.per_shard_decoder_configs
-        return "decoder" if is_named else "built"
-
-    @property
-    def uses_lists(self) -> bool:
-        return self.kind.name == "lists"

@@ -1,6 +1,6 @@
 """The kind of work that `--trainer` asks for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pipeline.config.kind import STEPS, Defaults, F, Facts, Kind, Need, names_of
@@ -10,7 +10,7 @@ from pipeline.learning.options import LossOptions
 from pipeline.metrics.options import MetricOptions
 from shards.options import Group, option
 
-RECIPES: dict[str, Defaults] = {"own": {"lplp_args": None, "mixing": "mean", "refine": 0}}
+RECIPES: Mapping[str, Defaults] = {"own": {"lplp_args": None, "mixing": "mean", "refine": 0}}
 
 
 class OwnFlags(Group):

@@ -39,8 +39,8 @@ def named_files(request: Request) -> list[str]:
         for name, option in options.items():
             if option.file and name not in _START_KEYS and (value := getattr(settings, name)):
                 files += value if option.repeatable else [value]
-    listings = [request.run.per_shard_decoder_configs, request.conf.bitext if request.run.shards == 0 else None]
-    for listing in listings:
+    listings = [getattr(request.run, name) for name, option in request.run.options.items() if option.listing]
+    for listing in [*listings, request.conf.bitext if request.run.shards == 0 else None]:
         if listing and Path(listing).is_file():
             files += listed_files(listing, request.conf.encoding)
     return files

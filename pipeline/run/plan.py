@@ -62,8 +62,6 @@ class Plan(Request):
     inputs: Digests = field(default_factory=dict)
     started_in: str | None = None  # where relative paths begin, as seen from the work folder; set on saving
 
-    first_format = FORMAT
-
     @property
     def work(self) -> WorkFolder:
         return WorkFolder(Path(self.run.work_dir), self.arrays)

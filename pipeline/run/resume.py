@@ -49,10 +49,10 @@ def _with_stored(now: S, stored: dict[str, Any]) -> S:
 
 def _as_begun(plan: Plan, earlier: Stored) -> Plan:
     """A call that names a recipe, or no longer does, must come to the stored values by itself."""
-    conf, run = earlier["conf"], earlier["run"]
-    if "recipe" in (*plan.conf.given, *conf["given"]) and plan.conf.recipe != conf.get("recipe"):
+    keys, flags = earlier["conf"], earlier["run"]
+    if "recipe" in (*plan.conf.given, *keys["given"]) and plan.conf.recipe != keys.get("recipe"):
         return plan
-    return dataclasses.replace(plan, conf=_with_stored(plan.conf, conf), run=_with_stored(plan.run, run))
+    return dataclasses.replace(plan, conf=_with_stored(plan.conf, keys), run=_with_stored(plan.run, flags))
 
 
 def _changes(plan: Plan, earlier: Stored) -> Iterator[str]:

@@ -42,7 +42,7 @@ class TranslationFlags(Group):
 
     reuse_lists: bool = option(False, "Decode the training sentences once, and train on those lists.")
     per_shard_decoder_configs: str | None = option(
-        None, "With `-s 0`, a file that lists a cdec.ini per shard.", "o", file=True
+        None, "With `-s 0`, a file that lists a cdec.ini per shard.", "o", file=True, listing=True
     )
     dtrain_binary: str | None = option(None, "Train each shard with this program.", "d", file=True)
     neural: bool = option(False, "Also train a sequence model on the bitext, and rerank with it.", free=True)

@@ -1,12 +1,15 @@
 """run.json holds the values that the workers use."""
 
+import ast
 import json
+import re
 from pathlib import Path
 
 import pytest
-from harness import final, history, script, write
+from harness import ROOT, final, history, script, write
 
 import pipeline
+from pipeline.config import settings
 from pipeline.kinds import Conf, Run
 from shards.options import declared
 
@@ -38,3 +41,21 @@ def test_values_that_follow_an_outside_decoders_lists_stand_in_each_row(toy):
     pipeline.tune("conf", epochs=1)
     assert (saved()["conf"]["learning_rate"], saved()["conf"]["cut"]) == (None, 0.5)
     assert history()[0]["learning_rate"] == 0.02 / 4
+
+
+def options_read(path):
+    """The attributes that a file reads of anything called `conf` or `run`."""
+    nodes = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Attribute)]
+    return {
+        node.attr for node in nodes if re.fullmatch(r"(.*\.)?_?conf|.*(request|plan)\.run", ast.unparse(node.value))
+    }
+
+
+def test_the_source_reads_only_declared_options_and_the_core_only_its_own():
+    """mypy cannot check this, as it takes any attribute for an option of some kind of work."""
+    of_core, of_all = {*dir(settings.Conf), *dir(settings.Run)}, {*dir(Conf), *dir(Run)}
+    read = {path.relative_to(ROOT / "pipeline"): options_read(path) for path in ROOT.glob("pipeline/**/*.py")}
+    assert "nbest" in read[Path("lists/kind.py")] - of_core
+    core = ("config", "run", "learning", "metrics", "report", "epochs.py")
+    unknown = {str(path): names - (of_core if path.parts[0] in core else of_all) for path, names in read.items()}
+    assert {path: names for path, names in unknown.items() if names} == {}

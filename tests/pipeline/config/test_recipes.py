@@ -14,9 +14,9 @@ from pipeline import InputError
 from pipeline.commands.parallelize import parallelize
 from pipeline.config.resolve import recipe_lines, resolve
 from pipeline.kinds import KINDS, make_trainer, read_request, read_run
-from pipeline.planning import make_plan
 from pipeline.run import resume
 from pipeline.run.folder import WorkFolder
+from pipeline.run.planning import make_plan
 from pipeline.run.sentences import Spool
 
 BUILT = {"input": "bitext", "dev": "bitext"}
@@ -48,7 +48,7 @@ def request_of(options):
 
 def planned(**options):
     with ExitStack() as stack:
-        return make_plan(request_of(options), Spool(stack, None))
+        return make_plan(request_of(options), Spool(stack, None), make_trainer)
 
 
 def values(request):

@@ -2,17 +2,18 @@
 
 import dataclasses
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mixing import selection
+from mixing.results import State
 from mixing.spaces import holds_arrays
-from mixing.state import State, load_state
+from mixing.state import load_state
 from pipeline.config.effects import warn_of_idle_options
 from pipeline.config.kind import Facts
 from pipeline.config.request import Request
 from pipeline.config.resolve import resolve
-from pipeline.kinds import make_trainer
 from pipeline.learning.optimizers import state_parts
 from pipeline.lists.features import TOTAL, default_features
 from pipeline.lists.fit import check_fit
@@ -23,8 +24,7 @@ from pipeline.run.outputs import Inputs, named_files, state_files
 from pipeline.run.plan import Plan
 from pipeline.run.resume import as_it_would_run
 from pipeline.run.sentences import Spool
-from pipeline.run.shard import shard_positions
-from pipeline.run.trainer import Checked, Corpora
+from pipeline.run.trainer import Checked, Corpora, Trainer
 
 log = logging.getLogger("shardtune")
 
@@ -76,13 +76,13 @@ def _with_start(request: Request, checked: Checked, start: Any) -> Facts:
     return dataclasses.replace(checked.facts, list_features=features)  # type: ignore[call-arg]
 
 
-def make_plan(request: Request, spool: Spool) -> Planned:
+def make_plan(request: Request, spool: Spool, make_trainer: Callable[[Request, WorkFolder], Trainer]) -> Planned:
     request = request.kind.with_plain_files(request, spool.stack)
     conf, trainer = request.conf, make_trainer(request, WorkFolder(Path(request.run.work_dir)))
     checked = trainer.check(spool)
     request, start = dataclasses.replace(request, kind=checked.facts.kind or request.kind), trainer.given_start()
     state = load_state(conf.adadelta_input, state_parts(conf)) if conf.adadelta_input else None
-    shards = shard_positions(request, checked.corpora["train"], 0)
+    shards = trainer.shards(checked.corpora["train"], 0)
     if len(shards) < request.run.shards:
         log.info("note: %d lines make only %d shards, not %d", sum(map(len, shards)), len(shards), request.run.shards)
     facts = dataclasses.replace(
