@@ -75,7 +75,7 @@ def test_the_outputs_of_interleaved_lists():
         "".join(json.dumps({"id": id, "text": text, "features": {"f": f}}) + "\n" for id, text, f in candidates),
     )
     rerank = f"shardtune rerank -w {write('weights', 'f 2')} lists"
-    assert run(rerank).stdout == "b z\na y\n"
+    assert run(rerank).stdout == "b\tz\na\ty\n"
     assert run(f"{rerank} --top 2 --ids false").stdout == "z\né\ny\n\n"
     assert run(f"{rerank} --format scores").stdout == "2.0\n10.0\n6.0\n4.0\n"
     assert run(f"{rerank} --format trec --top 1").stdout == "b Q0 1 1 6.0 shardtune\na Q0 0 1 10.0 shardtune\n"
@@ -126,7 +126,9 @@ def test_real_query_data_as_it_comes(data):
 
 def test_a_number_of_any_size_is_an_id_but_one_id_has_one_form():
     rerank = f"shardtune rerank -w {write('weights', 'f 2')} -"
-    assert run(rerank, given="4000000000 ||| a ||| f=1 ||| 0\n7 ||| b ||| f=1 ||| 0\n").stdout == "4000000000 a\n7 b\n"
+    assert (
+        run(rerank, given="4000000000 ||| a ||| f=1 ||| 0\n7 ||| b ||| f=1 ||| 0\n").stdout == "4000000000\ta\n7\tb\n"
+    )
     refused(rerank, "line 2: the candidate has no text", given='{"id": 0, "text": "a"}\n{"id": 0, "features": {}}\n')
     refused(rerank, 'both 0 and "0"', given='{"id": 0, "text": "a"}\n{"id": "0", "text": "b"}\n')
 
