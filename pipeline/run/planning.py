@@ -11,14 +11,11 @@ from mixing.results import State
 from mixing.spaces import holds_arrays
 from mixing.state import load_state
 from pipeline.config.effects import warn_of_idle_options
-from pipeline.config.kind import Facts
 from pipeline.config.request import Request
 from pipeline.config.resolve import resolve
 from pipeline.learning.optimizers import state_parts
-from pipeline.lists.features import TOTAL, default_features
-from pipeline.lists.fit import check_fit
 from pipeline.run import digests
-from pipeline.run.folder import START, WorkFolder
+from pipeline.run.folder import WorkFolder
 from pipeline.run.inputs import Digests
 from pipeline.run.outputs import Inputs, named_files, state_files
 from pipeline.run.plan import Plan
@@ -61,21 +58,6 @@ def input_files(request: Request, checked: Checked | None = None) -> Inputs:
     return Inputs(weights, state_files(conf.adadelta_input, state_parts(conf)), others)
 
 
-def _with_start(request: Request, checked: Checked, start: Any) -> Facts:
-    """Check a user's starting weights against the lists, and keep the total as a feature if they weigh it."""
-    conf, lists = request.conf, checked.lists
-    if lists is None or not conf.input_weights:
-        return checked.facts
-    # A run that has begun goes on, also if the release that began it did not check this.
-    has_begun = (
-        not (request.alone or request.run.overwrite) and WorkFolder(Path(request.run.work_dir)).weights(START).exists()
-    )
-    if not has_begun:
-        check_fit(start, conf.input_weights, lists, refuse_others=False)
-    features = default_features(lists, conf, keep_total=TOTAL in start)
-    return dataclasses.replace(checked.facts, list_features=features)  # type: ignore[call-arg]
-
-
 def make_plan(request: Request, spool: Spool, make_trainer: Callable[[Request, WorkFolder], Trainer]) -> Planned:
     request = request.kind.with_plain_files(request, spool.stack)
     conf, trainer = request.conf, make_trainer(request, WorkFolder(Path(request.run.work_dir)))
@@ -85,9 +67,7 @@ def make_plan(request: Request, spool: Spool, make_trainer: Callable[[Request, W
     shards = trainer.shards(checked.corpora["train"], 0)
     if len(shards) < request.run.shards:
         log.info("note: %d lines make only %d shards, not %d", sum(map(len, shards)), len(shards), request.run.shards)
-    facts = dataclasses.replace(
-        _with_start(request, checked, start), shards=len(shards), arrays=start is not None and holds_arrays(start)
-    )
+    facts = dataclasses.replace(checked.facts, shards=len(shards), arrays=start is not None and holds_arrays(start))
     inputs = {} if request.alone else _digests(request, checked, start, state)
     request = resolve(request, facts)
     plan = Plan(**vars(request), shards=facts.shards, arrays=facts.arrays, inputs=inputs)

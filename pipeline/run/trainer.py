@@ -43,7 +43,6 @@ class Checked(NamedTuple):
     facts: Facts
     files: tuple[str, ...] = ()  # inputs that no option names, such as the grammars of a cdec.ini
     start_file: str | None = None  # starting weights that no option names
-    lists: Any = None  # for training, if they are known before the run
 
 
 class Final(NamedTuple):
