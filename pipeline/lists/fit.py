@@ -6,40 +6,47 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from mixing.weights import Vector
 from pipeline.lists.features import is_added
 from pipeline.lists.parsed import ParsedLists
+from pipeline.lists.sink import GOLD
 from pipeline.rows.kinds import OTHER, template
 from shards.errors import InputError
 
 log = logging.getLogger("shardtune")
 
 
-def check_complete(lists: ParsedLists, weights: Mapping[str, float] | None = None) -> None:
-    """Refuse lists in which some candidates lack a log probability, as 0 would be the best that there is.
+def _may_be_scores(values: Vector, lists: ParsedLists) -> bool:
+    """Whether these can be log probabilities, or costs. Decoders leave out true zeros, and so may query data."""
+    if not lists.by_hand:
+        return bool((values < -1).all())
+    return bool((values < 0).all() or ((values > 1).all() and lists.names.find(GOLD.encode()) < 0))
 
-    A log probability is a common feature whose values vary and are all negative. Decoders leave out true zeros, so in
-    their lists it must also keep away from 0. With `weights`, only the features that have one matter.
+
+def check_complete(lists: ParsedLists, weights: Mapping[str, float] | None = None) -> None:
+    """Refuse lists in which some candidates lack a log probability or a cost, as 0 would be the best that there is.
+
+    Such a feature is common, and its values vary. With `weights`, only the features that have one matter.
     """
-    names, bound = lists.census.partial(), 0 if lists.by_hand else -1
-    suspects = {id: name for id, name in names.items() if not lists.score and (weights is None or weights.get(name))}
-    seen, lacking = {id: set[float]() for id in suspects}, dict[int, int]()
+    partial = {} if lists.score else lists.census.partial()  # SVMlight's lines may lack any feature
+    suspects = {id: list[Vector]() for id, name in partial.items() if weights is None or weights.get(name)}
+    lacking = dict[int, int]()
     for sentence in lists.sentences():
         if not (suspects and (listed := lists.get(sentence))):
             continue
+        needed = len(listed.totals) if lists.by_hand else np.count_nonzero(np.diff(listed.texts.starts))
         for id in list(suspects):
-            values = listed.features.values[listed.features.ids == id]
-            if (values >= bound).any():
+            suspects[id].append(values := listed.features.values[listed.features.ids == id])
+            if not _may_be_scores(values, lists):
                 del suspects[id]
-            elif len(values) < (
-                len(listed.totals) if lists.by_hand else np.count_nonzero(np.diff(listed.texts.starts))
-            ):
+            elif len(values) < needed:
                 lacking.setdefault(id, sentence)
-            if len(seen[id]) < 2:
-                seen[id].update(values.tolist())
-    for id, name in suspects.items():
-        if id in lacking and len(seen[id]) > 1:
-            fault = f"a candidate of the id {lists.id_of(lacking[id]).decode()} lacks '{name}'"
-            raise InputError(f"{lists.file}: {fault}, so it would count as 0, above all others; give each its value")
+    for id in sorted(suspects.keys() & lacking.keys()):
+        values = np.concatenate(suspects[id])
+        are_counts = values[0] > 0 and not (values % 1).any()
+        if np.ptp(values) and _may_be_scores(values, lists) and not are_counts:
+            fault = f"a candidate of the id {lists.id_of(lacking[id]).decode()} lacks '{partial[id]}'"
+            raise InputError(f"{lists.file}: {fault}, so it would count as 0, the best of all; give each its value")
 
 
 def check_fit(weights: Mapping[str, float], path: str, lists: ParsedLists, *, refuse_others: bool) -> None:

@@ -147,6 +147,9 @@ def test_a_log_probability_that_some_candidates_lack_is_refused(form):
         picks(lacking, "am 1\nlm 1")
     with pytest.raises(InputError, match="the id 0 lacks 'lm'"):
         tune_inline(nbest="lists", reference=write("references", "t0\n"))
+    if form == "json":
+        with pytest.raises(InputError, match="lacks 'cost'"):
+            picks(lists({"am": -1, "cost": 7.5}, {"am": -2, "cost": 9}, {"am": -3}), "am 1\ncost -1")
     assert picks(lists({"am": -1, "words": 2}, {"am": -2, "words": 1}, {"am": -3}), "am 1\nwords -9") == "t2\n"
 
 
