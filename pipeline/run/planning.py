@@ -55,7 +55,8 @@ def input_files(request: Request, checked: Checked | None = None) -> Inputs:
     if isinstance(chosen := selection.parse(request.run.lplp_args, conf.encoding), selection.Named):
         others.append(chosen.path)
     weights = conf.input_weights or (checked.start_file if checked else None)
-    return Inputs(weights, state_files(conf.adadelta_input, state_parts(conf)), others)
+    state = state_files(conf.adadelta_input, state_parts(conf)) if conf.adadelta_input else []
+    return Inputs(weights, state, others)
 
 
 def make_plan(request: Request, spool: Spool, make_trainer: Callable[[Request, WorkFolder], Trainer]) -> Planned:

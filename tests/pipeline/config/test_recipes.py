@@ -118,6 +118,12 @@ def test_another_value_changes_only_what_could_not_be_right_otherwise(call, opti
     assert {key: value for key, value in after.items() if before.get(key) != value} == option | follows
 
 
+def test_a_module_with_its_own_optimizer_is_planned_and_goes_on():
+    code = "from line import Line\nclass Own(Line):\n    def optimizer(self, module): ...\n"
+    first = begun(input="numbers", trainer=f"{write('own.py', code)}:Own")
+    assert resume.continued(first.plan, first.files).conf.optimizer == "own"
+
+
 def test_a_key_that_the_older_dtrain_has_too_does_not_bring_its_defaults():
     plain = nameable(planned(**BUILT).plan)
     assert nameable(planned(**BUILT, conf=write("ours", "gamma=0\nrepeat=1\n")).plan) == plain | {"conf": "ours"}
