@@ -15,33 +15,51 @@ from pipeline.run.schedule import Row, is_scored
 def run_epochs(driver: Driver[Any], history: History, recorded: Callable[[Row], object]) -> None:
     """Go on after the last recorded epoch, until the schedule stops. `recorded` is called with each epoch's row."""
     for epoch in history.remaining():
-        clock = Stopwatch()
-        with clock("search"):
-            weights, state = driver.start(epoch)
-        with clock("shard"):
-            shards = driver.shard(epoch)
-        with clock("train"):
-            trained = driver.train(epoch, shards, history.course().scale, history.steps())
-        with clock("mix"):
-            mixed = trained.mixed or driver.mixer.combine(weights, trained.results, state)
-        with clock("search"):
-            mixed, dev = driver.refine(epoch, mixed)
-        with clock("mix"):
-            driver.keep(epoch, mixed)
-        with clock("validate"):
-            dev = (dev or driver.validate(epoch)) if is_scored(driver.request.run, epoch, trained.steps) else None
-        row = history.record(
-            trained.figures,
-            driver.trainer.training_score(trained.figures),
-            dev,
-            features=_features(mixed.weights),
-            steps=trained.steps,
-            seconds=clock.seconds,
-            shard_seconds=trained.seconds,
-            dense=driver.trainer.shown_weights(mixed.weights),
-            **trained.settings,
-        )
-        recorded(row)
+        recorded(_idle_epoch(driver, history, epoch) if history.has_settled else _epoch(driver, history, epoch))
+
+
+def _epoch(driver: Driver[Any], history: History, epoch: int) -> Row:
+    run, clock, refined = driver.request.run, Stopwatch(), {}
+    with clock("search"):
+        weights, state = driver.start(epoch)
+    with clock("shard"):
+        shards = driver.shard(epoch)
+    with clock("train"):
+        trained = driver.train(epoch, shards, history.course().scale, history.steps())
+    with clock("mix"):
+        mixed = trained.mixed or driver.mixer.combine(weights, trained.results, state)
+    if run.refine:
+        with clock("refine"):
+            mixed, rounds, gain, settled = driver.refine(epoch, mixed, trained.settings)
+        refined = {"refined": {"rounds": rounds, "gain": gain}, "settled": settled}
+    with clock("search"):
+        mixed, dev = driver.search(epoch, mixed)
+    with clock("mix"):
+        driver.keep(epoch, mixed)
+    with clock("validate"):
+        dev = (dev or driver.validate(epoch)) if is_scored(run, epoch, trained.steps) else None
+    return history.record(
+        trained.figures,
+        driver.trainer.training_score(trained.figures),
+        dev,
+        features=_features(mixed.weights),
+        steps=trained.steps,
+        seconds=clock.seconds,
+        shard_seconds=trained.seconds,
+        dense=driver.trainer.shown_weights(mixed.weights),
+        **trained.settings,
+        **refined,
+    )
+
+
+def _idle_epoch(driver: Driver[Any], history: History, epoch: int) -> Row:
+    """An epoch that could gain nothing keeps the weights and the scores of the one before."""
+    clock, last, dev = Stopwatch(), history.rows[-1], history.last_dev()
+    with clock("mix"):
+        driver.keep(epoch, driver.start(epoch))
+    with clock("validate"):
+        dev = (dev or driver.validate(epoch)) if is_scored(driver.request.run, epoch, last["steps"]) else None
+    return history.repeat(dev, clock.seconds)
 
 
 def _features(weights: Any) -> int:

@@ -87,7 +87,7 @@ class RankingTrainer(OnlineTrainer):
         lists.save(attempt.out.trial_lists(epoch, arguments["round"], piece))
         attempt.finish(learner.figures)
 
-    def refine(self, driver: "FolderDriver", epoch: int, mixed: Mixed) -> tuple[Mixed, Scored | None]:
+    def search(self, driver: "FolderDriver", epoch: int, mixed: Mixed) -> tuple[Mixed, Scored | None]:
         from pipeline.candidates.search import search_mixed
 
         return search_mixed(driver, self, epoch, mixed) if self._conf.line_search else (mixed, None)

@@ -30,6 +30,7 @@ Span<Record> stored_records(const py::dict& tables, const char* name) {
 
 void bind_metrics(py::module_& module);
 void bind_learner(py::module_& module);
+void bind_candidates(py::module_& module);
 void bind_language_models(py::module_& module);
 void bind_decoder(py::module_& module);
 void bind_model(py::module_& module);

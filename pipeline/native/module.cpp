@@ -7,6 +7,7 @@ PYBIND11_MODULE(_native, module) {
   translate_bad_input();
   bind_metrics(module);
   bind_learner(module);
+  bind_candidates(module);
   bind_language_models(module);
   bind_decoder(module);
   bind_model(module);

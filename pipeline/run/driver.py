@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from mixing.results import Changes, Mixed, Trained
 from pipeline.config.request import Request
 from pipeline.learning.figures import Figures, Scored
-from pipeline.run.trainer import Trainer
+from pipeline.run.trainer import Refinement, Trainer
 
 Shard = TypeVar("Shard")
 
@@ -41,8 +41,12 @@ class Driver(ABC, Generic[Shard]):
     def train(self, epoch: int, shards: Sequence[Shard], scale: float, steps: Sequence[int]) -> Training:
         """`scale` is the schedule's factor on the steps, and `steps` says how many each shard has made so far."""
 
-    def refine(self, epoch: int, mixed: Mixed) -> tuple[Mixed, Scored | None]:
-        """Improve the mixed weights. Their score on dev comes with them if that has been found on the way."""
+    @abstractmethod
+    def refine(self, epoch: int, mixed: Mixed, settings: Mapping[str, Any]) -> Refinement:
+        """Step on the sum of all shards' gradients, for at most `--refine` rounds. `settings` are the epoch's."""
+
+    def search(self, epoch: int, mixed: Mixed) -> tuple[Mixed, Scored | None]:
+        """Take the line search. The score on dev comes with the weights if it has been found on the way."""
         return mixed, None
 
     @abstractmethod

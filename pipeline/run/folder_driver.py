@@ -1,7 +1,7 @@
 """The steps of an epoch on a work folder. Workers do tasks, and a step that is taken again finds their results."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import mixing
@@ -12,7 +12,7 @@ from pipeline.run.driver import Driver, Training
 from pipeline.run.folder import START, Checkpoint
 from pipeline.run.journal import Journal
 from pipeline.run.plan import Plan
-from pipeline.run.trainer import Corpora, Trainer
+from pipeline.run.trainer import Corpora, Refinement, Trainer
 from shards.sharding import ShardFile
 
 log = logging.getLogger("shardtune")
@@ -35,13 +35,14 @@ class FolderDriver(Driver[ShardFile]):
                 file = self.plan.work.held_out(part, piece)
                 ShardFile(staged(file.text), staged(file.ids)).write(self.corpora[part], positions)
 
-    def _before(self, epoch: int) -> Checkpoint:
+    def before(self, epoch: int) -> Checkpoint:
+        """Where the epoch begins."""
         return self.trainer.checkpoint(epoch - 1) if epoch else self.trainer.first_checkpoint(self)
 
     def start(self, epoch: int) -> Mixed:
         if epoch - 1 in self._kept:
             return self._kept.pop(epoch - 1)
-        self.dispatcher.require(start := self._before(epoch))
+        self.dispatcher.require(start := self.before(epoch))
         if epoch and self.plan.run.outer_momentum:
             self.plan.work.require(self.plan.work.velocity(epoch - 1))
             self.mixer.velocity = mixing.load(self.plan.work.velocity(epoch - 1))
@@ -58,7 +59,7 @@ class FolderDriver(Driver[ShardFile]):
         return files
 
     def train(self, epoch: int, shards: Sequence[ShardFile], scale: float, steps: Sequence[int]) -> Training:
-        trainer, conf, start = self.trainer, self.plan.conf, self._before(epoch)
+        trainer, conf, start = self.trainer, self.plan.conf, self.before(epoch)
         if not shards:  # the control trains nothing
             return Training([], Figures(), list(steps), [], mixed=Mixed(mixing.load(start.weights), {}))
         settings, in_rounds = trainer.before_pass(self, Place("train", epoch, 0), start), self.plan.run.in_rounds
@@ -96,8 +97,11 @@ class FolderDriver(Driver[ShardFile]):
             self.mixer.velocity = mixing.load(self.plan.work.velocity(epoch))
         return self.trainer.load(self.trainer.mixed_in_rounds(self.plan.work, epoch))
 
-    def refine(self, epoch: int, mixed: Mixed) -> tuple[Mixed, Scored | None]:
-        return self.trainer.refine(self, epoch, mixed)
+    def refine(self, epoch: int, mixed: Mixed, settings: Mapping[str, Any]) -> Refinement:
+        return self.trainer.refine(self, epoch, mixed, settings)
+
+    def search(self, epoch: int, mixed: Mixed) -> tuple[Mixed, Scored | None]:
+        return self.trainer.search(self, epoch, mixed)
 
     def keep(self, epoch: int, mixed: Mixed) -> None:
         plan, out = self.plan, self.trainer.checkpoint(epoch)

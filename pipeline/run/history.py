@@ -43,6 +43,15 @@ class History:
         while not self.course().stop:
             yield len(self.rows)
 
+    @property
+    def has_settled(self) -> bool:
+        """Whether refining has left nothing for another epoch to gain."""
+        return bool(self.rows and self.rows[-1].get("settled"))
+
+    def last_dev(self) -> Scored | None:
+        last = self.rows[-1]
+        return None if last["dev"] is None else Scored(last["dev"], Figures(last["dev_statistics"]))
+
     def steps(self) -> list[int]:
         """The optimizer steps that each shard has made."""
         return list(self.rows[-1]["steps"]) if self.rows else [0] * self._shards
@@ -52,3 +61,10 @@ class History:
         row = {"epoch": len(self.rows), **row_of(dev), "train": train, "scale": self.course().scale}
         self.rows.append(row | {"statistics": figures.statistics, **details})
         return self.rows[-1]
+
+    def repeat(self, dev: Scored | None, seconds: dict[str, float]) -> Row:
+        """Record an epoch that has kept the weights of the one before."""
+        last, anew = self.rows[-1], ("epoch", "train", "scale", "statistics", *row_of(dev))
+        details = {key: value for key, value in last.items() if key not in anew} | {"seconds": seconds}
+        details |= {"shard_seconds": [0.0] * self._shards, "refined": {"rounds": 0, "gain": 0.0}}
+        return self.record(Figures(last["statistics"]), last["train"], dev, **details)

@@ -59,6 +59,8 @@ class Journal(History):
         self._table.show_row(row)
         if (skipped := figures.statistics.get("skipped")) and not row["epoch"]:
             log.warning("skipped %d sentence(s) that have no parse or no list", skipped)
+        if refined := row.get("refined"):
+            self._table.show_refined(row["epoch"], refined["rounds"], row["settled"] and not self.course().stop)
         self._prune()
         return row
 

@@ -1,7 +1,9 @@
 """The steps of an epoch without a work folder, for an estimator whose data is in memory."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
 
 from joblib import Parallel, delayed
 
@@ -9,9 +11,11 @@ from mixing.results import Changes, Mixed, Origin, Trained
 from pipeline.config.request import Request
 from pipeline.learning.figures import Figures, Place, Scored
 from pipeline.learning.passes import run_passes
+from pipeline.learning.refining import HeldShard
 from pipeline.run.driver import Driver, Training
 from pipeline.run.online import OnlineTrainer
 from pipeline.run.shard import shard_positions
+from pipeline.run.trainer import Refinement
 from shards.corpus import Line, Positions
 
 
@@ -56,6 +60,15 @@ class MemoryDriver(Driver[Positions]):
         if epoch == 0:
             self.trainer.review(figures)
         return Training(results, figures, list(own_steps), list(seconds))
+
+    def refine(self, epoch: int, mixed: Mixed, settings: Mapping[str, Any]) -> Refinement:
+        """This process holds all shards."""
+        shards = [
+            HeldShard(Place("train", epoch, number), partial(_lines, shard))
+            for number, shard in enumerate(self.shard(epoch))
+        ]
+        found = self.trainer.minimise(Origin(mixed), self.trainer.conf, shards, lambda message: [message])
+        return self.trainer.refinement(mixed, *found)
 
     def keep(self, epoch: int, mixed: Mixed) -> None:
         self.mixed = mixed

@@ -1,31 +1,45 @@
 """The tasks of a trainer whose weights are one vector, which the optimizers of `learning` step."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 import mixing
+from mixing.mean import mix_selected
+from mixing.refining import Gather, Term
 from mixing.results import Changes, Mixed, Origin
 from mixing.schemes import SCHEMES
-from mixing.spaces import Space
+from mixing.selection import Everything
+from mixing.spaces import ArraySpace, Space
 from mixing.state import mix_state
+from mixing.weights import Vector
 from pipeline.config.settings import Conf
 from pipeline.learning.figures import Place
 from pipeline.learning.optimizers import state_parts
 from pipeline.learning.passes import run_passes
 from pipeline.learning.protocol import LineLearner
+from pipeline.learning.refining import HeldShard, Objective
 from pipeline.learning.replica import Replica
 from pipeline.learning.team import ReplicaTeam, ShardLearner
 from pipeline.learning.traces import Traces
 from pipeline.run.attempt import Attempt
 from pipeline.run.folder import START
-from pipeline.run.trainer import Trainer
+from pipeline.run.refining import finish_refining, gather_of, refined_by_workers
+from pipeline.run.trainer import Refinement, Trainer
 from shards.executors.protocol import Exchange
+
+if TYPE_CHECKING:
+    from pipeline.run.folder_driver import FolderDriver
 
 
 class OnlineTrainer(Trainer):
     """A subclass gives a learner for lines. Shards, schemes and files are then taken care of."""
 
+    refines_with_state = False  # whether `objective` needs the mixed state of the optimizer
     _last_origin: tuple[object, Origin] | None = None
 
     @abstractmethod
@@ -122,3 +136,49 @@ class OnlineTrainer(Trainer):
         learner = self.scorer(attempt)
         learner.evaluate(attempt.piece)
         attempt.finish(learner.figures)
+
+    # Refining
+
+    def objective(self, origin: Origin, conf: Conf, shards: Sequence[HeldShard], gather: Gather) -> Objective:
+        """In a worker: the loss on which the mix in `origin` is refined. Sparse features that it lacks stay at zero.
+
+        By default that is the loss whose `direction` the learners sum, with the penalty of `gamma` for each line.
+        """
+        replica, size = self._replica(origin, conf, 1.0, 0), len(origin.weights)
+        learners = [self.learner(shard.place, conf, replica, Traces(replica.names)) for shard in shards]
+        lines = sum(gather(sum(1 for shard in shards for _ in shard.lines())))
+
+        def terms(weights: Vector) -> Iterator[Term]:
+            replica.fit()[:size] = weights
+            for learner, shard in zip(learners, shards, strict=True):
+                ids, values, *_ = learner.direction(shard.lines())
+                yield Term(None, ids[ids < size], -values[ids < size])
+
+        return Objective(origin.weights, terms, curvature=float(lines), penalty=2 * conf.gamma * lines)
+
+    def minimise(
+        self, origin: Origin, conf: Conf, shards: Sequence[HeldShard], gather: Gather
+    ) -> tuple[Any, int, float]:
+        """In a worker: the refined weights, the rounds that they took, and their gain."""
+        objective, space = self.objective(origin, conf, shards, gather), origin.space
+        if isinstance(space, ArraySpace):  # counters stay as they are, and so do the zeros that a selection has left
+            stays = (origin.weights == 0) & (not isinstance(self.mixer().selection, Everything))
+            stays[space.counters()] = True
+            objective = replace(objective, curvature=np.where(stays, np.inf, objective.curvature))
+        weights, rounds, _, gain = objective.minimum(self._request.run.refine, gather)
+        return space.model(np.flatnonzero(weights), weights[weights != 0]), rounds, gain
+
+    def refine_shards(self, attempts: Sequence[Attempt], exchange: Exchange) -> None:
+        """In a worker: refine on the shards that it holds, together with all other workers."""
+        shards = [HeldShard(attempt.place, attempt.lines) for attempt in attempts]
+        origin = Origin(self.load(attempts[0].start))
+        finish_refining(attempts, *self.minimise(origin, attempts[0].conf, shards, gather_of(attempts, exchange)))
+
+    def refine(self, driver: "FolderDriver", epoch: int, mixed: Mixed, settings: Mapping[str, Any]) -> Refinement:
+        return refined_by_workers(driver, self, epoch, mixed, settings=settings)
+
+    def refinement(self, mixed: Mixed, weights: Any, rounds: int, gain: float) -> Refinement:
+        """The refined weights under the run's selection. If refining has stopped by itself, the run has settled."""
+        run, weights = self._request.run, mix_selected([weights], self.mixer().selection)
+        settled = rounds < run.refine and not (run.sample or run.in_rounds)
+        return Refinement(Mixed(weights, mix_state([mixed.state], keep=weights)), rounds, gain, settled)

@@ -42,6 +42,11 @@ class Table:
         lengths = _lengths(row.get("dev_statistics") or row["statistics"])
         log.info(self._LINE, row["epoch"], *scores, row["features"], pairs, f"{row['scale']:.3g}", seconds, *lengths)
 
+    def show_refined(self, epoch: int, rounds: int, has_settled: bool) -> None:
+        if rounds:
+            rest = "; further epochs can gain nothing, so they only keep its weights" if has_settled else ""
+            log.info("epoch %d was refined in %d round(s)%s", epoch, rounds, rest)
+
     def show_end(
         self, course: Course, measure: str, start: float | None, test: Tested | None, reranked: float | None
     ) -> None:

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -45,6 +45,15 @@ class Checked(NamedTuple):
     start_file: str | None = None  # starting weights that no option names
 
 
+class Refinement(NamedTuple):
+    """What refining has made of an epoch's mix."""
+
+    mixed: Mixed
+    rounds: int
+    gain: float  # by how much the penalised loss has fallen
+    settled: bool  # whether no further epoch can gain anything
+
+
 class Final(NamedTuple):
     """The weights with which a run ends."""
 
@@ -84,6 +93,10 @@ class Trainer(ABC):
     def first_weights(self, weights: Any) -> Any:
         """What is saved as the start of the run, given the user's weights or those of `prepare`."""
         return weights
+
+    def with_held_out(self, corpora: Corpora, stack: ExitStack) -> Corpora:
+        """The corpora of the run, once it has prepared. A trainer may hold out some training lines as dev."""
+        return corpora
 
     def epoch_seconds(self, corpora: Corpora, is_prepared: bool) -> float | None:
         """About how long the first epoch will take, if that can be told."""
@@ -178,8 +191,12 @@ class Trainer(ABC):
         """Make what the tasks on a part will need. Returns the values of the options that follow from that."""
         return {}
 
-    def refine(self, driver: "FolderDriver", epoch: int, mixed: Mixed) -> tuple[Mixed, Scored | None]:
-        """See `Driver.refine`."""
+    def refine(self, driver: "FolderDriver", epoch: int, mixed: Mixed, settings: Mapping[str, Any]) -> Refinement:
+        """See `Driver.refine`. A kind of work whose trainer lacks this refuses `--refine`."""
+        raise NotImplementedError
+
+    def search(self, driver: "FolderDriver", epoch: int, mixed: Mixed) -> tuple[Mixed, Scored | None]:
+        """See `Driver.search`."""
         return mixed, None
 
     def conclude(self, driver: "FolderDriver", best: Checkpoint, launch: Launch) -> Final:
