@@ -21,8 +21,8 @@ _MOST_GRAINS = 2.0**53
 
 _REMEMBERED = 5  # steps, from which L-BFGS estimates the curvature
 _SUFFICIENT = 1e-4  # a step is taken if it gains this share of what its slope promised
-_LEAST_CUT, _MOST_CUT = 0.5, 0.02  # what is left of a step that was too long
-_FAILURES = 6  # so many steps in a row that were too long end the search
+_LEAST_CUT, _MOST_CUT = 0.5, 0.02  # what is left of a step that was too long, at its first failure
+_FAILURES = 8  # so many steps in a row that were too long end the search
 _GROWTH = 4.0  # of the next step, after one along which the loss did not bend upwards
 # The search ends once its last steps have together made less than a small share of its whole gain.
 _LAST_STEPS, _SMALL_SHARE = 3, 0.004
@@ -89,6 +89,11 @@ class _InverseCurvature:
         self._diagonal, self._scale = diagonal, 1.0
         self._steps = deque[tuple[NDArray[np.float32], NDArray[np.float32], float]](maxlen=_REMEMBERED)
 
+    @property
+    def is_guess(self) -> bool:
+        """Whether no step has measured the size of the curvature."""
+        return not self._steps
+
     def learn(self, step: Vector, change: Vector) -> None:
         """`change` is that of the gradient in this step."""
         if (bend := _dot(step, change)) > 0 and (weighted := _dot(change, self._diagonal * change)) > 0:
@@ -140,14 +145,16 @@ def refine(
     step, gains, failures = -inverse.times(here.gradient), list[float](), 0
     while asked < rounds and failures < _FAILURES and (promised := -_dot(here.gradient, step)) > 0:
         there, asked = penalised(weights + step), asked + 1
-        if here.loss is None or there.loss is None:
-            gain = (promised - _dot(there.gradient, step)) / 2  # the trapezoid rule
-        else:
+        if here.loss is not None and there.loss is not None:
             gain = here.loss - there.loss
+        elif (rise := _dot(there.gradient, step)) > 0 and inverse.is_guess:
+            gain = 0.0  # such a step may be far too long, and the slope at its end need not show that
+        else:
+            gain = (promised - rise) / 2  # the trapezoid rule
         if not gain >= _SUFFICIENT * promised:
-            lowest = promised / (promised - gain) / 2  # on the parabola with this slope and this gain
-            step *= min(lowest, _LEAST_CUT) if lowest > _MOST_CUT else _MOST_CUT
             failures += 1
+            lowest = promised / (promised - gain) / 2  # on the parabola with this slope and this gain
+            step *= min(lowest if lowest > _MOST_CUT else _MOST_CUT, _LEAST_CUT**failures)
             continue
         inverse.learn(step, there.gradient - here.gradient)
         weights, here, failures = weights + step, there, 0
