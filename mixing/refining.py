@@ -19,13 +19,15 @@ from shards.errors import RunError
 GRAIN = 2.0**-26  # each term of a sum over shards is rounded to a whole multiple of this
 _MOST_GRAINS = 2.0**53
 
-_REMEMBERED = 5  # steps, from which L-BFGS estimates the curvature
 _SUFFICIENT = 1e-4  # a step is taken if it gains this share of what its slope promised
 _LEAST_CUT, _MOST_CUT = 0.5, 0.02  # what is left of a step that was too long, at its first failure
 _FAILURES = 8  # so many steps in a row that were too long end the search
 _GROWTH = 4.0  # of the next step, after one along which the loss did not bend upwards
-# The search ends once its last steps have together made less than a small share of its whole gain.
-_LAST_STEPS, _SMALL_SHARE = 3, 0.004
+_LAST_STEPS = 3  # whose gain decides whether the search goes on
+
+Floats = NDArray[Any]  # a vector of float64, or of float32
+Dot = Callable[[Floats, Floats], float]
+Gather = Callable[[Any], Sequence[Any]]  # takes this worker's message, and returns those of all workers
 
 
 class Slope(NamedTuple):
@@ -52,9 +54,6 @@ class Refined(NamedTuple):
     gain: float  # by how much that has fallen; estimated from the gradients if the loss is unknown
 
 
-Gather = Callable[[Any], Sequence[Any]]  # takes this worker's message, and returns those of all workers
-
-
 def in_grains(values: Any) -> Any:
     """Rounded to whole multiples of `GRAIN`."""
     return np.rint(values / GRAIN) * GRAIN
@@ -77,7 +76,7 @@ def summed(terms: Iterable[Term], size: int, gather: Gather = lambda message: [m
     return Slope(sum(losses) * GRAIN if all(known) else None, sum(vectors[1:], vectors[0]) * GRAIN)
 
 
-def _dot(first: NDArray[np.floating], second: NDArray[np.floating]) -> float:
+def dot(first: Floats, second: Floats) -> float:
     """BLAS would sum in an order that depends on the processor and the threads."""
     return float(np.einsum("i,i", first, second, dtype=np.float64))
 
@@ -85,69 +84,76 @@ def _dot(first: NDArray[np.floating], second: NDArray[np.floating]) -> float:
 class _InverseCurvature:
     """L-BFGS's estimate (Nocedal 1980): a diagonal one, corrected by how the gradient changed in the last steps."""
 
-    def __init__(self, diagonal: Vector) -> None:
-        self._diagonal, self._scale = diagonal, 1.0
-        self._steps = deque[tuple[NDArray[np.float32], NDArray[np.float32], float]](maxlen=_REMEMBERED)
+    def __init__(self, diagonal: Floats, remembered: int, dot: Dot) -> None:
+        self._diagonal, self._scale, self._dot = diagonal, 1.0, dot
+        self._steps = deque[tuple[Floats, Floats, float]](maxlen=remembered)
 
     @property
     def is_guess(self) -> bool:
         """Whether no step has measured the size of the curvature."""
         return not self._steps
 
-    def learn(self, step: Vector, change: Vector) -> None:
+    def learn(self, step: Floats, change: Floats) -> None:
         """`change` is that of the gradient in this step."""
-        if (bend := _dot(step, change)) > 0 and (weighted := _dot(change, self._diagonal * change)) > 0:
-            self._steps.append((step.astype(np.float32), change.astype(np.float32), bend))
+        if (bend := self._dot(step, change)) > 0 and (weighted := self._dot(change, self._diagonal * change)) > 0:
+            self._steps.append((step, change, bend))
             self._scale = bend / weighted
         else:
             self._steps.clear()
             self._scale *= _GROWTH
 
-    def times(self, gradient: Vector) -> Vector:
-        result, shares = gradient.copy(), list[np.float64]()
+    def step_against(self, gradient: Floats) -> Floats:
+        result, shares, spare = -gradient, list[float](), np.empty_like(gradient)
         for step, change, bend in reversed(self._steps):
-            shares.append(np.float64(_dot(step, result) / bend))
-            result -= shares[-1] * change
-        result *= self._scale * self._diagonal
+            shares.append(self._dot(step, result) / bend)
+            result -= np.multiply(shares[-1], change, out=spare)
+        result *= np.multiply(self._scale, self._diagonal, out=spare)
         for step, change, bend in self._steps:
-            result += (shares.pop() - _dot(change, result) / bend) * step
+            result += np.multiply(shares.pop() - self._dot(change, result) / bend, step, out=spare)
         return result
 
 
 def refine(
-    slope_at: Callable[[Vector], Slope],
-    start: Vector,
+    slope_at: Callable[[Floats], Slope],
+    start: Floats,
     rounds: int,
-    curvature: Vector | float = 1.0,
-    penalty: Vector | float = 0.0,
-    centre: Vector | float = 0.0,
+    curvature: Floats | float = 1.0,
+    penalty: Floats | float = 0.0,
+    centre: Floats | float = 0.0,
+    *,
+    tolerance: float = 0.004,
+    remembered: int = 5,
+    dot: Dot = dot,
 ) -> Refined:
     """Minimise a loss plus the sum of `penalty / 2 * (weights - centre) ** 2`, asking at most `rounds` slopes.
 
     `curvature` guesses the loss's second derivative along each weight, such as by the summed squares of the examples'
-    gradients. Its proportions matter more than its size. A weight with infinite curvature stays as it is, as does one
-    with neither curvature nor penalty. Equal slopes lead to equal weights, so every worker can take the steps itself.
+    gradients. A weight with infinite curvature stays as it is, as does one with neither curvature nor penalty.
+    The search ends once its last steps have together made less than the share `tolerance` of its whole gain.
+
+    Equal slopes lead to equal weights, so every worker can take the steps itself. A worker may also hold only a part
+    of each vector, if the loss and `dot` are those of the whole. All vectors keep the type of `start`.
 
     >>> refine(lambda w: Slope(None, w - [2, 4]), np.zeros(2), rounds=5, penalty=1.0).weights.tolist()
     [1.0, 2.0]
     """
 
-    def penalised(weights: Vector) -> Slope:
+    def penalised(weights: Floats) -> Slope:
         (loss, gradient), offset = slope_at(weights), weights - centre
         pull = penalty * offset
-        return Slope(None if loss is None else loss + _dot(pull, offset) / 2, gradient + pull)
+        return Slope(None if loss is None else loss + dot(pull, offset) / 2, gradient + pull)
 
     stiffness = np.broadcast_to(curvature + penalty, start.shape)
-    inverse = _InverseCurvature(np.divide(1, stiffness, out=np.zeros(len(start)), where=stiffness > 0))
-    weights, here, asked = start, penalised(start), 1
-    if not np.isfinite(here.gradient).all():
+    diagonal = np.divide(1, stiffness, out=np.zeros_like(start), where=stiffness > 0)
+    inverse, weights, here, asked = _InverseCurvature(diagonal, remembered, dot), start, penalised(start), 1
+    if not math.isfinite(dot(here.gradient, here.gradient)):
         raise RunError("the summed direction is not finite, or past 1e8, so it cannot be refined on; scale it down")
-    step, gains, failures = -inverse.times(here.gradient), list[float](), 0
-    while asked < rounds and failures < _FAILURES and (promised := -_dot(here.gradient, step)) > 0:
-        there, asked = penalised(weights + step), asked + 1
+    step, gains, failures = inverse.step_against(here.gradient), list[float](), 0
+    while asked < rounds and failures < _FAILURES and (promised := -dot(here.gradient, step)) > 0:
+        there, asked = penalised(trial := weights + step), asked + 1
         if here.loss is not None and there.loss is not None:
             gain = here.loss - there.loss
-        elif (rise := _dot(there.gradient, step)) > 0 and inverse.is_guess:
+        elif (rise := dot(there.gradient, step)) > 0 and inverse.is_guess:
             gain = 0.0  # such a step may be far too long, and the slope at its end need not show that
         else:
             gain = (promised - rise) / 2  # the trapezoid rule
@@ -157,9 +163,9 @@ def refine(
             step *= min(lowest if lowest > _MOST_CUT else _MOST_CUT, _LEAST_CUT**failures)
             continue
         inverse.learn(step, there.gradient - here.gradient)
-        weights, here, failures = weights + step, there, 0
+        weights, here, failures = trial, there, 0
         gains.append(gain)
-        if sum(gains[-_LAST_STEPS:]) < _SMALL_SHARE * sum(gains):
+        if sum(gains[-_LAST_STEPS:]) < tolerance * sum(gains):
             break
-        step = -inverse.times(here.gradient)
+        step = inverse.step_against(here.gradient)
     return Refined(weights, asked, here.loss, sum(gains))

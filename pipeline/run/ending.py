@@ -38,7 +38,8 @@ def finish(driver: FolderDriver, launch: Launch) -> Result:
     best = trainer.first_checkpoint(driver) if course.searched_wins else trainer.checkpoint(course.best_epoch)
     plan.work.require(best.weights)
     final = trainer.conclude(driver, best, launch)
-    weights, test = mixing.load(final.checkpoint.weights), _on_test(driver, course.best_epoch, final)
+    weights = mixing.load(final.checkpoint.weights) if final.weights is None else final.weights
+    test = _on_test(driver, course.best_epoch, final)
     driver.dispatcher.tidy()
     with plan.work.adding() as staged:
         streams.copy(final.checkpoint.weights, staged(plan.work.final_weights))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import mixing
-from mixing.results import Changes, Mixed, Trained
+from mixing.results import Mixed
 from pipeline.learning.figures import Figures, Place, Scored
 from pipeline.run.dispatch import Dispatcher, summed
 from pipeline.run.driver import Driver, Training
@@ -81,16 +81,9 @@ class FolderDriver(Driver[ShardFile]):
         figures = summed(reports)
         if epoch == 0 and not conf.disable_learning:
             trainer.review(figures)
-        results = (self._result(epoch, shard, report["files"]) for shard, report in enumerate(reports))
+        results = (trainer.result(epoch, shard, report["files"]) for shard, report in enumerate(reports))
         steps, seconds = [report["steps"] for report in reports], [round(report["seconds"], 3) for report in reports]
         return Training(results, figures, steps, seconds, settings, self._mixed_in_rounds(epoch) if in_rounds else None)
-
-    def _result(self, epoch: int, shard: int, files: Sequence[str]) -> Trained | Changes:
-        work = self.plan.work
-        if work.share(epoch, shard).name in files:
-            return Changes.load(work.share(epoch, shard))
-        visits = mixing.load(work.visits(epoch, shard)) if work.visits(epoch, shard).name in files else None
-        return Trained(*self.trainer.load(work.checkpoint(self.plan.conf.optimizer, epoch, shard)), visits)
 
     def _mixed_in_rounds(self, epoch: int) -> Mixed:
         if self.plan.run.outer_momentum:

@@ -10,7 +10,7 @@ import numpy as np
 
 import mixing
 from mixing import selection
-from mixing.results import Mixed
+from mixing.results import Changes, Mixed, Trained
 from mixing.schemes import SCHEMES, Team
 from mixing.state import load_state, save_state
 from pipeline.config.kind import Facts
@@ -60,6 +60,7 @@ class Final(NamedTuple):
     checkpoint: Checkpoint
     dev: float | None = None  # their score, if they are not those of the best epoch
     variant: str = ""  # what `evaluate` must be told to score them
+    weights: Any = None  # if the trainer has them at hand
 
 
 class Trainer(ABC):
@@ -172,6 +173,14 @@ class Trainer(ABC):
         mixing.save(mixed.weights, checkpoint.weights)
         if checkpoint.state:
             save_state(mixed.state, checkpoint.state)
+
+    def result(self, epoch: int, shard: int, files: Sequence[str]) -> Any:
+        """What the mixer gets of a shard's task, which has left these files."""
+        work = self._work
+        if work.share(epoch, shard).name in files:
+            return Changes.load(work.share(epoch, shard))
+        visits = mixing.load(work.visits(epoch, shard)) if work.visits(epoch, shard).name in files else None
+        return Trained(*self.load(work.checkpoint(self._conf.optimizer, epoch, shard)), visits)
 
     # In the driver, around the steps of an epoch
 

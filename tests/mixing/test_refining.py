@@ -9,6 +9,7 @@ PICK = np.random.RandomState(0)
 FEATURES = PICK.normal(size=(400, 12)) * np.geomspace(0.1, 30, 12)
 LABELS = np.sign(FEATURES @ (PICK.normal(size=12) / FEATURES.std(axis=0)) + PICK.normal(size=400))
 SQUARES = (FEATURES**2).sum(axis=0)
+PENALTY = SQUARES / 1e4
 
 
 def logistic(weights):
@@ -18,7 +19,7 @@ def logistic(weights):
 
 def penalised(weights):
     loss, gradient = logistic(weights)
-    return loss + (weights - 0.1) @ (weights - 0.1), gradient + 2 * (weights - 0.1)
+    return loss + PENALTY @ (weights - 0.1) ** 2 / 2, gradient + PENALTY * (weights - 0.1)
 
 
 @pytest.mark.parametrize("knows_loss", [True, False])
@@ -28,7 +29,7 @@ def test_it_stops_by_itself_at_the_minimum_whatever_the_size_of_the_curvature(kn
         return logistic(weights) if knows_loss else Slope(None, logistic(weights).gradient)
 
     least, at_start = minimize(penalised, np.zeros(12), jac=True).fun, penalised(np.zeros(12))[0]
-    found = refine(slope_at, np.zeros(12), 200, SQUARES * misjudged, penalty=2.0, centre=0.1)
+    found = refine(slope_at, np.zeros(12), 200, SQUARES * misjudged, penalty=PENALTY, centre=0.1)
     assert found.rounds < 60
     assert penalised(found.weights)[0] - least < 0.01 * (at_start - least)
     assert found.loss == (pytest.approx(penalised(found.weights)[0]) if knows_loss else None)
