@@ -1,109 +1,26 @@
 """A user's own trainer, on lines of any kind."""
 
-import math
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import mixing
 from mixing.spaces import space_of
-from pipeline.config.kind import Facts
 from pipeline.config.request import Request
 from pipeline.config.settings import Conf
-from pipeline.learning.figures import Figures, Measure, Place
+from pipeline.learning.figures import Place
 from pipeline.learning.protocol import LineLearner
 from pipeline.learning.replica import Replica
 from pipeline.learning.traces import Traces
-from pipeline.own.code import TrainerCode
-from pipeline.own.handed_over import SUFFIX, PickledCode
-from pipeline.own.learner import OwnLearner, seeded
-from pipeline.pytorch.api import TorchTrainer
-from pipeline.run import digests
+from pipeline.own.base import UsersTrainer
+from pipeline.own.learner import OwnLearner
 from pipeline.run.folder import WorkFolder
 from pipeline.run.online import OnlineTrainer
 from pipeline.run.plan import Plan
-from pipeline.run.sentences import Spool, bitexts_of
 from pipeline.run.start import given_start
-from pipeline.run.table import StatisticsTable
-from pipeline.run.trainer import Checked, Corpora
-from shards import streams
-from shards.bitext import add_lines
-from shards.corpus import Corpus, Positions
-from shards.errors import InputError, RunError
+from shards.errors import InputError
 
 
-class OwnTrainer(OnlineTrainer):
-    """Loads the object that `--trainer` names, and checks that it has the methods that the run needs."""
-
-    unit, table = "lines", StatisticsTable
-
-    @property
-    def _name(self) -> str:
-        return self._code.attribute if self._pickle else self._request.run.trainer or ""
-
-    @property
-    def _pickle(self) -> Path | None:
-        """The caller's file of a trainer that was given as an object."""
-        place = (self._request.run.trainer or "").rpartition(":")[0]
-        return Path(place) if place.endswith(SUFFIX) else None
-
-    @property
-    def _kept_pickle(self) -> Path:
-        return self._work.prepared / f"trainer{SUFFIX}"
-
-    @cached_property
-    def _code(self) -> TrainerCode | PickledCode:
-        named = self._request.run.trainer or ""
-        if not self._pickle:
-            return TrainerCode(named)
-        is_prepared = isinstance(self._request, Plan)
-        return PickledCode(self._kept_pickle if is_prepared else self._pickle, named.rpartition(":")[2])
-
-    @contextmanager
-    def calling(self, seed: int) -> Iterator[None]:
-        """The user's code runs only within this."""
-        with self._code.active(), seeded(seed):
-            yield
-
-    def new(self) -> Any:
-        """A class or function is called with the settings; any other object is the trainer itself."""
-        module, attribute, settings = self._code.module(), self._code.attribute, self._request.run.trainer_settings
-        if not hasattr(module, attribute):
-            raise InputError(f"the trainer '{self._name}' cannot be loaded: its module has no '{attribute}'")
-        found = getattr(module, attribute)
-        try:
-            return found(**settings or {}) if callable(found) or settings else found
-        except TypeError as error:
-            raise InputError(f"the trainer '{self._name}' does not take its settings: {error}") from error
-
-    def _load(self) -> Any:
-        with self.calling(self._conf.seed):
-            return self.new()
-
-    @cached_property
-    def _in_driver(self) -> Any:
-        """The driver's object. Each learner gets a fresh one, so that nothing depends on which worker it is in."""
-        return self._load()
-
-    def check(self, spool: Spool) -> Checked:
-        corpora = {}
-        for name, part in self._request.parts.items():
-            if not part.bitext:
-                raise InputError("no input; name a file of lines with -i")
-            corpora[name] = spool.corpus(part, Corpus)
-            for path in bitexts_of(part, self._conf.encoding):
-                add_lines(corpora[name], path, self._conf.encoding)
-        self._check_methods(has_held_out=len(corpora) > 1)
-        if isinstance(self._code, PickledCode):
-            return Checked(corpora, {"trainer": self._code.digest}, Facts())
-        with self._code.active():
-            file, imported = getattr(self._code.module(), "__file__", None), self._code.imported
-        found = {"trainer": digests.of_parts([self._code.attribute, digests.of_file(file) if file else ""])}
-        found |= {f"trainer_module:{name}": digests.of_file(path) for name, path in imported.items()}
-        return Checked(corpora, found, Facts(), tuple(str(path) for path in (file, *imported.values()) if path))
+class OwnTrainer(UsersTrainer, OnlineTrainer):
+    """The user's object takes and gives whole models."""
 
     def _check_methods(self, has_held_out: bool) -> None:
         needed = {"direction": "all-reduce"} if self._request.run.sync == "all-reduce" else {"train": "training"}
@@ -127,36 +44,12 @@ class OwnTrainer(OnlineTrainer):
         given = given_start(self._conf, self._initial)
         return self._initial() if given is None else given
 
-    def prepare(self, corpora: Corpora) -> None:
-        """It returns no weights, as `given_start` always gives some."""
-        if self._pickle:
-            with self._work.adding() as staged:
-                streams.copy(self._pickle, staged(self._kept_pickle))
-
     def learner(self, place: Place, conf: Conf, replica: Replica, traces: Traces) -> LineLearner:
         return OwnLearner(self._load(), replica, conf.seed, place.epoch, self.calling)
 
-    def pieces(self, corpus: Corpus, most: int = sys.maxsize) -> list[Positions]:
-        """The trainer is made anew for each piece, with a copy of the weights, so there are no more than shards."""
-        return super().pieces(corpus, min(most, self._request.run.shards or most))
 
-    @property
-    def measure(self) -> Measure:
-        return Measure(str(getattr(self._in_driver, "measure", "score")), decimals=4)
-
-    def score(self, figures: Figures, file: str, warn: bool = False) -> float:
-        trainer = self._in_driver
-        with self.calling(self._conf.seed):
-            score = float(trainer.score(figures.statistics))
-        if not math.isfinite(score):
-            raise RunError(f"the trainer's score() gave {score}, which is not finite")
-        return score
-
-
-def users_trainer(request: Request, work: WorkFolder) -> OwnTrainer:
-    """Until there is a plan, only the user's object can tell whether it is a `TorchTrainer`."""
-    from pipeline.pytorch.trainer import ModuleTrainer
-
+def users_trainer(request: Request, work: WorkFolder) -> UsersTrainer:
+    """Until there is a plan, only the user's object can tell whether it is of another kind, by its base class."""
     trainer = OwnTrainer(request, work)
-    is_module = not isinstance(request, Plan) and isinstance(trainer._in_driver, TorchTrainer)
-    return ModuleTrainer(request, work) if is_module else trainer
+    other = None if isinstance(request, Plan) else getattr(trainer._in_driver, "_shardtune_trainer", None)
+    return other(request, work) if other else trainer

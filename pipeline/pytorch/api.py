@@ -36,3 +36,10 @@ class TorchTrainer(ABC):
     def score(self, statistics: Mapping[str, float]) -> float:
         """Higher is better. Without this method, the held-out loss steers the run."""
         raise NotImplementedError
+
+    @staticmethod
+    def _shardtune_trainer(*arguments: Any) -> Any:
+        """What runs an object of this class."""
+        from pipeline.pytorch.trainer import ModuleTrainer
+
+        return ModuleTrainer(*arguments)

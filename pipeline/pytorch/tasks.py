@@ -8,8 +8,10 @@ from pathlib import Path
 
 import torch
 
+import mixing
 from mixing.results import Mixed
 from mixing.schemes import SCHEMES
+from mixing.selection import Everything
 from pipeline.learning.figures import LINES, LOSS, Figures
 from pipeline.learning.protocol import line_seed
 from pipeline.own.learner import checked_statistics
@@ -50,7 +52,11 @@ def _shard(trainer: ModuleTrainer, attempt: Attempt, module: ModuleLearner, load
     steps, limit = attempt.task.arguments["steps"], attempt.plan.run.max_updates
     learner = ShardLearner(module, attempt.conf, attempt.place, lines, attempt.size, steps, limit)
     if loads:
-        learner.load(trainer.load(trainer.own_start(attempt)))
+        learner.load(trainer.load(own := trainer.own_start(attempt)))
+        if own != attempt.start and not isinstance(trainer.mixer().selection, Everything):
+            centre = mixing.load(attempt.start.weights)  # the selection has cut the centre, and so cuts the shards
+            for name, parameter in learner.parameters().items():
+                parameter *= centre[name].to(parameter.device) != 0
     module.module.train()
     return learner
 

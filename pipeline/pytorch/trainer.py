@@ -11,7 +11,7 @@ from mixing import trees
 from mixing.arrays import import_torch, is_tensor, to_tensor
 from mixing.spaces import holds_arrays
 from pipeline.learning.figures import Figures, Measure
-from pipeline.own.trainer import OwnTrainer
+from pipeline.own.base import UsersTrainer
 from pipeline.pytorch import require_torch
 from pipeline.pytorch.api import TorchTrainer
 from pipeline.pytorch.kind import PYTORCH, ModuleFacts
@@ -50,7 +50,7 @@ def new_module(trainer: TorchTrainer, seed: int) -> Any:
     return module
 
 
-class ModuleTrainer(OwnTrainer):
+class ModuleTrainer(UsersTrainer):
     """Its weights are a state dict. Workers train and score it in `tasks.py`, which imports PyTorch."""
 
     training_title = "Mean loss in training"

@@ -130,12 +130,10 @@ class Wide:
 """
 
 
-def test_the_default_selection_says_that_it_cuts_and_none_keeps_all(caplog):
+def test_a_users_model_is_cut_only_if_the_call_says_so():
     options = {"trainer": f"{write('wide.py', WIDE)}:Wide", "trainer_settings": {"size": 100_001}, "input": "lines"}
-    assert len(tune_inline(**options, epochs=1, lplp_args="none", work_dir="all").weights) == 100_001
-    assert not caplog.messages
-    assert len(tune_inline(**options, epochs=1).weights) == 100_000
-    assert "100000 of 100001 weights; to keep all, add -l none" in caplog.text
+    assert len(tune_inline(**options, epochs=1, work_dir="all").weights) == 100_001
+    assert len(tune_inline(**options, epochs=1, lplp_args="l2 select_k 7").weights) == 7
 
 
 def test_dev_is_scored_in_no_more_pieces_than_there_are_shards():
