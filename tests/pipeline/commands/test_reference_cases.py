@@ -15,7 +15,9 @@ def assert_close(got, wanted, tolerance):
     assert {name for name in {*got, *wanted} if not abs(got.get(name, 0) - wanted.get(name, 0)) <= limit} == set()
 
 
-@pytest.mark.parametrize("candidates", [{"decoder_conf": "cdec.ini"}, {"nbest": "nbest"}], ids=["decoder", "lists"])
+@pytest.mark.parametrize(
+    "candidates", [{"decoder_conf": "cdec.ini"}, {"nbest": "nbest", "recipe": "dtrain"}], ids=["decoder", "lists"]
+)
 @pytest.mark.parametrize("case", TRAINING, ids=lambda case: case["name"])
 def test_training_gives_the_original_weights(toy, case, candidates):
     conf = {key: value for key, value in case["conf"].items() if key != "decoder_conf"} | candidates
