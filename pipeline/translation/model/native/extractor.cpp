@@ -24,7 +24,7 @@ Extractor::Extractor(const Index& index, Workspace& workspace, ExtractorOptions 
     : index_(checked(index)),
       workspace_(workspace),
       options_(options),
-      counter_(index_, starts_, options.min_rule_share, workspace.needs_links || options.extra_rule_features) {
+      surveyor_(index_, starts_, options.min_rule_share, workspace.needs_links || options.extra_rule_features) {
   source_names_.add_packed({index.source_names.begin(), index.source_names.size()});
   target_names_.add_packed({index.target_names.begin(), index.target_names.size()});
   require_sound(source_names_.size() == index.source_totals.size(), "source_names");
@@ -47,12 +47,16 @@ size_t Extractor::extract(std::optional<Text> reference) {
   for (size_t i = 0; i < (options_.extra_rule_features ? std::size(kFeatures) : kPlainFeatures); ++i)
     features_.push_back(workspace_.sentence_rules.feature_names.add(kFeatures[i]));
 
+  surveys_.start_sentence();
   for (const Pattern& pattern : finder_.find(ids)) {
-    counter_.count(pattern);
-    for (RuleCounter::Form form : RuleCounter::kForms) add_rules(pattern, form);
-    const bool is_common_word =
-        pattern.size == 1 && pattern.samples.size() >= kCommon && !counter_.rules(RuleCounter::kBare).empty();
-    if (is_common_word && !options_.pass_through_common_words) hold_back(workspace_.source.words[pattern.symbols[0]]);
+    const Survey& survey = survey_of(pattern);
+    for (Form form : kForms) {
+      const Span<RuleCounter::Rule> rules = counter_.rules(pattern, survey, form);
+      if (rules.empty()) continue;
+      add_rules(pattern, form, rules);
+      const bool is_common_word = pattern.size == 1 && form == kBare && pattern.samples >= kCommon;
+      if (is_common_word && !options_.pass_through_common_words) hold_back(workspace_.source.words[pattern.symbols[0]]);
+    }
   }
   return left_out_.copies.size();
 }
@@ -96,16 +100,20 @@ Word Extractor::target_word(uint32_t id) {
   return target_words_[id];
 }
 
-void Extractor::add_rules(const Pattern& pattern, RuleCounter::Form form) {
-  const Span<RuleCounter::Rule> rules = counter_.rules(form);
-  if (rules.empty()) return;
+const Survey& Extractor::survey_of(const Pattern& pattern) {
+  if (pattern.survey) return *pattern.survey;
+  const Survey& survey = surveyor_.survey(pattern);
+  return pattern.survey_key ? surveys_.keep(pattern.survey_key, survey, survey.bytes()) : survey;
+}
+
+void Extractor::add_rules(const Pattern& pattern, Form form, Span<RuleCounter::Rule> rules) {
   const Word category = workspace_.default_category;
   Symbol source[kMaxSymbols + 2];
   size_t length = 0;
-  if (form & RuleCounter::kBefore) source[length++] = ~category;
+  if (form & kGapBefore) source[length++] = ~category;
   for (int32_t position : pattern.positions())
     source[length++] = position == Pattern::kGap ? ~category : workspace_.source.words[position];
-  if (form & RuleCounter::kAfter) source[length++] = ~category;
+  if (form & kGapAfter) source[length++] = ~category;
   int32_t group = workspace_.sentence_rules.add_group(category, {source, length});
   source_side_.clear();
   for (size_t i = 0; options_.keep_names_and_numbers && i < length; ++i)
@@ -113,7 +121,7 @@ void Extractor::add_rules(const Pattern& pattern, RuleCounter::Form form) {
       source_side_.push_back(number);
   for (const RuleCounter::Rule& rule : rules) {
     add_rule(pattern, rule);
-    if (options_.keep_names_and_numbers) add_number_features(counter_.target(rule));
+    if (options_.keep_names_and_numbers) add_number_features(rule.target);
     workspace_.sentence_rules.end_rule(group);
   }
 }
@@ -132,15 +140,15 @@ void Extractor::add_number_features(Span<int32_t> target) {
 
 void Extractor::add_rule(const Pattern& pattern, const RuleCounter::Rule& rule) {
   Grammar& grammar = workspace_.sentence_rules;
-  const Span<int32_t> target = counter_.target(rule);
-  const size_t samples = pattern.samples.size();
+  const Span<int32_t> target = rule.target;
+  const size_t samples = pattern.samples;
   int unlinked_source = pattern.size - pattern.gaps, unlinked_target = 0;
   for (int32_t symbol : target) {
     grammar.add_target(symbol < 0 ? symbol : target_word(symbol));
     unlinked_target += symbol >= 0;
   }
   uint32_t linked_sources = 0, linked_targets = 0;  // a bit for each symbol
-  for (Link link : counter_.links(rule)) {
+  for (Link link : rule.links) {
     grammar.add_link(link);
     linked_sources |= 1 << link.source;
     linked_targets |= 1 << link.target;
@@ -153,7 +161,7 @@ void Extractor::add_rule(const Pattern& pattern, const RuleCounter::Rule& rule) 
                            logarithms_[rule.count + 1],
                            costs.source_given_target,
                            costs.target_given_source,
-                           double(rule.is_only_one && rule.count == 1),
+                           double(rule.is_only_yield),
                            double(rule.count == 1),
                            double(rule.count == 2),
                            double(rule.count == 3 || rule.count == 4),

@@ -6,6 +6,7 @@
 #include "pipeline/translation/decoder/native/rule_source.h"
 #include "pipeline/translation/model/native/lexicon.h"
 #include "pipeline/translation/model/native/rule_counter.h"
+#include "pipeline/translation/model/native/surveyor.h"
 #include "pipeline/translation/model/native/word_splitter.h"
 
 namespace shardtune {
@@ -31,7 +32,8 @@ class Extractor : public RuleSource {
   void leave_out(std::optional<Text> reference);
   void split_unknown_words();
   void hold_back(Word word);
-  void add_rules(const Pattern& pattern, RuleCounter::Form form);
+  const Survey& survey_of(const Pattern& pattern);
+  void add_rules(const Pattern& pattern, Form form, Span<RuleCounter::Rule> rules);
   void add_rule(const Pattern& pattern, const RuleCounter::Rule& rule);
   void add_number_features(Span<int32_t> target);
   Word target_word(uint32_t id);
@@ -44,9 +46,11 @@ class Extractor : public RuleSource {
   std::vector<double> logarithms_;
   LeftOut left_out_;
   CompactStarts starts_{index_};
-  PatternFinder finder_{index_, starts_, left_out_};
+  Kept<Survey> surveys_{32 << 20};
+  PatternFinder finder_{index_, starts_, left_out_, surveys_};
   Lexicon lexicon_{index_, left_out_};
-  RuleCounter counter_;
+  Surveyor surveyor_;
+  RuleCounter counter_{left_out_, options_.min_rule_share};
   std::optional<WordSplitter> splitter_;
   std::vector<int32_t> features_;
 

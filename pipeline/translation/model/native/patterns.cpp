@@ -1,9 +1,12 @@
 #include "pipeline/translation/model/native/patterns.h"
 
+#include <utility>
+
 namespace shardtune {
 namespace {
 
 constexpr size_t kWorthKeeping = 2000;  // occurrences that were searched to find a list
+constexpr size_t kWorthSurveying = 64;  // occurrences that must be searched or counted for want of a lasting survey
 // Searching from a suffix costs this many times as much for each occurrence: its results must be sorted, and it
 // looks for one word, where the search from a prefix looks for all that follow it.
 constexpr size_t kCostOfSuffix = 4;
@@ -58,12 +61,15 @@ const std::vector<Pattern>& PatternFinder::find(Span<uint32_t> words) {
 
   std::vector<std::pair<uint64_t, NodeId>> in_order;
   for (NodeId id = 0; id < nodes_.size(); ++id)
-    if (nodes_[id].samples) in_order.emplace_back(nodes_[id].order, id);
+    if (nodes_[id].pattern.samples) in_order.emplace_back(nodes_[id].order, id);
   std::sort(in_order.begin(), in_order.end());
   patterns_.clear();
   for (auto [order, id] : in_order) {
     const Node& node = nodes_[id];
-    patterns_.emplace_back(node.pattern).samples = {samples_.data() + node.first_sample, node.samples};
+    Pattern& pattern = patterns_.emplace_back(node.pattern);
+    if (pattern.survey) continue;
+    pattern.early = {samples_.data() + node.first_sample, pattern.samples};
+    if (pattern.survey_key && pattern.is_in_left_out) pattern.late = {pattern.early.end(), pattern.samples};
   }
   return patterns_;
 }
@@ -73,8 +79,8 @@ PatternFinder::NodeId PatternFinder::node_of_word(size_t position) {
   auto [id, fresh] = node_ids_.insert(key);
   if (!fresh) return id;
   id = nodes_.size();
-  const Pattern pattern{{static_cast<int32_t>(position)}, 1, 0, false, false, {}};
-  Node& node = nodes_.emplace_back(Node{pattern, key, root_key_, {}, 0, 0, UINT64_MAX});
+  const Pattern pattern{{static_cast<int32_t>(position)}, 1, 0, false, false};
+  Node& node = nodes_.emplace_back(Node{pattern, key, root_key_});
   const Span<Occurrence> list = index_.occurrences_of(words_[position]);
   sample(node, left_out_.has_many_copies() ? outside_copies(list, key) : list);
   return id;
@@ -86,8 +92,8 @@ std::pair<PatternFinder::NodeId, bool> PatternFinder::longer_node(NodeId prefix,
   const uint64_t key = key_with(start.key, {words_[position], beyond_gap});
   auto [id, fresh] = node_ids_.insert(key);
   if (!fresh) return {id, false};
-  Pattern pattern = start.pattern;
-  pattern.room_before = pattern.room_after = false;
+  Pattern pattern{{}, start.pattern.size, start.pattern.gaps, false, false};
+  std::copy_n(start.pattern.symbols, kMaxSymbols, pattern.symbols);
   if (beyond_gap) {
     pattern.symbols[pattern.size++] = Pattern::kGap;
     ++pattern.gaps;
@@ -95,7 +101,7 @@ std::pair<PatternFinder::NodeId, bool> PatternFinder::longer_node(NodeId prefix,
   pattern.symbols[pattern.size++] = position;
   const uint64_t suffix_key = key_with(start.suffix_key, {words_[position], beyond_gap && start.pattern.size > 1});
   id = nodes_.size();
-  nodes_.push_back({pattern, key, suffix_key, {}, 0, 0, UINT64_MAX});
+  nodes_.push_back({pattern, key, suffix_key});
   return {id, true};
 }
 
@@ -116,7 +122,7 @@ void PatternFinder::visit(NodeId id, size_t first, size_t last) {
     if (words_[next] == kNull) continue;
     auto [longer_id, is_new] = longer_node(id, next, next > last + 1);
     longer[next - first] = longer_id;
-    if (is_new && !find_without_prefix(nodes_[longer_id], occurrences.size())) to_find[count++] = longer_id;
+    if (is_new && !find_without_prefix(nodes_[longer_id], nodes_[id])) to_find[count++] = longer_id;
   }
   if (count) find_from_prefix(occurrences, {to_find, count});
   for (size_t next = last + 1; next < end; ++next)
@@ -124,11 +130,15 @@ void PatternFinder::visit(NodeId id, size_t first, size_t last) {
 }
 
 // Settles a new pattern if there is a cheaper way than searching from its prefix, and returns whether there was.
-bool PatternFinder::find_without_prefix(Node& node, size_t prefix_size) {
+bool PatternFinder::find_without_prefix(Node& node, const Node& prefix) {
+  const size_t prefix_size = prefix.occurrences.size();
   const NodeId* suffix_id = node_ids_.find(node.suffix_key);
   const Span<Occurrence> suffix = suffix_id ? nodes_[*suffix_id].occurrences : Span<Occurrence>();
   if (suffix.empty()) return true;
-  if (prefix_size >= kWorthKeeping && node.pattern.size < kMaxSymbols) {
+  if (node.pattern.size == kMaxSymbols) {  // no other pattern needs its list
+    const bool is_costly = std::min(prefix_size, suffix.size()) >= kWorthSurveying;
+    if (is_costly && recall_survey(node, count_own(prefix, last_word(node.pattern)))) return true;
+  } else if (prefix_size >= kWorthKeeping) {
     if (const std::vector<Occurrence>* list = kept_.find(node.key)) {
       sample(node, *list);
       return true;
@@ -137,6 +147,34 @@ bool PatternFinder::find_without_prefix(Node& node, size_t prefix_size) {
   if (suffix.size() * kCostOfSuffix >= prefix_size) return false;
   find_from_suffix(suffix, node);
   return true;
+}
+
+// How often the pair that is left out has a pattern with one more word.
+size_t PatternFinder::count_own(const Node& prefix, Neighbour next) const {
+  const std::vector<uint32_t>& source = left_out_.source;
+  size_t count = 0;
+  for (const Occurrence& occurrence : prefix.own) {
+    const size_t after = occurrence.offset() + occurrence.length;
+    const size_t end = std::min<size_t>(source.size(), occurrence.offset() + kMaxSpan);
+    for (size_t at = after + next.beyond_gap; at < end && (next.beyond_gap || at == after); ++at)
+      count += source[at] == next.word;
+  }
+  return count;
+}
+
+// Gives a pattern its lasting survey, if there is one for so many occurrences in the pair that is left out. Making one
+// costs twice as much as counting for one sentence, so it is asked for only when it is lacking for the second time.
+bool PatternFinder::recall_survey(Node& node, size_t own) {
+  if (left_out_.copies.size() > 1) return false;
+  Pattern& pattern = node.pattern;
+  pattern.is_in_left_out = own > 0;
+  const uint64_t key = chain_key(node.key, own) | 1;
+  if ((pattern.survey = surveys_.find(key))) {
+    pattern.samples = pattern.survey->samples;
+    return true;
+  }
+  if (std::exchange(wanted_[key / 2 % wanted_.size()], key) == key) pattern.survey_key = key;
+  return false;
 }
 
 Neighbour PatternFinder::last_word(const Pattern& pattern) const {
@@ -154,7 +192,7 @@ void PatternFinder::find_from_prefix(Span<Occurrence> prefix, Span<NodeId> ids) 
     const uint32_t chunk = neighbours[n].beyond_gap ? node.pattern.gaps : 0;
     Occurrence* out = nullptr;
     auto write = [&](size_t i, unsigned bit) { *out++ = with_word_after(prefix[i], bit, chunk); };
-    if (node.pattern.size < kMaxSymbols) {
+    if (node.pattern.size < kMaxSymbols || node.pattern.survey_key) {
       std::vector<Occurrence> list(matches.count());
       out = list.data();
       matches.each(write);
@@ -165,7 +203,7 @@ void PatternFinder::find_from_prefix(Span<Occurrence> prefix, Span<NodeId> ids) 
     for (size_t i = 1; i < prefix_stretches_.size(); ++i)
       matches.clear(prefix_stretches_[i - 1].end() - prefix.begin(), prefix_stretches_[i].begin() - prefix.begin());
     const Span<size_t> ranks = start_sample(node, matches.count());
-    out = samples_.extend(node.samples);
+    out = samples_.extend(node.pattern.samples);
     if (ranks.empty()) {
       matches.each(write);
     } else {
@@ -191,7 +229,12 @@ Span<Occurrence> PatternFinder::outside_copies(Span<Occurrence> list, uint64_t k
   std::vector<Occurrence> outside;
   outside.reserve(left_out_.stretches(list, stretches_));
   for (Span<Occurrence> stretch : stretches_) outside.insert(outside.end(), stretch.begin(), stretch.end());
-  return kept_.keep(key, std::move(outside));
+  return keep(key, std::move(outside));
+}
+
+Span<Occurrence> PatternFinder::keep(uint64_t key, std::vector<Occurrence> list) {
+  const size_t bytes = list.capacity() * sizeof(Occurrence);
+  return kept_.keep(key, std::move(list), bytes);
 }
 
 // Samples a pattern's new list, and stores it for as long as it may be of use.
@@ -199,29 +242,40 @@ void PatternFinder::take(Node& node, std::vector<Occurrence> list, size_t search
   if (node.pattern.size == kMaxSymbols) {
     sample(node, list);
   } else if (searched >= kWorthKeeping) {
-    sample(node, kept_.keep(node.key, std::move(list)));
+    sample(node, keep(node.key, std::move(list)));
   } else {
     sample(node, lists_.emplace_back(std::move(list)));
   }
 }
 
 void PatternFinder::sample(Node& node, Span<Occurrence> list) {
-  const Span<size_t> ranks = start_sample(node, left_out_.stretches(list, stretches_));
-  if (node.samples && node.pattern.size < kMaxSymbols) node.occurrences = list;
-  Occurrence* out = samples_.extend(node.samples);
-  const size_t* rank = ranks.begin();
-  size_t before = 0;
-  for (Span<Occurrence> stretch : stretches_) {
-    if (ranks.empty()) out = std::copy(stretch.begin(), stretch.end(), out);
-    for (; rank < ranks.end() && *rank < before + stretch.size(); ++rank) *out++ = stretch[*rank - before];
-    before += stretch.size();
+  const size_t total = left_out_.stretches(list, stretches_), own = list.size() - total;
+  if (total && node.pattern.size < kMaxSymbols) {
+    node.occurrences = list;
+    if (left_out_.copies.size() == 1) node.own = {stretches_[0].end(), own};
+    if (total >= kWorthSurveying && recall_survey(node, own)) return;
   }
+  const Span<size_t> ranks = start_sample(node, total);
+  auto draw = [&](Span<Span<Occurrence>> stretches) {
+    Occurrence* out = samples_.extend(node.pattern.samples);
+    const size_t* rank = ranks.begin();
+    size_t before = 0;
+    for (Span<Occurrence> stretch : stretches) {
+      if (ranks.empty()) out = std::copy(stretch.begin(), stretch.end(), out);
+      for (; rank < ranks.end() && *rank < before + stretch.size(); ++rank) *out++ = stretch[*rank - before];
+      before += stretch.size();
+    }
+  };
+  if (!node.pattern.survey_key) return draw(stretches_);
+  const Span<Occurrence> early = list.slice(0, total), late = list.slice(own, list.size());
+  draw({&early, 1});
+  if (own) draw({&late, 1});
 }
 
 // Gives the node its place among the samples. Returns the ranks of the occurrences to take; none if all are taken.
 Span<size_t> PatternFinder::start_sample(Node& node, size_t total) {
   node.first_sample = samples_.size();
-  node.samples = std::min(total, kMaxSamples);
+  node.pattern.samples = std::min(total, kMaxSamples);
   if (total <= kMaxSamples) return {};
   for (size_t i = 0; i < kMaxSamples; ++i) ranks_[i] = i * total / kMaxSamples;
   return {ranks_, kMaxSamples};
