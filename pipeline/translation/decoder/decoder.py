@@ -2,12 +2,15 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Protocol
 
 from mixing._native import NameTable
 from mixing.weights import Vector
 from pipeline import _native
 from pipeline.rows import Matrix, Texts
+from pipeline.translation.decoder.copies import packed_grammar
 from pipeline.translation.decoder.functions import ClassFile
 from pipeline.translation.decoder.ini import Ini
 from pipeline.translation.decoder.markup import Segment
@@ -33,6 +36,7 @@ class Decoder:
     def __init__(
         self, ini: Ini, encoding: str, open_model: Callable[[str], _native.NgramModel], corpus: RuleCorpus | None
     ) -> None:
+        self.grammar_copies: Path | None = None  # a folder for parsed copies of sentences' grammars, if they recur
         self._encoding = encoding
         options = _native.DecoderOptions(
             goal=ini.goal,
@@ -79,11 +83,21 @@ class Decoder:
             self._core.read_rules(grammar, *block)
         return len(grammar) - before
 
+    def _pack_rules(self, path: str) -> bytes:
+        grammar = _native.Grammar()
+        self._read_rules(grammar, path)
+        return self._core.pack_rules(grammar)
+
     def load_sentence(self, segment: Segment, without: bytes | None = None) -> None:
         """Make the sentence's own rules. A prepared model forgets its pair with the reference `without`."""
         self._core.start_sentence(segment.words, self._rule_source, without)
         for path in segment.grammars:  # these may well be empty, if no word of the sentence is known
-            self._read_rules(self._core.sentence_rules, path)
+            if self.grammar_copies is None:
+                self._read_rules(self._core.sentence_rules, path)
+            else:
+                reading = self._encoding, self._core.needs_links
+                packed = packed_grammar(self.grammar_copies, path, reading, partial(self._pack_rules, path))
+                self._core.unpack_rules(self._core.sentence_rules, packed)
 
     def sentence_rules(self) -> bytes:
         """The rules that `load_sentence` made, as a grammar file."""

@@ -1,5 +1,6 @@
 #include "pipeline/native/bindings.h"
 #include "pipeline/translation/decoder/native/decoder.h"
+#include "pipeline/translation/decoder/native/grammar_packed.h"
 #include "pipeline/translation/decoder/native/grammar_text.h"
 
 namespace shardtune {
@@ -33,7 +34,7 @@ void bind_features(py::module_& module) {
 
 void bind_decoder(py::module_& module) {
   bind_features(module);
-  py::class_<Grammar>(module, "Grammar").def("__len__", &Grammar::size);
+  py::class_<Grammar>(module, "Grammar").def(py::init()).def("__len__", &Grammar::size);
   py::class_<DecoderOptions>(module, "DecoderOptions")
       .def(py::init<std::string, std::string, bool, bool, uint32_t, size_t, size_t>(), py::kw_only(), py::arg("goal"),
            py::arg("default_category"), py::arg("glue"), py::arg("pass_through"), py::arg("pass_through_lengths"),
@@ -49,6 +50,7 @@ void bind_decoder(py::module_& module) {
       .def_readonly("global_rules", &Decoder::global_rules)
       .def_readonly("extra_glue_rules", &Decoder::extra_glue_rules)
       .def_readonly("sentence_rules", &Decoder::sentence_rules)
+      .def_readonly("needs_links", &Decoder::needs_links)
       .def_property_readonly("words", [](Decoder& decoder) -> NameTable& { return decoder.vocabulary.table(); })
       .def_property_readonly("dropped_cycle", &Decoder::dropped_cycle)
       .def("add_class_map", &Decoder::add_class_map, py::return_value_policy::reference_internal)
@@ -70,6 +72,12 @@ void bind_decoder(py::module_& module) {
           WithoutGil())
       .def("write_rules",
            [](Decoder& decoder, const Grammar& grammar) { return to_bytes(write_rules(grammar, decoder.vocabulary)); })
+      .def("pack_rules",
+           [](Decoder& decoder, const Grammar& grammar) { return to_bytes(pack_rules(grammar, decoder.vocabulary)); })
+      .def(
+          "unpack_rules",
+          [](Decoder& decoder, Grammar& grammar, Text packed) { unpack_rules(packed, decoder.vocabulary, grammar); },
+          WithoutGil())
       .def("start_sentence", &Decoder::start_sentence, WithoutGil())
       .def("decode", [](Decoder& decoder, NameTable& names, Array<double> weights, size_t k, bool unique,
                         std::optional<uint64_t> sample_seed) {

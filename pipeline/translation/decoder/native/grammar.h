@@ -79,6 +79,11 @@ class Grammar {
     features_.push_back({name, value});
     features_.shrink(features_.size() - (value == 0));  // drops a zero, without a branch that would be mispredicted
   }
+  // So many from `next`, none of which may be zero.
+  template <class Next>
+  void add_features(size_t count, Next next) {
+    std::generate_n(features_.extend(count), count, next);
+  }
   void drop_feature(int32_t name) {
     size_t kept = rules_.back().features;
     for (size_t i = kept; i < features_.size(); ++i)
