@@ -34,7 +34,7 @@ def packed_grammar(folder: Path, path: str, reading: object, pack: Callable[[], 
             return packed
     packed = pack()
     with suppress(OSError):  # copies only save time
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(0o700, exist_ok=True)  # as the grammars may be private
         if shutil.disk_usage(folder).free > _LEFT_FREE:
             copy.write_bytes(_checksum(packed) + packed)
     return packed

@@ -1,4 +1,4 @@
-// Rules as bytes that are read ten times as fast as their text. They are no file format: only the program that made
+// Rules as bytes that are read several times as fast as their text. They are no file format: only the program that made
 // them may read them, and it must have checked that they are whole.
 #pragma once
 

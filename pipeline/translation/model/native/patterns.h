@@ -28,7 +28,7 @@ struct Pattern {
   // What they yield, if an earlier sentence has found that out. Otherwise these occurrences are yet to be surveyed.
   const Survey* survey = nullptr;
   Span<Occurrence> early = {}, late = {};
-  uint64_t survey_key = 0;  // under which a lasting survey is kept; 0 if `early` are just this sentence's samples
+  uint64_t survey_key = 0;      // under which a lasting survey is kept; 0 if `early` are just this sentence's samples
   bool is_in_left_out = false;  // set only with `survey` or `survey_key`
 
   Span<int32_t> positions() const { return {symbols, size}; }

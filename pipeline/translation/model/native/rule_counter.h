@@ -28,8 +28,8 @@ class RuleCounter {
 
   const LeftOut& left_out_;
   const double min_share_;
-  std::vector<uint32_t> votes_;  // by variant
-  std::vector<Tally> tallies_;   // by side
+  std::vector<uint32_t> votes_;       // by variant
+  std::vector<Tally> tallies_;        // by side
   Stack<uint32_t> variants_, sides_;  // that have votes, in the order of their first ones
   std::vector<Rule> rules_;
 };
