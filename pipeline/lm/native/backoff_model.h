@@ -37,20 +37,6 @@ class BackoffModel : public NgramModel {
     if (stored) found = {stored->logp, stored->backoff, 0, 0, 0};
     return stored;
   }
-  // These tables repeat nothing, so only stretches of zeros and numbers that no model has can be told.
-  void validate() const override {
-    constexpr size_t kTooManyZeros = 63;
-    NgramModel::validate();
-    for (const Slot<uint64_t>& word : words()) require_sound(!word.key || unigram(word.value), "words");
-    check_slots(ngrams_, "ngrams", true);
-    auto is_number = [](Stored stored) { return !std::isnan(stored.logp) && !std::isnan(stored.backoff); };
-    for (const Slot<Stored>& slot : ngrams_) require_sound(is_number(slot.value), "ngrams");
-    size_t zeros_in_a_row = 0;
-    for (Stored stored : unigrams_) {
-      zeros_in_a_row = stored.logp == 0 && stored.backoff == 0 ? zeros_in_a_row + 1 : 0;
-      require_sound(is_number(stored) && zeros_in_a_row < kTooManyZeros, "unigrams");
-    }
-  }
 
  private:
   const Stored* unigram(uint64_t word) const { return word < unigrams_.size() ? &unigrams_[word] : nullptr; }

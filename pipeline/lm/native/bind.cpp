@@ -49,7 +49,6 @@ py::tuple score_words(std::shared_ptr<NgramModel> model, const NameTable& vocabu
 void bind_language_models(py::module_& module) {
   module.attr("MAX_ORDER") = kMaxOrder;
   py::class_<NgramModel, std::shared_ptr<NgramModel>>(module, "NgramModel")
-      .def("validate", &NgramModel::validate, WithoutGil())
       .def("score_words", &score_words)
       .def("score", [](std::shared_ptr<NgramModel> model, const NameTable& vocabulary, Array<Word> words,
                        Array<int64_t> starts) {

@@ -81,18 +81,6 @@ void CountModel::estimate() {
   empty_.probability = 1.0 / (has_seen_unknown ? seen_words : seen_words + 1);
 }
 
-void CountModel::validate() const {
-  NgramModel::validate();
-  stored_.validate(stored_histogram_);
-  // Each word that was counted must have its name.
-  auto was_counted = [&](uint64_t word) { return stored_.find(table_key(word, 1)).count > 0; };
-  size_t named = was_counted(kUnknown) + was_counted(kSentenceEnd);
-  for (const Slot<uint64_t>& word : words()) named += word.key && word.value > kSentenceEnd && was_counted(word.value);
-  const NgramCount all = stored_.find(table_key(0, 0));
-  require_sound(named == all.followers[0] + all.followers[1] + all.followers[2], "words");
-  require_sound(sentence_start() == kSentenceStart && sentence_end() == kSentenceEnd, "words");
-}
-
 Ngram CountModel::as_context(const NgramCount& counts, int order) const {
   if (!counts.total) return {0, 0, 0, 1, 0};
   const Discounts& discounts = discounts_[order + 1];

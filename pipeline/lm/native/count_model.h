@@ -19,7 +19,6 @@ class CountModel : public NgramModel {
   Ngram empty() const override { return empty_; }
   void prefetch(uint64_t key) const override { stored_.prefetch(key); }
   bool find(uint64_t key, int order, const Ngram& suffix, const Ngram& context, Ngram& found) const override;
-  void validate() const override;
 
  private:
   using Discounts = std::array<double, 4>;  // by count; the last holds for higher counts too

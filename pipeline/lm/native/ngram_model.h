@@ -65,11 +65,6 @@ class NgramModel {
   virtual void prefetch(uint64_t) const {}
   // `suffix` lacks the n-gram's first word, and `context` its last. Always finds <unk> and the markers.
   virtual bool find(uint64_t key, int order, const Ngram& suffix, const Ngram& context, Ngram& found) const = 0;
-  // Reads all tables, and throws BadInput if they are damaged. Opening a model checks only their sizes.
-  virtual void validate() const { check_slots(words_, "words"); }
-
- protected:
-  Span<Slot<uint64_t>> words() const { return words_; }
 
  private:
   LmWord lookup(Text text) const {

@@ -93,9 +93,6 @@ class StoredCounts {
     __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(home) + 48));
   }
 
-  // Reads all slots, and throws BadInput unless they agree with each other and with the histogram.
-  void validate(Span<CountsOfCounts> histogram) const;
-
  private:
   NgramCount counts_in(const PackedSlot& slot) const {
     if (slot.counts < PackedSlot::kLarge) return slot.unpack();

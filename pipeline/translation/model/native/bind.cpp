@@ -100,10 +100,6 @@ void bind_index(py::module_& module) {
     built->each([&](const char* name, auto& table) { tables[name] = raw_view(Span(table), owner); });
     return tables;
   });
-  module.def("validate_index", [](py::dict tables) {
-    const Index index = index_in(tables);
-    without_gil([&] { validate(index); });
-  });
   py::class_<Extractor, RuleSource>(module, "Extractor")
       .def(py::init([](py::dict tables, Workspace& workspace, bool split_unknown_words, bool pass_through_common_words,
                        bool extra_rule_features, double min_rule_share, bool keep_names_and_numbers) {

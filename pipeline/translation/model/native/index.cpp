@@ -40,37 +40,27 @@ void mark_phrases(Span<Point> links, Token* tokens, size_t length, size_t target
   }
 }
 
-// The tables that follow from the words and the links. `Tables` has `sentences`, `target_words`, `links`, and
-// totals of the right sizes.
-struct Derived {
-  template <class Tables>
-  Derived(const Tables& index, Span<uint32_t> source_words, bool loose_edges)
-      : tokens(source_words.size()),
-        source_totals(index.source_totals.size()),
-        target_totals(index.target_totals.size()) {
-    pairs.reserve(index.sentences.size());
-    for (size_t sentence = 0; sentence + 1 < index.sentences.size(); ++sentence) {
-      const size_t start = index.sentences[sentence].source;
-      const Span<uint32_t> source = source_words.slice(start, index.sentences[sentence + 1].source);
-      const Span<uint32_t> target = index.target_of(sentence);
-      const Span<Point> links = index.links_of(sentence);
-      for (Point link : links) prefetch_in(link_counts.slots(), pair_key(source[link.source], target[link.target]));
-      mark_phrases(links, tokens.data() + start, source.size(), target.size(), loose_edges);
-      pairs.push_back({key_of_pair(source, target), sentence});
-      each_word_link(source, target, links, [&](uint32_t source_word, uint32_t target_word) {
-        ++link_counts[pair_key(source_word, target_word)];
-        ++source_totals[source_word];
-        ++target_totals[target_word];
-      });
-    }
-    std::stable_sort(pairs.begin(), pairs.end());
-  }
-
-  std::vector<Token> tokens;
+// Fills the tables that follow from the words and the links.
+void derive(const Side& source_side, bool loose_edges, IndexTables<Owned>& index) {
   FlatMap<uint64_t> link_counts;
-  std::vector<uint64_t> source_totals, target_totals;
-  std::vector<PairKey> pairs;
-};
+  index.tokens.resize(source_side.sentences.items.size());
+  index.pairs.reserve(source_side.sentences.size());
+  for (size_t sentence = 0; sentence < source_side.sentences.size(); ++sentence) {
+    const Span<uint32_t> source = source_side.sentences[sentence], target = index.target_of(sentence);
+    const Span<Point> links = index.links_of(sentence);
+    for (Point link : links) prefetch_in(link_counts.slots(), pair_key(source[link.source], target[link.target]));
+    Token* tokens = index.tokens.data() + index.sentences[sentence].source;
+    mark_phrases(links, tokens, source.size(), target.size(), loose_edges);
+    index.pairs.push_back({key_of_pair(source, target), sentence});
+    each_word_link(source, target, links, [&](uint32_t source_word, uint32_t target_word) {
+      ++link_counts[pair_key(source_word, target_word)];
+      ++index.source_totals[source_word];
+      ++index.target_totals[target_word];
+    });
+  }
+  std::stable_sort(index.pairs.begin(), index.pairs.end());
+  index.link_counts.assign(link_counts.slots().begin(), link_counts.slots().end());
+}
 
 // Lists each source word's occurrences.
 void invert(const Side& source, IndexTables<Owned>& index) {
@@ -83,47 +73,6 @@ void invert(const Side& source, IndexTables<Owned>& index) {
     const Span<uint32_t> words = source.sentences[sentence];
     for (uint32_t i = 0; i < words.size(); ++i) index.occurrences[next[words[i]]++] = {sentence << 8 | i, {}, 1};
   }
-}
-
-void validate_sentences(const Index& index) {
-  for (size_t sentence = 0; sentence < index.pairs.size(); ++sentence) {
-    const SentenceStart &start = index.sentences[sentence], &end = index.sentences[sentence + 1];
-    const uint64_t length = end.source - start.source, target_length = end.target - start.target;
-    require_sound(length <= kMaxModelWords && end.source <= index.tokens.size(), "sentences");
-    require_sound(target_length <= kMaxModelWords && end.target <= index.target_words.size(), "sentences");
-    require_sound(start.links <= end.links && end.links <= index.links.size(), "sentences");
-    for (Point link : index.links_of(sentence))
-      require_sound(link.source < length && link.target < target_length, "links");
-  }
-  for (uint32_t word : index.target_words)
-    require_sound(word != kNull && word < index.target_totals.size(), "target_words");
-}
-
-// The source side's words, which an index holds only as their lists of occurrences.
-std::vector<uint32_t> validated_source(const Index& index) {
-  require_sound(std::is_sorted(index.word_starts.begin(), index.word_starts.end()), "word_starts");
-  std::vector<uint32_t> words(index.tokens.size(), kNull);
-  for (uint32_t word = kNull + 1; word < index.source_totals.size(); ++word) {
-    int64_t previous = -1;
-    for (const Occurrence& occurrence : index.occurrences_of(word)) {
-      const bool is_one_word = occurrence.length == 1 && std::count(occurrence.chunks, occurrence.chunks + 3, 0) == 3;
-      require_sound(is_one_word && occurrence.start > previous && occurrence.sentence() < index.pairs.size(),
-                    "occurrences");
-      const size_t place = index.sentences[occurrence.sentence()].source + occurrence.offset();
-      require_sound(place < index.sentences[occurrence.sentence() + 1].source, "occurrences");
-      words[place] = word;
-      previous = occurrence.start;
-    }
-  }
-  require_sound(!std::count(words.begin(), words.end(), kNull), "occurrences");
-  return words;
-}
-
-template <class Record>
-bool have_same_bytes(Span<Record> stored, const std::vector<Record>& derived) {
-  static_assert(std::has_unique_object_representations_v<Record>);
-  return stored.size() == derived.size() &&
-         (stored.empty() || !std::memcmp(stored.begin(), derived.data(), stored.size() * sizeof(Record)));
 }
 
 }  // namespace
@@ -145,13 +94,7 @@ IndexTables<Owned> build_index(const NumberedBitext& bitext, const Alignment& al
   for (size_t s = 0; s <= bitext.size(); ++s)
     index.sentences.push_back({source.sentences.starts[s], target.sentences.starts[s], alignment.starts.at(s)});
 
-  Derived derived(index, source.sentences.items, loose_edges);
-  index.tokens = std::move(derived.tokens);
-  index.link_counts.assign(derived.link_counts.slots().begin(), derived.link_counts.slots().end());
-  derived.link_counts = {};
-  index.source_totals = std::move(derived.source_totals);
-  index.target_totals = std::move(derived.target_totals);
-  index.pairs = std::move(derived.pairs);
+  derive(source, loose_edges, index);
   invert(source, index);
   return index;
 }
@@ -173,27 +116,6 @@ void check_sizes(const Index& index) {
                     index.word_starts[index.source_totals.size()] == index.occurrences.size(),
                 "word_starts");
   check_size(index.link_counts, "link_counts");
-}
-
-void validate(const Index& index) {
-  check_sizes(index);
-  validate_sentences(index);
-  auto is_loose_edge = [](Token token) { return token.low == kUnaligned && (token.phrases_from || token.phrases_to); };
-  const bool loose_edges = std::any_of(index.tokens.begin(), index.tokens.end(), is_loose_edge);
-  const Derived derived(index, validated_source(index), loose_edges);
-  require_sound(have_same_bytes(index.pairs, derived.pairs), "pairs");
-  require_sound(have_same_bytes(index.tokens, derived.tokens), "tokens");
-  require_sound(have_same_bytes(index.source_totals, derived.source_totals), "source_totals");
-  require_sound(have_same_bytes(index.target_totals, derived.target_totals), "target_totals");
-  check_slots(index.link_counts, "link_counts");
-  size_t links = 0;
-  for (const Slot<uint64_t>& slot : index.link_counts) {
-    if (!slot.key) continue;
-    const uint64_t* count = derived.link_counts.find(slot.key);
-    require_sound(count && *count == slot.value, "link_counts");
-    ++links;
-  }
-  require_sound(links == derived.link_counts.size(), "link_counts");
 }
 
 }  // namespace shardtune

@@ -108,10 +108,8 @@ struct CompactStarts {
 // With `loose_edges`, a phrase may begin and end on source words that have no link.
 IndexTables<Owned> build_index(const NumberedBitext& bitext, const Alignment& alignment, bool loose_edges = false);
 
-// Both throw BadInput for a damaged index. The first is quick; the second reads all tables and checks them against
-// each other, as files of format 1 have no checksum.
+// Throws BadInput if the tables do not fit together. It reads none but the names.
 void check_sizes(const Index& index);
-void validate(const Index& index);
 
 uint64_t key_of_pair(Span<uint32_t> source, Span<uint32_t> target);
 
