@@ -83,6 +83,20 @@ def test_rare_words_among_common_ones_give_the_rules_of_brute_force_whatever_cam
         assert rules_of(decoder, words) == expected != {}
 
 
+@pytest.mark.parametrize(("seed", "size", "share"), [(0, 60, 0), (1, 400, 0.02), (2, 400, 0.3)])
+def test_the_rules_without_a_pair_do_not_depend_on_the_sentences_before(seed, size, share):
+    corpus = random_corpus(random.Random(seed), size, 17, "aaaabbc")
+    ini = replace(ini_for(corpus, "model"), min_rule_share=share)
+    used = open_decoder(ini)
+    for number, (source, target, _) in enumerate([*corpus[:40], *corpus[-40:]] * 2):
+        sentence = Segment(" ".join(source).encode(), []), " ".join(target).encode() if number % 7 else None
+        used.load_sentence(*sentence)
+        if number % 3 == 0:
+            fresh = open_decoder(ini)
+            fresh.load_sentence(*sentence)
+            assert used.sentence_rules() == fresh.sentence_rules() != b""
+
+
 def test_a_sentence_may_have_more_distinct_words_than_a_byte_can_number():
     words = [f"w{number}" for number in range(300)]
     pairs = [words[i : i + 2] for i in range(0, 300, 2)]
