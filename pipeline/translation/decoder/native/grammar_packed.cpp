@@ -74,6 +74,8 @@ uint64_t key_of(RuleFeature feature) {
 std::string pack_rules(const Grammar& grammar, const Vocabulary& vocabulary) {
   Table<RuleFeature> features;
   Table<Word> words;
+  features.places.clear(2 * grammar.size());
+  words.places.clear(grammar.size() / 2);
   auto place_of = [&](Word word) { return words.place_of(pair_key(0, word), word); };
   Writer rules;
   rules.number(grammar.groups().size());

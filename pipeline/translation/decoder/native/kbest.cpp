@@ -66,53 +66,61 @@ KBest::List& KBest::list_of(uint32_t item) {
   list.queue.clear();
   list.found.clear();
   list.has_last = false;
-  for (int32_t id = forest_.items[item].first_edge; id != Forest::kNone; id = forest_.edges[id].next) {
+  // Following the edges would wait for memory at each. Most lie between the best one and the last.
+  const int32_t last = forest_.items[item].first_edge;
+  for (int32_t id = std::max(forest_.items[item].best_edge, last - 200); id < last; id += 2)
+    __builtin_prefetch(&forest_.edges[id]);
+  for (int32_t id = last; id != Forest::kNone; id = forest_.edges[id].next) {
     const Forest::Edge& edge = forest_.edges[id];
     // Most edges will be taken, so their parts are fetched now.
     __builtin_prefetch(&forest_.rules[edge.rule]);
     __builtin_prefetch(forest_.children.data() + edge.children);
-    list.queue.push({edge.score, id, 0});
+    list.queue.push({edge.score, uint64_t(id)});
   }
   return list;
 }
 
 // A rank is raised only if all later ones are 0, so each path has one predecessor.
 void KBest::push_successors(List& list) {
-  const Span<uint32_t> children = forest_.children_of(forest_.edges[list.last.edge]);
+  const Span<uint32_t> children = forest_.children_of(forest_.edges[list.last.edge()]);
   for (size_t i = children.size(); i-- > 0;) {
-    const uint32_t rank = ranks_[list.last.ranks + i];
+    const uint32_t rank = ranks_[list.last.ranks() + i];
     if (reach(children[i], rank + 1)) {
       const std::vector<Found>& found = lists_of_[children[i]]->found;
       const double change = found[rank + 1].path.score - found[rank].path.score;
-      list.queue.push({list.last.score + change, list.last.edge, static_cast<uint32_t>(ranks_.size())});
-      for (size_t j = 0; j < children.size(); ++j) ranks_.push_back(ranks_[list.last.ranks + j] + (j == i));
+      list.queue.push({list.last.score + change, ranks_.size() << 32 | list.last.edge()});
+      for (size_t j = 0; j < children.size(); ++j) ranks_.push_back(ranks_[list.last.ranks() + j] + (j == i));
     }
     if (rank > 0) break;
   }
 }
 
 TextHash KBest::yield_of(Path path) {
-  const Forest::Edge& edge = forest_.edges[path.edge];
+  const Forest::Edge& edge = forest_.edges[path.edge()];
+  const Forest::Rule& rule = forest_.rules[edge.rule];
+  for (size_t i = 0; i < rule.arity; ++i) {
+    const uint32_t child = forest_.children[edge.children + i];
+    if (best_yields_[child].shift == kUnknownYield.shift) best_yields_[child] = yield_of(best_path(child));
+  }
+  // The children's yields, after a place for the word at hand. So the kind of a symbol takes no branch.
+  for (size_t i = 0; i < rule.arity; ++i) {
+    const uint32_t child = forest_.children[edge.children + i], rank = ranks_[path.ranks() + i];
+    parts_[1 + i] = rank ? lists_of_[child]->found[rank].yield : best_yields_[child];
+  }
   TextHash yield;
-  for (Symbol symbol : forest_.rules[edge.rule].symbols) {
-    if (!is_nonterminal(symbol)) {
-      yield = yield + TextHash::of_symbol(scramble(symbol));
-      continue;
-    }
-    const uint32_t child = forest_.children[edge.children + ~symbol];
-    const uint32_t rank = ranks_[path.ranks + ~symbol];
-    if (rank == 0 && best_yields_[child].shift == kUnknownYield.shift) best_yields_[child] = yield_of(best_path(child));
-    yield = yield + (rank ? lists_of_[child]->found[rank].yield : best_yields_[child]);
+  for (Symbol symbol : rule.symbols) {
+    parts_[0] = TextHash::of_symbol(scramble(symbol));
+    yield = yield + parts_[std::max(0, -symbol)];
   }
   return yield;
 }
 
 void KBest::write(uint32_t item, uint32_t rank, Derivations& out) {
   const Path path = rank ? lists_of_[item]->found[rank].path : best_path(item);
-  const Forest::Edge& edge = forest_.edges[path.edge];
-  out.push_back(path.edge);
+  const Forest::Edge& edge = forest_.edges[path.edge()];
+  out.push_back(path.edge());
   for (Symbol symbol : forest_.rules[edge.rule].symbols)
-    if (is_nonterminal(symbol)) write(forest_.children[edge.children + ~symbol], ranks_[path.ranks + ~symbol], out);
+    if (is_nonterminal(symbol)) write(forest_.children[edge.children + ~symbol], ranks_[path.ranks() + ~symbol], out);
 }
 
 }  // namespace shardtune

@@ -19,14 +19,14 @@ class KBest {
   // An edge, with the rank of a derivation for each child.
   struct Path {
     double score;
-    int32_t edge;
-    uint32_t ranks;  // the first, in `ranks_`
+    uint64_t order;  // ranks << 32 | edge
 
+    int32_t edge() const { return static_cast<int32_t>(order); }
+    uint32_t ranks() const { return order >> 32; }  // the first, in `ranks_`
     // Whether this one is worse. Of equals, that is the one which was made later.
     bool operator<(const Path& other) const {
-      return (score < other.score) | ((score == other.score) & (order() > other.order()));
+      return (score < other.score) | ((score == other.score) & (order > other.order));
     }
-    uint64_t order() const { return uint64_t{ranks} << 32 | edge; }
   };
 
   // Most queues are short, and an item's edges arrive almost sorted. So the first paths are kept in a sorted array,
@@ -64,7 +64,7 @@ class KBest {
   List& list_of(uint32_t item);
   void push_successors(List& list);
   // The first of equal edges, as in the queue.
-  Path best_path(uint32_t item) const { return {forest_.items[item].score, forest_.items[item].best_edge, 0}; }
+  Path best_path(uint32_t item) const { return {forest_.items[item].score, uint64_t(forest_.items[item].best_edge)}; }
   TextHash yield_of(Path path);
   void write(uint32_t item, uint32_t rank, Derivations& out);
 
@@ -75,6 +75,7 @@ class KBest {
   size_t lists_used_ = 0;
   std::vector<List*> lists_of_;        // by item
   std::vector<TextHash> best_yields_;  // by item; most need no more than this, and so no list
+  TextHash parts_[1 + Grammar::kMaxArity];
   std::vector<uint32_t> ranks_;
   FlatMap<bool> yields_;  // each item with each translation that it has had
 };

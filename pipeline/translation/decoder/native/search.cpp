@@ -125,7 +125,6 @@ template <class Arity>
   const Fragment whole =
       models_.size() == 2 ? join<LanguageModels::ChainOfTwo>(place, arity) : join<LanguageModels::Chain>(place, arity);
   const double score = of_rule + whole.score;
-  queue_.push(score, hypotheses_.size());
   hypotheses_.push_back({score, of_rule, whole.state, place, cube});
   best_pushed_ = std::max(best_pushed_, score);
   return score;
@@ -219,7 +218,10 @@ Search::Range Search::pop_items(size_t limit) {
   std::vector<Forest::Item>& items = forest_.items;
   uint32_t first = items.size();
   item_of_state_.clear(std::min<size_t>(limit, 300));
-  for (size_t pops = 0; pops < limit && !queue_.empty();) {
+  for (size_t pops = 0, queued = 0; pops < limit;) {
+    // New hypotheses enter the queue together, so that the look-ups for one need not wait for the branches of another.
+    for (; queued < hypotheses_.size(); ++queued) queue_.push(hypotheses_[queued].score, queued);
+    if (queue_.empty()) break;
     interrupts_.count();
     uint32_t id = queue_.pop();
     if (id & kPending) {
@@ -229,12 +231,12 @@ Search::Range Search::pop_items(size_t limit) {
     }
     front_ = hypotheses_[id].score;
     with_arity(cubes_[hypotheses_[id].cube].arity, [&](auto arity) {
+      if (++pops < limit) push_neighbours(hypotheses_[id], arity);
       if (targets_.has_state()) {
         popped_.push_back(id);
       } else {
         record(hypotheses_[id], models_.key_of(hypotheses_[id].state), 0, arity);
       }
-      if (++pops < limit) push_neighbours(hypotheses_[id], arity);
     });
     if (popped_.size() == kMaxWaiting) record_with_seams();
   }
