@@ -23,7 +23,7 @@ from pipeline.pytorch import require_torch
 from pipeline.rows import CandidateSource
 from pipeline.run import digests
 from pipeline.run.attempt import Attempt
-from pipeline.run.folder import START, Checkpoint, WorkFolder
+from pipeline.run.folder import START, Checkpoint, WorkFolder, remove
 from pipeline.run.inputs import Digests
 from pipeline.run.sentences import Spool, read_sentences
 from pipeline.run.trainer import Checked, Corpora, Final, Launch
@@ -78,6 +78,7 @@ class DecoderTrainer(RankingTrainer):
 
     def __init__(self, request: Request, work: WorkFolder) -> None:
         super().__init__(request, work)
+        self._grammar_copies = (work.scratch or work.root / "tasks") / ".parsed-grammars"
         self._decoder = lru_cache(maxsize=1)(lambda ini: open_decoder(ini, self._conf.encoding, self._open_model))
 
     @cached_property
@@ -166,6 +167,7 @@ class DecoderTrainer(RankingTrainer):
 
     def prepare(self, corpora: Corpora) -> mixing.Weights:
         if not self._request.alone:  # each language model is parsed once, and workers map the result
+            remove(self._grammar_copies)  # a stopped run may have made them with another version
             for path, parsed in self._parsed_models.items():
                 if not streams.starts_with(path, flatfile.MAGIC) and not self._work.holds(parsed):
                     with self._work.adding() as staged:
@@ -183,7 +185,10 @@ class DecoderTrainer(RankingTrainer):
         sources = self._request.parts[place.part].source_file
         conventions = None if place.part == "train" else self._conventions
         ini = self._inis[path].without_sparse() if self._request.run.dense_only else self._inis[path]
-        return DecoderSource(self._decoder(ini), self._conf, metric, replica.names, sources, conventions)
+        decoder = self._decoder(ini)
+        passes = self._conf.iterations * (1 if self._request.alone else self._request.run.epochs)
+        decoder.grammar_copies = self._grammar_copies if passes > 1 and place.part != "test" else None
+        return DecoderSource(decoder, self._conf, metric, replica.names, sources, conventions)
 
     @cached_property
     def _families(self) -> re.Pattern[str]:
@@ -255,12 +260,14 @@ class DecoderTrainer(RankingTrainer):
         return neural.family_of if attempt.task.arguments["variant"].endswith(neural.VARIANT) else self.family_of
 
     def conclude(self, driver: "FolderDriver", best: Checkpoint, launch: Launch) -> Final:
-        if not self._request.run.neural:
-            return Final(best)
-        from pipeline.translation.neural.reranking import train_sequence_model, with_neural_weights
+        final = Final(best)
+        if self._request.run.neural:
+            from pipeline.translation.neural.reranking import train_sequence_model, with_neural_weights
 
-        train_sequence_model(driver, launch)
-        return with_neural_weights(driver, self, best)
+            train_sequence_model(driver, launch)
+            final = with_neural_weights(driver, self, best)
+        remove(self._grammar_copies)
+        return final
 
     def review(self, figures: Figures) -> None:
         if not figures.statistics.get("sentences"):
