@@ -11,8 +11,8 @@ import mixing
 import pipeline
 from pipeline.own.handed_over import as_files
 
-NAMES, RATE, SHARDS = "abcd", 0.05, 3
-LINES = [" ".join(map(str, row)) for row in np.random.RandomState().normal(size=(24, 5))]
+NAMES, RATE, SHARDS = "abcd", 0.1, 3
+LINES = [" ".join(map(str, row)) for row in np.random.RandomState(18).normal(1, size=(24, 5))]
 
 
 def table(lines):
