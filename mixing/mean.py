@@ -11,7 +11,7 @@ from mixing import selection
 from mixing.array_mixer import ArrayMixer
 from mixing.norms import NORMS
 from mixing.selection import Selection
-from mixing.shares import Shares, read_shares
+from mixing.shares import Shares, check_form, read_shares
 from mixing.spaces import Ids, SparseSpace, holds_arrays
 from mixing.weights import Vector, Weights, grown
 from shards.errors import InputError
@@ -69,8 +69,7 @@ def mix_selected(
         try:
             if mean is None:
                 mean = ArrayMixer(model, chosen, buffers) if holds_arrays(model) else WeightMean(SparseSpace(), chosen)
-            if not isinstance(share, float) and callable(share) != isinstance(mean, WeightMean):
-                raise InputError("shard_weights must be numbers, or have the form of the models")
+            check_form(share, model)
             mean.take(model, share)
         except InputError as error:
             raise InputError(f"model {count}: {error}") from None

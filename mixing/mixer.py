@@ -79,8 +79,8 @@ class Mixer:
             isinstance(first, Trained) and holds_arrays(first.weights),
             itertools.chain([first], shards),
         )
-        if self.rule == "visits" and isinstance(first, Trained) and (has_arrays or first.visits is None):
-            raise InputError("the rule 'visits' needs sparse weights, and a Trained with visits from each shard")
+        if self.rule == "visits" and has_arrays:
+            raise InputError("the rule 'visits' is for sparse weights")
         return self._of_arrays(shards) if has_arrays else self._of_sparse(Origin(start), shards)
 
     def _of_arrays(self, results: Iterable[Trained]) -> Mixed:
@@ -98,8 +98,11 @@ class Mixer:
         if not isinstance(space := origin.space, SparseSpace):
             raise InputError("a model of arrays cannot be combined with sparse weights")
         mean, state, by_visits = WeightMean(space, self.selection), StateMean(space), _ByVisits(origin)
-        for weights, visits, accumulators in map(origin.located, results):
+        for result in results:
+            weights, visits, accumulators = origin.located(result)
             if self.rule == "visits":
+                if isinstance(result, Trained) and result.visits is None:
+                    raise InputError("the rule 'visits' needs a Trained with visits from each shard")
                 by_visits.add(weights, visits)
             else:
                 mean.add(*weights)

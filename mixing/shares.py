@@ -36,7 +36,7 @@ def scaled_shares(shard_weights: Iterable[float]) -> list[float]:
 
 
 def _wrong_form(given: object) -> InputError:
-    return InputError(f"shard_weights must be a list with a number or a mapping for each model; found {given!r:.60}")
+    return InputError(f"shard_weights must be a list with a number for each model, or with models; found {given!r:.60}")
 
 
 def _fraction(own: Array, total: Array, shards: int) -> Array:
@@ -81,3 +81,15 @@ def read_shares(shard_weights: Iterable[Any]) -> Shares:
     if not given or not all(isinstance(each, Mapping | list | tuple) for each in given):
         return Shares(shares := scaled_shares(given), math.fsum(shares))
     return Shares(_by_element(given) if any(map(holds_arrays, given)) else _by_feature(given), 1.0)
+
+
+def check_form(share: Any, model: Any) -> None:
+    """Refuse one of `Shares.each` that does not fit its model."""
+    if isinstance(share, float):
+        return
+    if callable(share) == holds_arrays(model):
+        raise InputError("shard_weights must be numbers, or have the form of the models")
+    leaves = {} if callable(share) else trees.leaves(model)
+    for name in share.keys() - {""} if leaves else ():
+        if name not in leaves or tuple(np.shape(leaves[name])) != share[name].shape:
+            raise InputError(f"shard_weights have an array '{name}', but the model has none of that name and shape")

@@ -18,6 +18,7 @@ from pipeline.config.request import Request
 from pipeline.config.resolve import recipe_lines
 from pipeline.epochs import run_epochs
 from pipeline.kinds import make_trainer, read_request, read_run
+from pipeline.learning.figures import Scored
 from pipeline.own.handed_over import as_files
 from pipeline.run import resume
 from pipeline.run.dispatch import Dispatcher, executor_settings, files_of
@@ -25,6 +26,7 @@ from pipeline.run.ending import epoch_of, finish
 from pipeline.run.estimate import epoch_time
 from pipeline.run.folder import START, Checkpoint, WorkFolder
 from pipeline.run.folder_driver import FolderDriver
+from pipeline.run.history import row_of
 from pipeline.run.journal import Journal
 from pipeline.run.outputs import check_output_of_run
 from pipeline.run.plan import Plan
@@ -80,6 +82,16 @@ def _start_executor(plan: Plan, trainer: Trainer, corpora: Corpora) -> Executor:
     return EXECUTORS[plan.run.executor].start(executor_settings(plan, _ENTRY, max([plan.shards, *pieces])))
 
 
+def _score_afresh(driver: FolderDriver, dev: Scored | None) -> None:
+    """Make the epochs' scores comparable with `dev`, a new one of the start. A pruned epoch counts as no gain."""
+    for row in driver.journal.rows:
+        if row["dev"] is not None:
+            is_kept = driver.plan.work.holds(driver.plan.work.weights(row["epoch"]))
+            row |= row_of(dev := driver.validate(row["epoch"]) if is_kept else dev)
+    driver.plan.work.write_history(driver.journal.rows)
+    log.info("note: the finished epochs have been scored afresh, on every line of dev")
+
+
 def _open_driver(plan: Plan, trainer: Trainer, corpora: Corpora, executor: Executor, began: float) -> FolderDriver:
     """Say what will be done, and record the starting weights as the row before the first epoch."""
     log.info("tuning on %d %s in %d shard(s)", len(corpora["train"]), trainer.unit, plan.shards)
@@ -92,9 +104,12 @@ def _open_driver(plan: Plan, trainer: Trainer, corpora: Corpora, executor: Execu
     for part in corpora.keys() - {"train"}:
         driver.write_pieces(part)
     if not journal.start:
+        dev = driver.validate(START)
+        if dev and journal.rows:
+            _score_afresh(driver, dev)
         details: Row = {"seconds": round(time.monotonic() - began, 3), "training": trainer.training_title}
         details["dense"] = trainer.shown_weights(mixing.load(trainer.checkpoint(START).weights))
-        journal.record_start(corpora.get("dev", corpora["train"]), driver.validate(START), **details)
+        journal.record_start(corpora.get("dev", corpora["train"]), dev, **details)
     return driver
 
 

@@ -10,37 +10,57 @@ import mixing
 import pipeline
 
 # Each may import or include those before it, and no other. "pipeline" stands for the modules directly in that folder.
-LAYERS = """
-    shards mixing pipeline/native pipeline/config pipeline/rows pipeline/work pipeline/lm pipeline/metrics
-    pipeline/learner pipeline/neural pipeline/nbest pipeline/translation/text pipeline/translation/decoder pipeline/translation/model
-    pipeline/translation pipeline/candidates pipeline/trainers pipeline/workers pipeline/steps pipeline/report
-    pipeline pipeline/commands
+CORE = """
+    shards mixing pipeline/native pipeline/rows pipeline/lm pipeline/metrics pipeline/learning pipeline/config
+    pipeline/run pipeline/epochs pipeline/candidates pipeline/report
 """.split()  # noqa: SIM905
+KINDS = """
+    pipeline/own pipeline/pytorch pipeline/lists pipeline/translation/text pipeline/translation/decoder
+    pipeline/translation/model pipeline/translation pipeline/tagging
+""".split()  # noqa: SIM905
+LAYERS = [*CORE, *KINDS, "pipeline", "pipeline/commands"]
 PACKAGES = ("shards", "mixing", "pipeline")
+NAMED = re.compile(r"(?:shards|mixing|pipeline)(?:\.\w+)+(?::\w+)?")  # a module, or a thing in it, as a string
 
 
 def layer_of(path):
     """Of a file, or of a dotted name written as a path. The extension module counts as its shared C++."""
-    path = Path(str(path).replace("pipeline/_native", "pipeline/native"))
+    path = Path(str(path).replace("pipeline/_native", "pipeline/native").removesuffix(".py"))
     return next((LAYERS.index(str(place)) for place in (path, *path.parents) if str(place) in LAYERS), -1)
 
 
-def used_by(path):
-    text = (ROOT / path).read_text()
-    if path.suffix != ".py":
+def used_by(text, suffix=".py"):
+    """What a source imports or includes, also late, and also by a name in a string."""
+    if suffix != ".py":
         return re.findall(r'#include "(.+)"', text)
-    imports = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Import | ast.ImportFrom)]
-    assert not any(getattr(node, "level", 0) for node in imports), f"{path} has a relative import"
+    nodes = list(ast.walk(ast.parse(text)))
+    imports = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+    assert not any(getattr(node, "level", 0) for node in imports), "a relative import"
     names = [f"{getattr(node, 'module', '')}.{alias.name}".lstrip(".") for node in imports for alias in node.names]
-    return [name.replace(".", "/") for name in names]
+    strings = [node.value for node in nodes if isinstance(node, ast.Constant) and NAMED.fullmatch(str(node.value))]
+    modules = [name.partition(":")[0].replace(".", "/") for name in strings]
+    return [name.replace(".", "/") for name in names] + [name for name in modules if (ROOT / f"{name}.py").exists()]
+
+
+def test_late_imports_and_imports_by_name_are_seen():
+    text = "def late():\n    from pipeline.lists import kind\nTABLE = {'row': 'pipeline.own.trainer:OwnTrainer'}"
+    assert used_by(text) == ["pipeline/lists/kind", "pipeline/own/trainer"]
 
 
 @pytest.mark.parametrize("suffixes", [{".py"}, {".cpp", ".h"}])
 def test_imports_and_includes_point_one_way(suffixes):
     files = [p.relative_to(ROOT) for package in PACKAGES for p in (ROOT / package).rglob("*") if p.suffix in suffixes]
-    uses = [(path, used) for path in files for used in used_by(path)]
+    uses = [(path, used) for path in files for used in used_by((ROOT / path).read_text(), path.suffix)]
     assert len(uses) > len(files) > 50
     assert [(str(path), used) for path, used in uses if layer_of(used) > layer_of(path)] == []
+
+
+def test_the_core_loads_no_kind_of_work():
+    paths = [path.relative_to(ROOT) for path in (ROOT / "pipeline").rglob("*.py")]
+    core = [".".join(path.with_suffix("").parts) for path in paths if layer_of(path) < len(CORE)]
+    loaded = run([sys.executable, "-c", f"import sys, {', '.join(core)}; print(*sys.modules)"]).stdout.split()
+    assert "pipeline.epochs" in loaded
+    assert [name for name in loaded if name.replace(".", "/") in KINDS] == []
 
 
 def test_each_folder_of_pipeline_is_a_layer_and_few_modules_lie_beside_them():
@@ -62,21 +82,15 @@ def test_only_binding_files_know_of_python():
 
 
 def test_the_public_names():
-    assert mixing.__all__ == [
-        "AdaDeltaState",
-        "Weights",
-        "load",
-        "load_adadelta",
-        "mix",
-        "mix_adadelta",
-        "save",
-        "save_adadelta",
-    ]
-    assert pipeline.__all__ == ["Epoch", "InputError", "Ranker", "Result", "RunError", "TorchTrainer", "tune"]
+    assert " ".join(mixing.__all__) == (
+        "AdaDeltaState Mixer Trained Weights load load_adadelta mix mix_adadelta save save_adadelta"
+    )
+    assert " ".join(pipeline.__all__) == "Epoch InputError Ranker Result RunError Tagger TorchTrainer Translator tune"
+    assert all(hasattr(package, name) for package in (mixing, pipeline) for name in package.__all__)
 
 
 def test_a_job_imports_nothing_heavy():
-    code = "import sys, shards.executors.worker, pipeline.run.tasks, pipeline.candidates.trainer, pipeline.translation.built; print(*sys.modules)"
-    assert not {"joblib", "click", "rich", "sacrebleu", "mpi4py", "torch"} & set(
+    code = "import sys, shards.executors.worker, pipeline.tasks, pipeline.translation.built; print(*sys.modules)"
+    assert not {"joblib", "click", "rich", "sacrebleu", "scipy", "mpi4py", "torch"} & set(
         run([sys.executable, "-c", code]).stdout.split()
     )

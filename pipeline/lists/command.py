@@ -4,6 +4,7 @@ import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,9 @@ from pipeline.lists.parsed import ParsedLists
 from pipeline.lists.shell import run_command
 from pipeline.lists.store import files_of_store
 from pipeline.lists.trainer import StoreTrainer
+from pipeline.metrics import make_metric
+from pipeline.metrics.keyed import COMPARED
+from pipeline.metrics.preparation import bleu_tokenizer
 from pipeline.run.attempt import Attempt
 from pipeline.run.folder import Checkpoint
 from pipeline.run.sentences import Spool, read_sentences
@@ -64,7 +68,11 @@ class CommandTrainer(StoreTrainer):
     def check(self, spool: Spool) -> Checked:
         corpora = read_sentences(self._request, spool)
         self._added_kinds()  # refuses unknown ones
-        return Checked(corpora, self._digests(), ListFacts())
+        corpus, tokenize = corpora.get("dev", corpora["train"]), "none"
+        if make_metric(self._conf).name == "BLEU" and "tokenize" not in self._conf.given:
+            references = [Sentence.of(line).references[0] for line in islice(corpus, COMPARED)]
+            tokenize = bleu_tokenizer([], references, corpus.name)
+        return Checked(corpora, self._digests(), ListFacts(tokenize=tokenize))
 
     def prepare(self, corpora: Corpora) -> mixing.Weights:
         finished = len(self._work.history())
@@ -99,8 +107,8 @@ class CommandTrainer(StoreTrainer):
         return {key: getattr(conf, key) for key in driver.plan.set_each_epoch}
 
     def _earlier(self, place: Place) -> MergedLists | None:
-        """The training lists so far. Test is scored after the last epoch, whichever epoch's weights it gets."""
-        epoch = {"train": place.epoch - 1, "dev": place.epoch, "test": len(self._work.history()) - 1}[place.part]
+        """The training lists so far. Held-out lines get the latest, whichever epoch's weights they are scored with."""
+        epoch = place.epoch - 1 if place.part == "train" else max(place.epoch, len(self._work.history()) - 1)
         return MergedLists(self._merged(epoch)) if epoch >= 0 else None
 
     def _encoded(self, text: bytes, what: str) -> bytes:

@@ -62,6 +62,9 @@ def completed(stored: Stored, now: Stored) -> Stored:
     if run.get("trainer") == _SEQUENCE_TRAINER:  # that code is ours, so the run goes on with today's
         data = {id: digest for id, digest in stored["inputs"].items() if not id.startswith("trainer")}
         return stored | {"inputs": now["inputs"] | data}
+    if stored["format"] < 3:  # these left some lines out of dev, so its digests can differ; it is then scored afresh
+        of_dev = {id: now["inputs"].get(id, digest) for id, digest in stored["inputs"].items() if id.endswith(":dev")}
+        stored = stored | {"inputs": stored["inputs"] | of_dev}
     if stored["format"] > 1:
         return stored
     if stored["kind"] == "lists":

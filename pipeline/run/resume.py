@@ -175,6 +175,8 @@ def claim(plan: Plan, files: Inputs) -> Plan:
         plan.save()  # without an id, so that a half-cleared folder is never resumed
         work.clear()
         claimed = dataclasses.replace(plan, id=os.urandom(6).hex())
+    elif (stored_plan(work) or {})["inputs"].get("corpus:dev") != claimed.inputs.get("corpus:dev"):
+        work.remove([work.root / "start.json", *work.prepared.glob("dev.*")])  # see `migration.completed`
     work.sweep()
     work.prepared.mkdir(exist_ok=True)
     work.tasks(claimed.id).mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,6 @@
 """What `decoder_command` is given, and what becomes of its lists."""
 
 import gzip
-import json
 import shutil
 from pathlib import Path
 
@@ -80,14 +79,12 @@ def test_candidates_count_as_repeated_only_with_the_same_words_and_features(tune
     assert [epoch.statistics["candidates"] for epoch in result.history] == [2, 4, 4]
 
 
-def test_a_run_of_format_1_goes_on_from_its_outputs_and_keeps_their_repeats(tune):
+def test_a_run_of_format_1_goes_on_from_its_outputs(tune):
     tune(epochs=1, unique_kbest=False)
-    plan = json.loads(Path("work/run.json").read_text())
-    write("work/run.json", json.dumps(plan | {"first_format": 1}))
     Path("work/run.files").unlink(), shutil.rmtree("work/prepared"), Path("work/prepared").mkdir()
     write("work/prepared/train.0.output.gz", gzip.compress(b"0 ||| no ||| bad=1 ||| 0\n1 ||| old ||| old=1 ||| 0\n"))
     tune(epochs=3, unique_kbest=False)
-    assert [row["statistics"]["candidates"] for row in history()] == [4, 6, 10]
+    assert [row["statistics"]["candidates"] for row in history()] == [4, 5, 5]
 
 
 @pytest.mark.parametrize("source", [{"nbest": "lists"}, {"decoder_command": "cat lists; : {weights}"}])
@@ -101,8 +98,19 @@ def test_one_starting_weight_for_a_feature_of_two_values_is_refused(source):
 def test_held_out_words_end_at_a_no_break_space_and_gold_scores_stay_dtrains(source):
     best, reference = "it costs 5 000\N{THIN SPACE}euros a day", "it costs 5\N{NO-BREAK SPACE}000 euros a day"
     write("lists", f"0 ||| {best} ||| f=1 ||| 0\n0 ||| no ||| f=0 ||| 0\n")
-    write("cdec.ini", "grammar=grammar\n"), write("grammar", f"[X] ||| x ||| {best} ||| f=1\n")
+    (
+        write("cdec.ini", "grammar=grammar\n"),
+        write("grammar", f"[X] ||| x ||| {best} ||| f=1\n[X] ||| x ||| no ||| f=0\n"),
+    )
     write("bitext", f"x ||| {reference}\n")
-    result = tune_inline(**source, input="bitext", dev="bitext", weights=write("start", "f 1\n"), epochs=1)
+    result = tune_inline(**source, input="bitext", dev="bitext", weights=write("start", "f 1\n"), epochs=1, cut=0)
     assert result.dev == pytest.approx(sacrebleu.corpus_bleu([best], [[reference]], tokenize="none").score)
     assert result.history[0].statistics["gold"] < 0.5
+
+
+def test_bleu_of_a_decoders_raw_text_is_sacrebleus(tune):
+    best, references = "A dog, a cat and a bird.", [f"A dog, a cat and {count} birds." for count in range(30)]
+    write("bitext", "".join(f"x ||| {reference}\n" for reference in references))
+    write("lists", "".join(f"{line} ||| {best} ||| f=1 ||| 0\n{line} ||| no ||| f=0 ||| 0\n" for line in range(30)))
+    result = tune("cat lists; : {weights}", dev="bitext", epochs=1)
+    assert result.dev == pytest.approx(sacrebleu.corpus_bleu([best] * 30, [references]).score)

@@ -1,6 +1,7 @@
 import re
 
 from harness import run, write
+from inline import tune_inline
 
 import pipeline
 from pipeline.translation import estimate
@@ -26,3 +27,9 @@ def test_timing_the_decoder_before_a_run_leaves_the_weights_alone(toy, monkeypat
     with caplog.at_level("INFO", "shardtune"):
         assert pipeline.tune("conf", shards=2, epochs=1, overwrite=True).weights == plain
     assert "an epoch will take a few seconds" in caplog.text
+
+
+def test_an_epoch_is_timed_before_its_lists_are_stored(toy, monkeypatch):
+    plain = tune_inline(conf="conf", shards=2, epochs=2, reuse_lists=True).weights
+    monkeypatch.setattr(estimate, "_SECONDS_PER_SPAN", 1000.0)
+    assert tune_inline(conf="conf", shards=2, epochs=2, reuse_lists=True, overwrite=True).weights == plain
