@@ -27,7 +27,7 @@ class WeightMean:
         self._selection = selection
         self._norm = NORMS[selection.norm]() if selection.norm else None
         self._sum: Vector = np.zeros(0)
-        self._is_held = np.zeros(0, bool)  # by some model; the space may have further features
+        self.holders = np.zeros(0, np.int32)  # how many models have each feature; the space may have some that none has
 
     def take(self, model: Any, share: Any) -> None:
         """`share` is a number, or a function that gives one for each of the model's names."""
@@ -36,8 +36,9 @@ class WeightMean:
 
     def add(self, ids: Ids, values: Vector, share: float | Vector = 1.0) -> None:
         """Take in a model, as its space has located it."""
-        self._sum, self._is_held = grown(self._sum, len(self.space)), grown(self._is_held, len(self.space))
-        self._is_held[ids] = True
+        self._sum, self.holders = grown(self._sum, len(self.space)), grown(self.holders, len(self.space))
+        ids = ids.astype(np.intp, copy=False)  # once, and not in each sum
+        np.add.at(self.holders, ids, np.int32(1))
         with np.errstate(over="ignore", invalid="ignore"):
             np.add.at(self._sum, ids, values * share)
         if self._norm:
@@ -46,7 +47,7 @@ class WeightMean:
     def selected(self, shards: int, total_share: float) -> tuple[Ids, Vector]:
         """The features that are kept, and their means."""
         norms = self._norm.result(len(self.space), shards) if self._norm else np.zeros(0)
-        kept = self._selection.choose(self.space, np.flatnonzero(self._is_held), norms)
+        kept = self._selection.choose(self.space, np.flatnonzero(self.holders), norms)
         means = self._sum[kept] / total_share
         if not (is_finite := np.isfinite(means)).all():
             name = self.space.name(int(kept[is_finite.argmin()]))

@@ -48,8 +48,12 @@ class Largest:
         if self.k < len(ids):
             least_kept = np.partition(norms[ids], -self.k)[-self.k]
             ids = ids[norms[ids] >= least_kept]
-        ids = space.ordered(ids)  # ties fall by name
-        return ids[np.argsort(-norms[ids], kind="stable")[: self.k]]
+        ids = ids[np.argsort(-norms[ids])]
+        is_tie = norms[ids[1:]] == norms[ids[:-1]]
+        tied = np.flatnonzero(np.append(is_tie, False) | np.append(False, is_tie)) if len(ids) else ids
+        by_name = space.ordered(ids[tied])  # ties fall by name
+        ids[tied] = by_name[np.argsort(-norms[by_name], kind="stable")]
+        return ids[: self.k]
 
 
 @dataclass(frozen=True)

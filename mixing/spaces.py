@@ -140,7 +140,7 @@ def holds_arrays(model: object) -> bool:
     if isinstance(model, Weights):
         return False
     if isinstance(model, Mapping):
-        return has_arrays(model)
+        return not set(map(type, model.values())) <= {float} and has_arrays(model)  # the first test is the quicker
     if isinstance(model, list | tuple) or is_tensor(model) or is_sparse(model):
         return True
     raise InputError(f"a model is a mapping from names to numbers or arrays, or a list of arrays; found {model!r:.60}")

@@ -12,13 +12,13 @@ import pipeline
 # Each may import or include those before it, and no other. "pipeline" stands for the modules directly in that folder.
 CORE = """
     shards mixing pipeline/native pipeline/rows pipeline/lm pipeline/metrics pipeline/learning pipeline/config
-    pipeline/run pipeline/epochs pipeline/candidates pipeline/report
+    pipeline/metrics/corpus pipeline/run pipeline/epochs pipeline/candidates
 """.split()  # noqa: SIM905
 KINDS = """
     pipeline/own pipeline/pytorch pipeline/lists pipeline/translation/text pipeline/translation/decoder
     pipeline/translation/model pipeline/translation pipeline/tagging
 """.split()  # noqa: SIM905
-LAYERS = [*CORE, *KINDS, "pipeline", "pipeline/commands"]
+LAYERS = [*CORE, *KINDS, "pipeline/report", "pipeline", "pipeline/commands"]
 PACKAGES = ("shards", "mixing", "pipeline")
 NAMED = re.compile(r"(?:shards|mixing|pipeline)(?:\.\w+)+(?::\w+)?")  # a module, or a thing in it, as a string
 
@@ -94,3 +94,7 @@ def test_a_job_imports_nothing_heavy():
     assert not {"joblib", "click", "rich", "sacrebleu", "scipy", "mpi4py", "torch"} & set(
         run([sys.executable, "-c", code]).stdout.split()
     )
+
+
+def test_a_command_can_limit_numpys_threads_before_it_is_loaded():
+    assert "numpy" not in run([sys.executable, "-c", "import sys, pipeline; print(*sys.modules)"]).stdout.split()

@@ -57,8 +57,9 @@ class HandedWeights:
         changed: Ids = np.flatnonzero(weights != before)
         self._entered = weights.copy()
         if 2 * len(changed) > len(self._by_name):
-            self._by_name, self._is_sorted = {}, True
-            changed = space.ordered(np.flatnonzero(weights))
+            held = space.ordered(np.flatnonzero(weights))
+            self._by_name = dict(zip(space.model(held, weights[held]), weights[held].tolist(), strict=True))
+            self._is_sorted, changed = True, changed[:0]
         elif not before[changed].all():
             self._is_sorted = False
         for name, value in zip(space.model(changed, weights[changed]), weights[changed].tolist(), strict=True):

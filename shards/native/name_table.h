@@ -101,7 +101,11 @@ class NameTable {
         likely[i] = std::max(0, slots_[probe(hashes[i], [](int32_t) { return true; })].id);
         __builtin_prefetch(&starts_[likely[i]]);
       }
-      for (size_t i = 0; i < count; ++i) __builtin_prefetch(text_.data() + starts_[likely[i]]);
+      for (size_t i = 0; i < count; ++i) {
+        size_t start = starts_[likely[i]];
+        __builtin_prefetch(text_.data() + start);
+        __builtin_prefetch(text_.data() + std::min(start + 31, text_.size()));  // a comparison reads 32 bytes at once
+      }
       for (size_t i = 0; i < count; ++i) ids.push_back(add(batch[i], hashes[i]));
     }
     return ids;
