@@ -37,13 +37,14 @@ def _epoch(driver: Driver[Any], history: History, epoch: int) -> Row:
     with clock("mix"):
         driver.keep(epoch, mixed)
     with clock("validate"):
-        dev = (dev or driver.validate(epoch)) if is_scored(run, epoch, trained.steps) else None
+        reached = {"steps": trained.steps} | ({"progress": trained.progress} if trained.progress else {})
+        dev = (dev or driver.validate(epoch)) if is_scored(run, [*history.rows, reached]) else None
     return history.record(
         trained.figures,
         driver.trainer.training_score(trained.figures),
         dev,
         features=_features(mixed.weights),
-        steps=trained.steps,
+        **reached,
         seconds=clock.seconds,
         shard_seconds=trained.seconds,
         dense=driver.trainer.shown_weights(mixed.weights),
@@ -58,7 +59,7 @@ def _idle_epoch(driver: Driver[Any], history: History, epoch: int) -> Row:
     with clock("mix"):
         driver.keep(epoch, driver.start(epoch))
     with clock("validate"):
-        dev = (dev or driver.validate(epoch)) if is_scored(driver.request.run, epoch, last["steps"]) else None
+        dev = (dev or driver.validate(epoch)) if is_scored(driver.request.run, [*history.rows, last]) else None
     return history.repeat(dev, clock.seconds)
 
 

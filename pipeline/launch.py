@@ -32,7 +32,7 @@ from pipeline.run.outputs import check_output_of_run
 from pipeline.run.plan import Plan
 from pipeline.run.planning import Planned, input_files, make_plan
 from pipeline.run.results import Epoch, Result
-from pipeline.run.schedule import Row
+from pipeline.run.schedule import Row, progress_of
 from pipeline.run.sentences import Spool
 from pipeline.run.trainer import Corpora, Trainer
 from shards.errors import RunError
@@ -154,7 +154,7 @@ def describe_run(request: Request) -> str:
         lines = [f"{part}: {len(corpus)} sentences of {corpus.name}" for part, corpus in planned.corpora.items()]
         plan, history = (continued, continued.work.history()) if continued else (planned.plan, [])
         estimate = epoch_time(plan, make_trainer(plan, plan.work), planned.corpora, history, is_prepared=False)
-    run, done = plan.run, len(history)
+    run, done = plan.run, progress_of(history).passes
     lines += [
         f"{plan.shards} shards, epochs {done} to {run.epochs - 1}, in {plan.work.root}",
         *recipe_lines(plan),

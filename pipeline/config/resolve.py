@@ -26,6 +26,7 @@ _FORCED: tuple[tuple[str, object, Callable[[Conf, Run], object]], ...] = (
     ("learn_dense", True, lambda conf, run: not conf.line_search),
     ("mixing", "mean", lambda conf, run: not conf.line_search or run.sync != "mix" or needs_each_shard(run.lplp_args)),
     ("average_steps", False, lambda conf, run: conf.gamma or conf.rescale or conf.batch or run.in_rounds),
+    ("min_gain", None, lambda conf, run: conf.has_supplied_gold),  # such scores may have any scale
     ("match_length", False, lambda conf, run: (conf.loss, conf.score, conf.nakov_fix) != ("pairwise", "nakov", 1)),
 )
 

@@ -121,7 +121,7 @@ class Run(MixingOptions, Settings):
     shards: int = option(1, "The number of shards; with 0, `-i` lists ready ones.", "s", low=0, topic="Method")
     epochs: int = option(10, "The number of epochs; a larger one extends a run.", "e", low=1, free=True, topic="Method")
     randomize: bool = option(False, "Shuffle the input once.", "z", topic="Method")
-    reshard: bool = option(False, "Shuffle and shard again for each epoch.", "y")
+    reshard: bool = option(False, "Shuffle and shard again for each epoch.", "y", varies=True)
     sample: int | None = option(None, "Train each epoch on so many pairs, drawn from the seed.", low=1)
     balance: bool = option(False, "Cut shards of equal work, not of equal line counts.")
     weights: str | None = option(
@@ -154,9 +154,12 @@ class Run(MixingOptions, Settings):
     test_reference: tuple[str, ...] = option((), "Its references; may be repeated.", file=True, free=True)
     dense_only: bool = option(False, "The control: no sparse features, and only the line search.")
     valid_every: int = option(1, "Score `--dev` every so many epochs, and after the last.", low=1)
+    valid_every_updates: int | None = option(None, "Score `--dev` and keep the weights every so many updates.", low=1)
     patience: int | None = option(None, "Stop after so many scores without a new best.", low=1, topic="Method")
     schedule: str | None = option(None, "How `--dev` shrinks the step.", choices=("halve", "plateau"))
-    min_gain: float = option(0.1, "`halve` halves the step after a smaller gain.", low=0)
+    min_gain: float | None = option(
+        0.1, "`halve` halves the step after a smaller gain; for a score of your own, 0.1% of it.", low=0, varies=True
+    )
     reduce_factor: float = option(0.5, "`plateau` scales the step by this.", low=0, high=1)
     reduce_after: int = option(2, "`plateau` waits for so many scores without a new best.", low=1)
     max_updates: int | None = option(None, "Stop after so many optimizer steps of a shard.", low=1)
@@ -198,7 +201,7 @@ class Run(MixingOptions, Settings):
     @property
     def shards_each_epoch(self) -> bool:
         """Whether each epoch has shards of its own. Otherwise all epochs use those of epoch 0."""
-        return self.reshard or self.sample is not None
+        return bool(self.reshard or self.sample or self.valid_every_updates)
 
     @property
     def shares_conf(self) -> bool:

@@ -46,6 +46,9 @@ class Own(Kind[F]):
     def trainer(self, request: Request) -> str:
         return "pipeline.own.trainer:users_trainer"
 
+    def fitted(self, request: Request, facts: F) -> Request:
+        return request.with_defaults(min_gain=None)  # a user's score may have any scale
+
     def conflicts(self, request: Request) -> Iterator[str]:
         conf, run = request.conf, request.run
         for name, part in request.parts.items():

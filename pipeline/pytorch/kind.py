@@ -38,7 +38,7 @@ class PyTorch(Own[ModuleFacts]):
         return "pipeline.pytorch.trainer:ModuleTrainer"
 
     def fitted(self, request: Request, facts: ModuleFacts) -> Request:
-        request = request.with_defaults(learning_rate=_RATES[request.conf.optimizer])
+        request = super().fitted(request, facts).with_defaults(learning_rate=_RATES[request.conf.optimizer])
         if request.run.sync == "elastic":
             request = request.with_defaults(sync_every=_ELASTIC_ROUND * request.conf.batch_size)
         if facts.own_optimizer:

@@ -14,6 +14,7 @@ from pipeline.report.markup import Markup, table, tag
 from pipeline.report.run import RunView
 from pipeline.rows.kinds import template
 from pipeline.run.folder import START
+from pipeline.run.schedule import progress_of
 from pipeline.run.table import in_words
 from pipeline.translation.text.tokens import GLUE
 from shards import access, streams
@@ -49,7 +50,7 @@ def _epoch_name(epoch: int) -> str:
 def _summary_row(run: RunView) -> list[object]:
     plan, result = run.plan, run.result or {}
     method = f"{plan.shards} shards, {plan.run.sync}, {plan.conf.optimizer}"
-    progress = f"{len(run.rows)} of {plan.run.epochs}"
+    progress = f"{progress_of(run.rows).passes} of {plan.run.epochs}"
     scores = (run.start.get("dev"), result.get("dev", dict(run.curve("dev")).get(run.best_epoch)), result.get("test"))
     state = result.get("stopped", "not finished")
     return [run.name, method, progress, _epoch_name(run.best_epoch), *map(_score, scores), state]

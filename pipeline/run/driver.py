@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from mixing.results import Changes, Mixed, Trained
 from pipeline.config.request import Request
 from pipeline.learning.figures import Figures, Scored
+from pipeline.run.schedule import Progress
 from pipeline.run.trainer import Refinement, Trainer
 
 Shard = TypeVar("Shard")
@@ -21,6 +22,7 @@ class Training(NamedTuple):
     seconds: list[float]  # of each shard
     settings: Mapping[str, Any] = {}  # the values of options that are set anew for each epoch
     mixed: Mixed | None = None  # set if there are no results to mix, as when the workers have mixed them in rounds
+    progress: Progress | None = None  # after the epoch, if epochs are only segments of passes
 
 
 class Driver(ABC, Generic[Shard]):

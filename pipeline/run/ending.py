@@ -8,14 +8,16 @@ from pipeline.run.folder import START, WorkFolder
 from pipeline.run.folder_driver import FolderDriver
 from pipeline.run.results import Epoch, Result
 from pipeline.run.resume import note_output
-from pipeline.run.schedule import Row
+from pipeline.run.schedule import Row, updates_of
 from pipeline.run.trainer import Final, Launch
 from shards import streams
 
 
 def epoch_of(row: Row, work: WorkFolder) -> Epoch:
     figures = {name: row[name] for name in ("epoch", "dev", "features", "scale", "statistics")}
-    return Epoch(**figures, seconds=sum(row["seconds"].values()), path=work.weights(row["epoch"]))
+    return Epoch(
+        **figures, updates=updates_of([row]), seconds=sum(row["seconds"].values()), path=work.weights(row["epoch"])
+    )
 
 
 def _on_test(driver: FolderDriver, epoch: int, final: Final) -> Tested | None:
@@ -46,6 +48,7 @@ def finish(driver: FolderDriver, launch: Launch) -> Result:
     if plan.run.output and plan.work.name_of(Path(plan.run.output)) != plan.work.final_weights.name:
         note_output(plan, weights)
         mixing.save(weights, plan.run.output)
+    trainer.tidy()
     driver.journal.finish(test, final.dev)
     return Result(
         weights=weights,

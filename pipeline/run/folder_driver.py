@@ -12,6 +12,7 @@ from pipeline.run.driver import Driver, Training
 from pipeline.run.folder import START, Checkpoint
 from pipeline.run.journal import Journal
 from pipeline.run.plan import Plan
+from pipeline.run.schedule import Progress, progress_of, updates_of
 from pipeline.run.trainer import Corpora, Refinement, Trainer
 from shards.sharding import ShardFile
 
@@ -27,6 +28,7 @@ class FolderDriver(Driver[ShardFile]):
         super().__init__(plan, trainer)
         self.plan, self.corpora, self.dispatcher, self.journal = plan, corpora, dispatcher, journal
         self._kept: dict[int, Mixed] = {}  # the last epoch's, so that it need not be read back
+        self._progress: Progress | None = None  # once the present segment is done
 
     def write_pieces(self, part: str) -> None:
         """Write a part in the pieces that workers score."""
@@ -52,9 +54,13 @@ class FolderDriver(Driver[ShardFile]):
         plan, corpus = self.plan, self.corpora["train"]
         epoch = epoch if plan.run.shards_each_epoch else 0
         files = [plan.work.shard(epoch, number) for number in range(0 if plan.run.dense_only else plan.shards)]
+        segment = None
+        if every := plan.run.valid_every_updates:
+            rows = self.journal.rows
+            segment, self._progress = self.trainer.segment(corpus, progress_of(rows), every - updates_of(rows) % every)
         if not all(plan.work.holds(file.text, file.ids) for file in files):
             with plan.work.adding(epoch if plan.run.shards_each_epoch else None) as staged:
-                for file, positions in zip(files, self.trainer.shards(corpus, epoch), strict=True):
+                for file, positions in zip(files, segment or self.trainer.shards(corpus, epoch), strict=True):
                     ShardFile(staged(file.text), staged(file.ids)).write(corpus, positions)
         return files
 
@@ -83,7 +89,8 @@ class FolderDriver(Driver[ShardFile]):
             trainer.review(figures)
         results = (trainer.result(epoch, shard, report["files"]) for shard, report in enumerate(reports))
         steps, seconds = [report["steps"] for report in reports], [round(report["seconds"], 3) for report in reports]
-        return Training(results, figures, steps, seconds, settings, self._mixed_in_rounds(epoch) if in_rounds else None)
+        mixed = self._mixed_in_rounds(epoch) if in_rounds else None
+        return Training(results, figures, steps, seconds, settings, mixed, self._progress)
 
     def _mixed_in_rounds(self, epoch: int) -> Mixed:
         if self.plan.run.outer_momentum:

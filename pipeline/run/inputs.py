@@ -26,6 +26,7 @@ _LABELS = {
     "program": "the program of -d",
     "program_conf": "the configuration",
     "trainer": "the trainer",
+    "trainer_file": "the file {}, which the trainer reads,",
     "trainer_module": "the module {}, which the trainer imports,",
 }
 
@@ -41,6 +42,8 @@ def differences(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
     """A sentence for each input that is not the same."""
     found = []
     for id in {**before, **now}:
+        if id.startswith("trainer_file:") and not (id in before and id in now):
+            continue  # it may be a cache, which only a later call reads
         if id not in before:
             found.append(f"{_label(id)} is new")
         elif id not in now:

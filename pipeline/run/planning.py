@@ -22,6 +22,7 @@ from pipeline.run.plan import Plan
 from pipeline.run.resume import as_it_would_run
 from pipeline.run.sentences import Spool
 from pipeline.run.trainer import Checked, Corpora, Trainer
+from shards.errors import InputError
 
 log = logging.getLogger("shardtune")
 
@@ -62,6 +63,8 @@ def input_files(request: Request, checked: Checked | None = None) -> Inputs:
 def make_plan(request: Request, spool: Spool, make_trainer: Callable[[Request, WorkFolder], Trainer]) -> Planned:
     request = request.kind.with_plain_files(request, spool.stack)
     conf, trainer = request.conf, make_trainer(request, WorkFolder(Path(request.run.work_dir)))
+    if request.run.valid_every_updates and not trainer.has_segments:
+        raise InputError(f"--valid-every-updates is not for {request.kind.about}; --sample makes epochs shorter")
     checked = trainer.check(spool)
     request, start = dataclasses.replace(request, kind=checked.facts.kind or request.kind), trainer.given_start()
     state = load_state(conf.adadelta_input, state_parts(conf)) if conf.adadelta_input else None

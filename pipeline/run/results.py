@@ -12,6 +12,7 @@ class Epoch:
 
     epoch: int  # from 0
     dev: float | None  # None where it was not scored
+    updates: int  # since the run began, of the shard that has made the most
     features: int  # that mixing kept; for arrays, the elements that are not zero
     scale: float  # the schedule's factor on this epoch's steps
     statistics: Mapping[str, float]  # the trainer's, summed over the shards

@@ -16,6 +16,7 @@ from pipeline.run.ledger import Ledger
 from pipeline.run.migration import Stored, completed
 from pipeline.run.outputs import Inputs
 from pipeline.run.plan import CURE, FORMAT, Plan, stored_plan
+from pipeline.run.schedule import progress_of
 from shards.errors import InputError
 from shards.options import Option
 
@@ -131,8 +132,9 @@ def continued(plan: Plan, files: Inputs) -> Plan | None:
     work.require_if_written("metrics.jsonl")
     finished, changes = len(work.history()), [*_changes(plan, earlier)]
     changes += inputs.differences(earlier["inputs"], plan.inputs)
-    if plan.run.epochs < finished:
-        changes.append(f"{finished} epochs are done, but epochs is now {plan.run.epochs}")
+    if (reached := progress_of(work.history())) > (plan.run.epochs, 0):
+        done = f"more than {reached.passes}" if reached.lines else reached.passes
+        changes.append(f"{done} epochs are done, but epochs is now {plan.run.epochs}")
     if not changes:
         return dataclasses.replace(plan, id=earlier["id"])
     if finished or any(work.tasks(earlier["id"]).glob("result-train*/report.json")):

@@ -5,7 +5,7 @@ import logging
 from pipeline.learning.figures import LINES, LOSS, Tested
 from pipeline.learning.lengths import Statistics, length_ratio, unknown_share
 from pipeline.run.folder import START
-from pipeline.run.schedule import Course, Row
+from pipeline.run.schedule import Course, Row, updates_of
 
 log = logging.getLogger("shardtune")
 
@@ -88,6 +88,6 @@ class StatisticsTable(Table):
     def show_row(self, row: Row) -> None:
         scores = _shown(row["train"], ".4f"), _shown(row["dev"], ".4f")
         seconds, statistics = f"{sum(row['seconds'].values()):.1f}", row.get("dev_statistics") or row["statistics"]
-        log.info(
-            self._LINE, row["epoch"], *scores, row["features"], f"{row['scale']:.3g}", seconds, in_words(statistics)
-        )
+        reached = [f"update {updates_of([row])}, {row['progress'][0]} passes done"] if "progress" in row else []
+        words = "; ".join(filter(None, [*reached, in_words(statistics)]))
+        log.info(self._LINE, row["epoch"], *scores, row["features"], f"{row['scale']:.3g}", seconds, words)

@@ -20,6 +20,7 @@ from pipeline.learning.figures import Figures, Measure, Place, Scored
 from pipeline.run.attempt import Attempt
 from pipeline.run.folder import START, Checkpoint, WorkFolder
 from pipeline.run.inputs import Digests
+from pipeline.run.schedule import Progress
 from pipeline.run.sentences import Spool
 from pipeline.run.shard import shard_positions
 from pipeline.run.start import given_start
@@ -73,6 +74,7 @@ class Trainer(ABC):
     unit = "sentences"  # what messages call its training lines
     training_title = "Gold score in training"  # what the report calls `training_score`
     table = Table
+    has_segments = False  # whether it can take a pass in several epochs, for `--valid-every-updates`
 
     def __init__(self, request: Request, work: WorkFolder) -> None:
         self._request, self._conf, self._work = request, request.conf, work
@@ -188,6 +190,10 @@ class Trainer(ABC):
         """The lines of each shard that is not empty."""
         return shard_positions(self._request, corpus, epoch)
 
+    def segment(self, corpus: Corpus, start: Progress, updates: int) -> tuple[list[Positions], Progress]:
+        """The shards for so many updates, or for the rest of the pass, and where they end. See `has_segments`."""
+        raise NotImplementedError
+
     def pieces(self, corpus: Corpus, most: int = _MOST_PIECES) -> list[Positions]:
         """Held-out lines are cut by the plan alone, so that sums do not depend on the workers."""
         return np.array_split(np.arange(len(corpus)), min(math.ceil(len(corpus) / _PIECE_LINES), most, _MOST_PIECES))
@@ -211,6 +217,9 @@ class Trainer(ABC):
     def conclude(self, driver: "FolderDriver", best: Checkpoint, launch: Launch) -> Final:
         """The final weights, given the best of the epochs."""
         return Final(best)
+
+    def tidy(self) -> None:  # noqa: B027
+        """Remove what only the workers of this call have needed. The run is done."""
 
     # Scores
 
