@@ -1,9 +1,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-MAX_LINE: int
-
-def check_lines(text: bytes, file: str, line: int, /) -> int: ...
 def gather(descriptor: int, offsets: NDArray[np.int64], sizes: NDArray[np.int32], /) -> bytes: ...
 
 class BitextCleaner:

@@ -5,12 +5,14 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from shards import _native, streams
+import numpy as np
+
+from shards import streams
 from shards.errors import InputError, bad_line
 from shards.streams import StrPath
 
 UTF8 = "utf-8"
-MAX_LINE = _native.MAX_LINE
+MAX_LINE = 1 << 20  # bytes
 
 # The mark of UTF-32 begins like that of UTF-16, so it comes first.
 _MARKS = (
@@ -76,7 +78,7 @@ def _with_line_feeds(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Regroup so that each piece ends in LF. A line past the limit is cut off, for `check_lines` to refuse."""
+    """Regroup so that each piece ends in LF. A line past the limit is cut off, for `_refuse_unless_text` to refuse."""
     rest = b""
     for chunk in chunks:
         if end := chunk.rfind(b"\n") + 1:
@@ -90,6 +92,15 @@ def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
         yield rest + b"\n"
 
 
+def _refuse_unless_text(block: Block) -> None:
+    for number, line in block.numbered():
+        if len(line) > MAX_LINE:
+            raise bad_line(block.file, number, "the line is longer than the limit of 1 MB")
+        if b"\0" in line:
+            cause = "a NUL byte: this is no text, or UTF-16 without its mark; name it with --encoding"
+            raise bad_line(block.file, number, cause)
+
+
 def blocks(
     path: StrPath, encoding: str = UTF8, on_invalid: Callable[[str, int], None] = _refuse_bytes
 ) -> Iterator[Block]:
@@ -98,7 +109,8 @@ def blocks(
     for text in _whole_lines(_with_line_feeds(_as_utf8(streams.chunks(path), encoding, file))):
         if b"\r" in text:
             text = text.replace(b"\r\n", b"\n")
-        count = _native.check_lines(text, file, line)
+        if len(text) > MAX_LINE or b"\0" in text:
+            _refuse_unless_text(Block(text, file, line))
         try:
             may_have_marks = not text.isascii() and "\ufeff" in text.decode()
         except UnicodeDecodeError as error:
@@ -107,7 +119,7 @@ def blocks(
         if may_have_marks:  # joined files have a byte order mark where each began
             text = text.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
         yield Block(text, file, line)
-        line += count
+        line += int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))  # bytes.count is much slower
 
 
 def lines(path: StrPath, encoding: str = UTF8) -> Iterator[bytes]:

@@ -1,13 +1,10 @@
 #include "shards/native/binding.h"
 #include "shards/native/bitext.h"
-#include "shards/native/check.h"
 
 using namespace shardtune;
 
 PYBIND11_MODULE(_native, module) {
   translate_bad_input();
-  module.attr("MAX_LINE") = kMaxLine;
-  module.def("check_lines", &check_lines, WithoutGil());
   module.def("gather", [](int descriptor, Array<int64_t> offsets, Array<int32_t> sizes) {
     return to_bytes(without_gil([&] { return gather(descriptor, view(offsets), view(sizes)); }));
   });

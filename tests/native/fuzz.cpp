@@ -16,7 +16,6 @@
 #include "pipeline/translation/model/native/extractor.h"
 #include "pipeline/translation/model/native/word_classes.h"
 #include "shards/native/bitext.h"
-#include "shards/native/check.h"
 
 using namespace shardtune;
 
@@ -156,7 +155,7 @@ void model(Text text, std::optional<Text> links, Text damage = "") {
 // Whether the reader accepted the text.
 bool feed(size_t reader, Text text) {
   try {
-    check_lines(text, "", 1);
+    if (text.find('\0') != Text::npos) return false;  // as Python's reader does
     static const bool has_utf8 = std::setlocale(LC_CTYPE, "C.UTF-8");
     require(has_utf8);
     if (std::mbstowcs(nullptr, std::string(text).c_str(), 0) == size_t(-1)) return false;  // as Python's reader does
