@@ -18,14 +18,15 @@ Array<uint8_t> raw_view(Span<Record> records, py::handle owner) {
   return Array<uint8_t>(records.size() * sizeof(Record), reinterpret_cast<const uint8_t*>(records.begin()), owner);
 }
 
-// The records of a table that was read from a file, which must have it. The caller keeps `tables` alive.
+// The records of a table that was read from a file. The caller keeps `tables`, a dict of contiguous arrays, alive.
 template <class Record>
 Span<Record> stored_records(const py::dict& tables, const char* name) {
+  static_assert(std::is_trivially_copyable_v<Record>, "a stored record must be plain bytes");
   require_sound(tables.contains(name), name);
-  const Span<Record> found = records<Record>(tables, name);
-  const bool is_whole = tables[name].cast<py::array>().nbytes() % sizeof(Record) == 0;
-  require_sound(is_whole && reinterpret_cast<uintptr_t>(found.begin()) % alignof(Record) == 0, name);
-  return found;
+  const auto raw = tables[name].cast<py::array>();
+  const bool is_aligned = reinterpret_cast<uintptr_t>(raw.data()) % alignof(Record) == 0;
+  require_sound(is_aligned && raw.nbytes() % sizeof(Record) == 0, name);
+  return {static_cast<const Record*>(raw.data()), raw.nbytes() / sizeof(Record)};
 }
 
 void bind_metrics(py::module_& module);

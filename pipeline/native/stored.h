@@ -5,9 +5,6 @@
 
 #include "pipeline/native/flat_map.h"
 
-// Tables are written and mapped as plain bytes, so a machine of the other byte order would misread them.
-static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "shardtune's binary files are little-endian");
-
 namespace shardtune {
 
 // Whether a record can be stored as its bytes, and has the size that existing files gave it.

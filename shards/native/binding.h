@@ -43,17 +43,6 @@ Array<uint8_t> to_raw(Span<Record> records) {
   return raw;
 }
 
-// One of the tables of a file, as records. The caller keeps `tables`, a dict of contiguous arrays, alive.
-template <class Record>
-Span<Record> records(const py::dict& tables, const char* name) {
-  static_assert(std::is_trivially_copyable_v<Record>, "a stored record must be plain bytes");
-  if (!tables.contains(name)) throw BadInput("the table " + quote(name) + " is missing");
-  auto raw = tables[name].cast<py::array>();
-  bool is_aligned = raw.nbytes() == 0 || reinterpret_cast<uintptr_t>(raw.data()) % alignof(Record) == 0;
-  if (!is_aligned || raw.nbytes() % sizeof(Record) != 0) throw BadInput("the table " + quote(name) + " is damaged");
-  return {static_cast<const Record*>(raw.data()), raw.nbytes() / sizeof(Record)};
-}
-
 inline py::tuple to_pair(LineCount lines) { return py::make_tuple(lines.count, lines.first); }
 
 inline py::bytes to_bytes(Text text) { return {text.data(), text.size()}; }
