@@ -1,8 +1,6 @@
 """The mean of one part of the models: an array, a sparse matrix, or a plain value."""
 
 import copy
-from collections.abc import Callable
-from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -175,5 +173,6 @@ def kept_copy(part: Any) -> Any:
 
 def mean_for(name: str, first: Any) -> PartMean:
     """The first part is yet to be added."""
-    kind: Callable[[Any], PartMean] = partial(SparseMean if is_sparse(first) else ArrayMean, name)
-    return kind(first) if is_array(first) else ValueMean(name, first)
+    if is_sparse(first):
+        return SparseMean(name, first)
+    return ArrayMean(name, first) if is_array(first) else ValueMean(name, first)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mixing._native import NameTable
 from mixing.arrays import Array, check_alike, is_float, is_sparse, is_tensor, narrowed, to_numpy, wider
-from mixing.trees import check_same_names, has_arrays
+from mixing.trees import has_arrays
 from mixing.weights import Vector, Weights, from_packed, packed
 from shards.errors import InputError
 
@@ -88,7 +88,8 @@ class ArraySpace:
 
     def locate(self, model: Any) -> tuple[Ids, Vector]:
         arrays = plain_arrays(model, self._is_list)
-        check_same_names(arrays, self._kinds)
+        if unshared := arrays.keys() ^ self._kinds.keys():
+            raise InputError(f"the array '{min(unshared)}' is missing from one of the models")
         values = np.empty(len(self))
         for name, place in self.places().items():
             array = arrays[name]

@@ -62,8 +62,3 @@ def ties(named: Mapping[str, Any]) -> dict[str, str]:
 def check_tied(name: str, original: str, part: Any, other: Any) -> None:
     if not np.array_equal(to_numpy(part), to_numpy(other)):
         raise InputError(f"'{name}' differs from '{original}', but is tied to it in the first model")
-
-
-def check_same_names(named: Mapping[str, Any], first: Mapping[str, Any]) -> None:
-    if unshared := named.keys() ^ first.keys():
-        raise InputError(f"the array '{min(unshared)}' is missing from one of the models")

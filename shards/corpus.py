@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple, Protocol, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,15 +16,6 @@ from shards import _native
 Positions = NDArray[np.int64]
 
 _LINES_PER_READ = 2048
-
-
-class _Closes(Protocol):
-    """Anything that can be closed."""
-
-    def close(self) -> None: ...
-
-
-Closable = TypeVar("Closable", bound=_Closes)
 
 
 class Line(NamedTuple):
@@ -60,11 +51,6 @@ class Corpus:
 
     def __exit__(self, *_: object) -> None:
         self._open.close()
-
-    def keep_open(self, companion: Closable) -> Closable:
-        """Have something closed along with the corpus."""
-        self._open.callback(companion.close)
-        return companion
 
     def __len__(self) -> int:
         return len(self._ids)

@@ -93,16 +93,16 @@ def _may_stand_alone(flag: click.Parameter | None) -> bool:
 
 
 def flag(option: Option, *, short: bool = True, switch: bool = False, hidden: bool = False) -> click.Option:
-    """A boolean is a plain `switch`, or else may be followed by true or false."""
+    """A boolean is a plain `switch`, or else may be followed by true or false, as one without a default must."""
     names = [spelling for name in (option.name, *option.aliases) for spelling in _spellings(name)]
     names += [f"-{option.short}"] if short and option.short else []
     shown = option.shown_default not in ("", "*", "false")
     help_text = option.help.replace("`", "") + (f"  [default: {option.shown_default}]" if shown else "")
     form: dict[str, Any]
-    if option.kind is bool:
-        form = (
-            {"is_flag": True, "default": None} if switch else {"is_flag": False, "flag_value": "true", "metavar": _BOOL}
-        )
+    if option.kind is bool and switch and option.default is not None:
+        form = {"is_flag": True, "default": None}
+    elif option.kind is bool:
+        form = {"is_flag": False, "flag_value": "true", "metavar": _BOOL}
     else:
         kinds = {int: "N", float: "X", dict: "JSON"}
         metavar = "|".join(option.allowed) or ("FILE" if option.file else kinds.get(option.kind, "TEXT"))

@@ -9,13 +9,7 @@ from pipeline.commands.subcommand import conf_of, device_of, flags_for, print_li
 _FORMAT = click.Choice(["text", "scores", "jsonl", "trec"])
 
 
-def ids_flag() -> click.Option:
-    """The option `ids`. It is no plain switch, as it must also be able to say no."""
-    help_text = "Whether lines begin with ids; by default the files tell."
-    return click.Option(["--ids"], is_flag=False, flag_value="true", metavar="[BOOL]", help=help_text)
-
-
-@click.command(params=[*flags_for("lm", "scoring_model", "device", "subwords", "encoding"), ids_flag()])
+@click.command(params=flags_for("lm", "scoring_model", "device", "subwords", "encoding", "ids"))
 @click.argument("nbest")
 @click.option("-w", "--weights", required=True, metavar="FILE", help="Weights tuned on such lists.")
 @click.option("-c", "--conf", metavar="FILE", help="The configuration of that tuning, for its models and subwords.")

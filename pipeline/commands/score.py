@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-from pipeline.commands.rerank import ids_flag
 from pipeline.commands.subcommand import conf_of, flags_for
 from shards.options import Option
 
@@ -12,7 +11,7 @@ _OF_TEXT, _OF_RANKINGS = ("bleu", "chrf", "ter", "wer", "cer"), ("ndcg", "ndcg@K
 _METRIC = Option("", name="--metric", choices=_OF_TEXT + _OF_RANKINGS)
 
 
-@click.command(params=[*flags_for("lowercase", "tokenize", "subwords", "encoding"), ids_flag()])
+@click.command(params=flags_for("lowercase", "tokenize", "subwords", "encoding", "ids"))
 @click.argument("hypotheses")
 @click.argument("more_references", nargs=-1, metavar="")
 @click.option("-r", "--reference", "references", multiple=True, required=True, metavar="FILE...")

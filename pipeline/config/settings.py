@@ -107,10 +107,6 @@ class MixingOptions(Group):
     outer_rate: float = option(1.0, "Take the mixed change of a round times this.", low=0)
     outer_momentum: float = option(0.0, "Nesterov's momentum on that change.", low=0, high=0.999)
 
-    @property
-    def has_outer_optimizer(self) -> bool:
-        return self.outer_rate != 1 or self.outer_momentum != 0
-
 
 class Run(MixingOptions, Settings):
     """The flags that only `parallelize` has."""

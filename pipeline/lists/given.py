@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import closing
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -94,7 +95,7 @@ class ListTrainer(StoreTrainer):
     def _parse(self, part: Part, spool: Spool) -> _ListedCorpus:
         assert part.lists
         corpus = spool.corpus(part, _ListedCorpus)
-        corpus.lists = corpus.keep_open(ParsedLists(corpus.folder))
+        corpus.lists = spool.stack.enter_context(closing(ParsedLists(corpus.folder)))
         corpus.lists.read(part.lists, self._conf.encoding)
         check_complete(corpus.lists)
         return corpus

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from shards import temporary
 from shards.errors import InputError, Transient
-from shards.executors.local import exit_reason
+from shards.executors.process import exit_reason
 
 log = logging.getLogger("shardtune")
 

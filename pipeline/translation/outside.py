@@ -23,7 +23,7 @@ from pipeline.run.trainer import Checked, Corpora
 from pipeline.translation.kind import ModelFacts
 from pipeline.translation.trainer import DecoderTrainer, shard_inis
 from shards.errors import InputError, Transient
-from shards.executors.local import exit_reason
+from shards.executors.process import exit_reason
 
 log = logging.getLogger("shardtune")
 

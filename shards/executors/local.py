@@ -8,10 +8,8 @@ from typing import Any
 
 from shards.executors.parcels import Parcel
 from shards.executors.pool import Pool
-from shards.executors.process import WorkerProcess, exit_reason
+from shards.executors.process import WorkerProcess
 from shards.executors.protocol import ONE_THREAD, ExecutorSettings, Order, Watch, usable_cores
-
-__all__ = ["LocalExecutor", "exit_reason"]
 
 
 class LocalExecutor(Pool):
