@@ -95,13 +95,14 @@ class Ranker:
         return f"Ranker({', '.join(f'{name}={value!r}' for name, value in self._given().items())})"
 
     def _request(self, longest_list: int, has_dev: bool) -> "Request":
+        from pipeline.config.catalogue import Catalogue
         from pipeline.config.conflicts import refuse_conflicts
         from pipeline.config.resolve import resolve
-        from pipeline.kinds import read_request, read_run
-        from pipeline.lists.kind import ListFacts
+        from pipeline.lists.kind import LISTS, ListFacts
 
         given = self._given() | {"nbest": "X"} | ({"dev_nbest": "eval_set"} if has_dev else {})
-        request = read_request(read_run(given), given)
+        kinds = Catalogue(LISTS)
+        request = kinds.read_request(kinds.read_run(given), given)
         if not request.run.shards:
             raise InputError("shards is 0, but must be at least 1")
         refuse_conflicts(request)

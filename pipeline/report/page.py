@@ -96,7 +96,7 @@ def _by_length(run: RunView) -> Iterator[Markup]:
 
 def _statistics(run: RunView) -> Iterator[Markup]:
     """Those of a user's trainer, by epoch."""
-    if run.plan.inputs.keys() & {"trainer", "the trainer"}:  # the id of its digest, today and in format 1
+    if "trainer" in run.plan.inputs:
         rows = ([row["epoch"], in_words(row["statistics"]), in_words(row.get("dev_statistics"))] for row in run.rows)
         yield table(["epoch", "training", "dev"], rows, "wide")
 
