@@ -8,8 +8,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from mixing import adapters, files, layout, trees
-from mixing.checkpoints import WEIGHT_FILES, open_checkpoint, peft, reading_format, settings, writing_format
-from mixing.checkpoints.base import Checkpoint
+from mixing.checkpoints import WEIGHT_FILES, open_array_file, peft, reading_format, settings, writing_format
+from mixing.checkpoints.base import ArrayFile
 from mixing.checkpoints.folders import ModelFolder
 from mixing.checkpoints.staging import staged
 from mixing.checkpoints.streamed import StreamedMean
@@ -27,7 +27,7 @@ def _config_of(weights: Path) -> Path | None:
     return config if config.is_file() and any(weights.name in names for names in WEIGHT_FILES.values()) else None
 
 
-def _note_ranks(first: Checkpoint, mean: StreamedMean) -> None:
+def _note_ranks(first: ArrayFile, mean: StreamedMean) -> None:
     before, after = layout.slots_of(first.hollow), layout.slots_of(mean.hollow)
     if any(adapters.factors(name, before) and before[name].shape != after[name].shape for name in before):
         log.warning("the mean of adapters has the sum of their ranks; load it with the first one's scale, alpha / r")
@@ -37,7 +37,7 @@ def _write_mean(paths: Sequence[Path], target: Path, output: Path, shares: list[
     """Write the mean of files of arrays to `target`, which will become `output` or a part of it."""
     form = files.format_for_arrays(target)
     with ExitStack() as stack:
-        opened = [stack.enter_context(closing(each)) for each in map(open_checkpoint, paths) if each]
+        opened = [stack.enter_context(closing(each)) for each in map(open_array_file, paths) if each]
         if len(opened) < len(paths):
             text = next(path for path in paths if not reading_format(path))
             files.load(text)  # it says best why a file cannot be read

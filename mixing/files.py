@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from mixing import _native
-from mixing.checkpoints import open_checkpoint, reading_format, writing_format
-from mixing.checkpoints.base import Checkpoint
+from mixing.checkpoints import open_array_file, reading_format, writing_format
+from mixing.checkpoints.base import ArrayFile
 from mixing.spaces import holds_arrays
 from mixing.weights import Weights, from_packed, packed
 from shards import streams
@@ -34,7 +34,7 @@ def load(path: StrPath, *, encoding: str = UTF8) -> Any:
     Weights({'Glue': 0.5, 'two words': -1e-09})
     """
     check_path(path)
-    if checkpoint := open_checkpoint(path):
+    if checkpoint := open_array_file(path):
         with closing(checkpoint):
             return checkpoint.model()
     return load_weights(path, encoding or UTF8)
@@ -56,7 +56,7 @@ def check_suffix(path: StrPath, *, arrays: bool) -> None:
         raise InputError(f"{path}: arrays are saved as .npz, .safetensors or .pt, and sparse weights not as .npz")
 
 
-def format_for_arrays(path: StrPath) -> type[Checkpoint]:
+def format_for_arrays(path: StrPath) -> type[ArrayFile]:
     check_suffix(path, arrays=True)
     form = writing_format(path)
     assert form

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from mixing.checkpoints.base import Checkpoint
+from mixing.checkpoints.base import ArrayFile
 from mixing.checkpoints.indexed import Indexed
 from mixing.checkpoints.npz import Npz
 from mixing.checkpoints.pickled import Pickled
@@ -11,7 +11,7 @@ from shards.errors import InputError
 from shards.streams import StrPath
 
 # The first that recognises a file reads it.
-FORMATS: tuple[type[Checkpoint], ...] = (Indexed, Pickled, Npz, Safetensors)
+FORMATS: tuple[type[ArrayFile], ...] = (Indexed, Pickled, Npz, Safetensors)
 
 # The names that Hugging Face's libraries give to weights, by the one of the mean. The first that is there counts.
 WEIGHT_FILES = {
@@ -35,7 +35,7 @@ def _file_of(path: Path) -> Path:
     raise InputError(f"{path}: is a folder, but holds no weights such as model.safetensors or pytorch_model.bin")
 
 
-def reading_format(path: StrPath) -> type[Checkpoint] | None:
+def reading_format(path: StrPath) -> type[ArrayFile] | None:
     """By the file's content. None for text, and for a pipe."""
     file = _file_of(Path(path))
     if file.is_file() and not file.stat().st_size:
@@ -43,11 +43,11 @@ def reading_format(path: StrPath) -> type[Checkpoint] | None:
     return next((form for form in FORMATS if form.recognises(file)), None)
 
 
-def open_checkpoint(path: StrPath) -> Checkpoint | None:
+def open_array_file(path: StrPath) -> ArrayFile | None:
     form = reading_format(path)
     return form(_file_of(Path(path))) if form else None
 
 
-def writing_format(path: StrPath) -> type[Checkpoint] | None:
+def writing_format(path: StrPath) -> type[ArrayFile] | None:
     """By the file's suffix. None for text."""
     return next((form for form in FORMATS if Path(path).suffix in form.suffixes), None)

@@ -12,7 +12,7 @@ from mixing.layout import Slot
 Pieces = Callable[[Slot], Iterable[Array]]  # gives a slot's elements in flat pieces, row by row
 
 
-class Checkpoint(ABC):
+class ArrayFile(ABC):
     """An open file. It raises `InputError`, with the file's name, for one that is damaged."""
 
     suffixes: ClassVar[tuple[str, ...]]  # under which it is written

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mixing.arrays import Array
-from mixing.checkpoints.base import Checkpoint, Pieces
+from mixing.checkpoints.base import ArrayFile, Pieces
 from mixing.checkpoints.pickled import Pickled
 from mixing.checkpoints.safetensors import Safetensors
 from mixing.layout import Slot
@@ -21,7 +21,7 @@ def parts_of(index: Path) -> dict[str, Path]:
         raise InputError(f"{index}: not a readable index of a model's parts ({error})") from None
 
 
-class Indexed(Checkpoint):
+class Indexed(ArrayFile):
     """Is only read. One part at a time holds memory."""
 
     suffixes = ()
@@ -32,7 +32,7 @@ class Indexed(Checkpoint):
         places = parts_of(path)
         parts = {file: form(file) for file in dict.fromkeys(places.values())}
         self._parts = {name: parts[file] for name, file in places.items()}
-        self._last: Checkpoint | None = None
+        self._last: ArrayFile | None = None
         self.files += parts
         self.hollow = {}
         for name, part in self._parts.items():

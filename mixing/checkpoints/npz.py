@@ -13,7 +13,7 @@ import numpy as np
 
 from mixing import layout, trees
 from mixing.arrays import Array, is_sparse
-from mixing.checkpoints.base import Checkpoint, Pieces
+from mixing.checkpoints.base import ArrayFile, Pieces
 from mixing.layout import Slot
 from shards import streams
 from shards.errors import InputError
@@ -27,7 +27,7 @@ _DAMAGED = (ValueError, EOFError, OSError, RuntimeError, KeyError, zipfile.BadZi
 _OF_SCIPY = {"format.npy", "shape.npy", "data.npy"}  # among the members that scipy.sparse.save_npz writes
 
 
-class Npz(Checkpoint):
+class Npz(ArrayFile):
     """Holds in memory only the array that was read last."""
 
     suffixes = (".npz",)

@@ -8,7 +8,7 @@ from typing import Any
 
 from mixing import adapters, layout
 from mixing.checkpoints import settings
-from mixing.checkpoints.base import Checkpoint
+from mixing.checkpoints.base import ArrayFile
 from shards.errors import InputError
 
 CONFIG = "adapter_config.json"
@@ -32,7 +32,7 @@ def _layer(pair: tuple[str, ...]) -> str:
 class Adapter:
     """One LoRA adapter's scale for each pair of factors. It has none if it is of another kind."""
 
-    def __init__(self, checkpoint: Checkpoint, path: Path) -> None:
+    def __init__(self, checkpoint: ArrayFile, path: Path) -> None:
         self._config = config = settings.read(path)
         try:
             unfit = [key for key in _VARIANTS if config.get(key)]

@@ -15,7 +15,7 @@ import numpy as np
 
 from mixing import layout, trees
 from mixing.arrays import Array, import_torch, is_sparse, to_tensor
-from mixing.checkpoints.base import Checkpoint, Pieces
+from mixing.checkpoints.base import ArrayFile, Pieces
 from mixing.checkpoints.npz import ARCHIVE_MARKS
 from mixing.layout import Slot
 from shards import streams
@@ -44,7 +44,7 @@ def _load(path: Path, *, mapped: bool) -> Any:
         raise InputError(f"{path}: not a readable PyTorch file ({str(error).partition('.')[0]})") from None
 
 
-class Pickled(Checkpoint):
+class Pickled(ArrayFile):
     """Maps the file into memory, and does so anew every so often."""
 
     suffixes = (".pt", ".pth", ".ckpt", ".bin")

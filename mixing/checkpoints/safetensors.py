@@ -15,7 +15,7 @@ import numpy as np
 
 from mixing import layout
 from mixing.arrays import Array, type_named
-from mixing.checkpoints.base import Checkpoint, Pieces
+from mixing.checkpoints.base import ArrayFile, Pieces
 from mixing.layout import Slot
 from shards import streams
 from shards.errors import InputError
@@ -28,7 +28,7 @@ _TYPES = {
 }
 
 
-class Safetensors(Checkpoint):
+class Safetensors(ArrayFile):
     """Gives tensors, unless PyTorch is missing or the file says that it is numpy's."""
 
     suffixes = (".safetensors",)

@@ -7,7 +7,7 @@ from typing import Any
 
 from mixing import adapters, trees
 from mixing.arrays import Array
-from mixing.checkpoints.base import Checkpoint
+from mixing.checkpoints.base import ArrayFile
 from mixing.layout import Slot
 from mixing.roles import check_same_parts, roles_of
 from shards.errors import InputError, in_file
@@ -22,7 +22,7 @@ class StreamedMean:
     """
 
     def __init__(
-        self, checkpoints: Sequence[Checkpoint], shares: Sequence[float], strengths: Sequence[dict[str, float]]
+        self, checkpoints: Sequence[ArrayFile], shares: Sequence[float], strengths: Sequence[dict[str, float]]
     ) -> None:
         self._total = math.fsum(shares)
         parts = [trees.leaves(each.hollow) for each in checkpoints]
@@ -98,7 +98,7 @@ def _spans(slot: Slot) -> list[tuple[int, int]]:
     return [(start, min(start + _PIECE, slot.size)) for start in range(0, slot.size, _PIECE)]
 
 
-def _read(checkpoint: Checkpoint, named: dict[str, Any], span: tuple[int, int] | None, name: str) -> Any:
+def _read(checkpoint: ArrayFile, named: dict[str, Any], span: tuple[int, int] | None, name: str) -> Any:
     if not isinstance(leaf := named[name], Slot):
         return leaf
     return checkpoint.read(leaf, *span) if span else checkpoint.read(leaf, 0, leaf.size).reshape(leaf.shape)

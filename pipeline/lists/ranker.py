@@ -132,13 +132,13 @@ class Ranker:
         from pipeline.config.effects import warn_of_idle_options
         from pipeline.lists.in_memory import fit
         from pipeline.lists.queries import Queries, query_of_each_row
-        from pipeline.lists.table import QID, Gaps, Table, column_names
+        from pipeline.lists.table import QID, FeatureTable, Gaps, column_names
 
         if eval_set is None and any(each is not None for each in (self.patience, eval_qid, eval_group)):
             raise InputError("patience, eval_qid and eval_group need held-out queries: give eval_set=[(X, y)] to fit")
         if (names := column_names(X)) and qid is None and group is None:
             names = [name for name in names if name != QID]
-        table = Table.of(X, names)
+        table = FeatureTable.of(X, names)
         queries, dev = Queries(table.values, y, query_of_each_row(X, qid, group)), None
         gaps = Gaps.of(table, queries.leads())
         queries.features = gaps.features(table)
@@ -150,7 +150,7 @@ class Ranker:
             if len(pair) != 2:
                 raise InputError("eval_set must be [(X, y)]; give its queries as eval_qid or eval_group")
             with in_file("eval_set"):
-                held_out = gaps.features(Table.of(pair[0], names, len(gaps.means)))
+                held_out = gaps.features(FeatureTable.of(pair[0], names, len(gaps.means)))
                 dev = Queries(
                     held_out, pair[1], query_of_each_row(pair[0], _last(eval_qid), _last(eval_group), "eval_")
                 )
@@ -171,9 +171,9 @@ class Ranker:
         """A score for each row. Within a query, the highest ranks first. Named columns may come in any order."""
         import numpy as np
 
-        from pipeline.lists.table import Table
+        from pipeline.lists.table import FeatureTable
 
-        table = Table.of(X, getattr(self, "feature_names_in_", None), len(self.coef_))
+        table = FeatureTable.of(X, getattr(self, "feature_names_in_", None), len(self.coef_))
         if table.has_gaps and not hasattr(self, "missing_"):
             raise InputError("X holds NaN, but this Ranker was stored without values for missing ones; fit it again")
         scores: Vector = table.filled(np.zeros(len(self.coef_))) @ self.coef_

@@ -51,7 +51,7 @@ def _with_entries(values: Any, entries: Any) -> Any:
     return type(values)((entries, values.indices, values.indptr), values.shape) if is_sparse(values) else entries
 
 
-class Table(NamedTuple):
+class FeatureTable(NamedTuple):
     """Rows of features."""
 
     values: Any  # an array or a CSR matrix
@@ -113,7 +113,7 @@ class Gaps(NamedTuple):
     columns: Ids  # those with such a mark: the rows that lack their value have other grades than the rest
 
     @classmethod
-    def of(cls, table: Table, leads: Vector) -> Self:
+    def of(cls, table: FeatureTable, leads: Vector) -> Self:
         """`leads` has each row's grade, less the mean of its query."""
         rows, size = table.values.shape
         known = table.filled(np.zeros(size))
@@ -127,7 +127,7 @@ class Gaps(NamedTuple):
         means = np.where(np.isclose(means, lowest, rtol=rows * 2.0**-52, atol=0), lowest, means)
         return cls(means, np.flatnonzero(np.abs(leads @ gaps) > _TELLING * np.sqrt(leads**2 @ gaps)))
 
-    def features(self, table: Table) -> Any:
+    def features(self, table: FeatureTable) -> Any:
         """What the learner sees of a table."""
         filled = table.filled(self.means)
         if not len(self.columns):

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from pipeline.run import ledger
 from pipeline.run.ledger import Entry, Ledger, refuse_link
 from pipeline.run.lock import holding
-from pipeline.run.recognition import looks_like_a_runs, recognised
+from pipeline.run.recognition import is_reserved_for_runs, recognised
 from shards import access, checksums, streams
 from shards.errors import InputError, bad_line
 from shards.sharding import ShardFile
@@ -89,8 +89,8 @@ class WorkFolder:
     def visits(self, epoch: int, shard: int) -> Path:
         return self.weights_file(f"visits.{shard}.{epoch}")
 
-    def share(self, epoch: int, shard: int) -> Path:
-        """Stands in for a shard's weights and state, where it has held only those of its own features."""
+    def changes(self, epoch: int, shard: int) -> Path:
+        """Stands in for a shard's weights and state, and has only the features that the shard has changed."""
         return self.root / f"share.{shard}.{epoch}.npz"
 
     def velocity(self, epoch: int) -> Path:
@@ -265,7 +265,7 @@ class WorkFolder:
         names, lock = self.names(), self.root / _LOCK
         if "run.json" in names or Ledger.load(self.root):
             return
-        taken = [name for name in names if looks_like_a_runs(name) or name == ledger.NAME]
+        taken = [name for name in names if is_reserved_for_runs(name) or name == ledger.NAME]
         if lock.exists() and lock.stat().st_size and not streams.starts_with(lock, b"process "):
             taken.append(lock.name)
         if taken:

@@ -111,7 +111,7 @@ class OnlineTrainer(Trainer):
             weights = run_passes(learner, attempt.conf, attempt.lines, lambda number: out.kept(epoch, shard, number))
         result = replica.result(weights) if self.saves_whole_shards else replica.changes(self._origin(attempt), weights)
         if isinstance(result, Changes):
-            result.save(out.share(epoch, shard))
+            result.save(out.changes(epoch, shard))
         else:
             self.save(Mixed(result.weights, result.state), attempt.result)
             if result.visits is not None:

@@ -8,7 +8,7 @@ from pipeline.config.keyfile import listed_files
 from pipeline.config.request import Request
 from pipeline.run import ledger
 from pipeline.run.folder import WorkFolder
-from pipeline.run.recognition import looks_like_a_runs
+from pipeline.run.recognition import is_reserved_for_runs
 from shards import streams
 from shards.errors import InputError
 
@@ -69,7 +69,7 @@ def check_output_of_run(output: str, work: WorkFolder, inputs: Inputs) -> None:
     name = work.name_of(Path(output))
     if name is not None and name != work.final_weights.name:
         first = Path(name).parts[0]
-        if looks_like_a_runs(first) or first in (ledger.NAME, "lock", "model"):
+        if is_reserved_for_runs(first) or first in (ledger.NAME, "lock", "model"):
             raise InputError(f"--output {output}: the run may need this name for a file of its own; choose another")
     if work.root.exists() or Path(output).resolve().parent != work.root.resolve():
         check_outputs([("output", output)], inputs)

@@ -19,7 +19,7 @@ _LOG = re.compile(rf"out(\.[a-z]+)?{_WHEN}")
 _PREPARED = re.compile(r"(train|dev|test|lm|decoded|trainer)[-.\d]*\.(pickle|lists|index|merged|(output\.)?gz|npy|bin)")
 
 
-def looks_like_a_runs(name: str) -> bool:
+def is_reserved_for_runs(name: str) -> bool:
     """Whether some run could write a file or a folder of this name."""
     forms = (_RECORD, _HELD_OUT, _OF_AN_EPOCH, _LOG)
     return name in ("tasks", "prepared") or any(form.fullmatch(name) for form in forms)

@@ -179,8 +179,8 @@ class Trainer(ABC):
     def result(self, epoch: int, shard: int, files: Sequence[str]) -> Any:
         """What the mixer gets of a shard's task, which has left these files."""
         work = self._work
-        if work.share(epoch, shard).name in files:
-            return Changes.load(work.share(epoch, shard))
+        if work.changes(epoch, shard).name in files:
+            return Changes.load(work.changes(epoch, shard))
         visits = mixing.load(work.visits(epoch, shard)) if work.visits(epoch, shard).name in files else None
         return Trained(*self.load(work.checkpoint(self._conf.optimizer, epoch, shard)), visits)
 
