@@ -38,6 +38,13 @@ def test_a_new_file_is_no_more_readable_than_the_inputs(of_folder, of_file, plac
     assert (mode(f"{place}/copy"), mode("later")) == (expected, 0o644)
 
 
+def test_an_output_outside_the_private_folder_of_the_work_and_its_input_is_private_too():
+    Path("home").mkdir(0o700)
+    with access.like([write("home/text", "a")], "home/work"):
+        streams.write("home/weights", b"a"), streams.write("weights", b"a")
+    assert (mode("home/weights"), mode("weights")) == (0o644, 0o600)
+
+
 def test_what_comes_through_a_pipe_stays_private():
     ends = os.pipe()
     with access.like([f"/dev/fd/{ends[0]}"], "copies"):
