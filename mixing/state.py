@@ -96,9 +96,11 @@ class StateMean:
         if self._space is None:
             return self._nested.result()
         if keep is None:
-            return self.of_ids(np.arange(len(self._space)))
-        ids, values = self._space.locate(keep)
-        return self.of_ids(ids[values != 0] if holds_arrays(keep) else ids)
+            kept: Ids = np.arange(len(self._space))
+        else:
+            ids, values = self._space.locate(keep)
+            kept = ids[values != 0] if holds_arrays(keep) else ids
+        return {**self._nested.result(), **self.of_ids(kept)}
 
 
 def mix_state(states: Iterable[State], keep: Model | None) -> State:

@@ -19,6 +19,13 @@ def test_the_mixer_is_mix_and_mix_adadelta_in_one_pass():
     assert state == {"gradient": {"a": 2.0, "c": 1.0}, "update": {"a": 0.5}}
 
 
+def test_a_state_with_a_nested_and_a_flat_accumulator_keeps_both():
+    weights = {"w": np.ones(1)}
+    states = [{"squares": {"w": np.full(1, value)}, "moments": {"w": {"mean": value}}} for value in (1.0, 3.0)]
+    state = mixing.Mixer().combine(weights, [mixing.Trained(weights, each) for each in states]).state
+    assert (state["squares"]["w"].tolist(), state["moments"]) == ([2.0], {"w": {"mean": 2.0}})
+
+
 def test_mixing_by_visits_adds_rare_changes_damps_common_ones_and_averages_dense_ones():
     start, common = {"dense": 1.0, "s:common": 1.0, "s:unseen": 0.5}, {"dense": 45, "s:common": 45}
     shards = [
