@@ -40,40 +40,23 @@ class Running:
 
 
 class Euclidean:
-    """The l2 norm.
-
-    The squares of very large or very small values leave the range of a float. So these values are also summed scaled,
-    and that sum is used where the plain one has failed.
-    """
+    """The l2 norm. Values whose squares would leave the range of a float are summed apart, by the slower `hypot`."""
 
     LARGE = 1e140
-    SCALE = 2.0**600
 
     def __init__(self) -> None:
-        self._plain = Running(np.add, np.square)
-        self._large = Running(np.add, lambda values: np.square(values / self.SCALE))
-        self._small = Running(np.add, lambda values: np.square(values * self.SCALE))
-        self._has_extremes = False
+        self._squares, self._extremes = Running(np.add, np.square), Running(np.hypot, np.abs)
 
     def add(self, ids: Ids, values: Vector) -> None:
-        self._plain.add(ids, values)
         sizes = np.abs(values)
-        is_large = sizes > self.LARGE
-        is_small = (sizes < 1 / self.LARGE) & (sizes > 0)
-        if is_large.any() or is_small.any():
-            self._has_extremes = True
-            self._large.add(ids[is_large], values[is_large])
-            self._small.add(ids[is_small], values[is_small])
+        if (is_extreme := (sizes > self.LARGE) | ((sizes < 1 / self.LARGE) & (sizes > 0))).any():
+            self._extremes.add(ids[is_extreme], values[is_extreme])
+            values = np.where(is_extreme, 0.0, values)
+        self._squares.add(ids, values)
 
     def result(self, features: int, shards: int) -> Vector:
-        squares = self._plain.result(features, shards)
-        norms = np.sqrt(squares)
-        if self._has_extremes:
-            overflowed, underflowed = np.isinf(squares), squares < 1e-290
-            with np.errstate(over="ignore"):
-                norms[overflowed] = np.sqrt(self._large.result(features, shards)[overflowed]) * self.SCALE
-            norms[underflowed] = np.sqrt(self._small.result(features, shards)[underflowed]) / self.SCALE
-        return norms
+        norms, extremes = np.sqrt(self._squares.result(features, shards)), self._extremes.result(features, shards)
+        return np.hypot(norms, extremes, out=norms, where=extremes > 0)
 
 
 class Median:
