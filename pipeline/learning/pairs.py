@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -29,12 +28,6 @@ class PairRule(Protocol):
 
     def pairs(self, gold: Vector, model: Vector, seed: int) -> Iterator[Pairs]:
         """The pairs, in blocks. No block at all means that no weights could make one."""
-
-
-@lru_cache(maxsize=64)
-def _grid(first: int, last: int, start: int, end: int) -> Pairs:
-    """Each of first..last against each of start..end."""
-    return Pairs(np.repeat(np.arange(first, last), end - start), np.tile(np.arange(start, end), last - first))
 
 
 class Multipartite:
@@ -78,8 +71,8 @@ class Multipartite:
                     counts &= model[row:end, None] - model[start:] <= options.margin
                     if options.threshold:
                         counts &= gap >= options.threshold
-                grid, chosen = _grid(row, end, start, size), counts.ravel()
-                yield Pairs(grid.better[chosen], grid.worse[chosen])
+                better, worse = counts.nonzero()
+                yield Pairs(row + better, start + worse)
 
 
 class HopeAndFear:
