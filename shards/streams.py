@@ -80,6 +80,14 @@ def _inherit_access(file: BinaryIO, target: Path) -> None:
         os.fchmod(file.fileno(), old.st_mode & 0o777)
 
 
+def _new_file(path: Path) -> tuple[BinaryIO, bool]:
+    """A file that is to get this name, and whether it has none so far. Then a killed writer leaves nothing behind."""
+    try:
+        return os.fdopen(access.opener(str(path.parent), os.O_TMPFILE | os.O_RDWR), "r+b"), True
+    except OSError:  # NFS, for one, has no nameless files
+        return open(path, "x+b", opener=access.opener), False
+
+
 @contextmanager
 def replacing(path: StrPath) -> Iterator[BinaryIO]:
     """A file that takes the name `path` only once it is whole and on disk. It keeps the mode of the one it replaces."""
@@ -91,14 +99,17 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
     target = target.resolve()
     partial = target.with_name(f".{os.urandom(6).hex()}.partial")
     try:
-        with open(partial, "xb", opener=access.opener) as file:
+        file, is_nameless = _new_file(partial)
+        with file:
             _inherit_access(file, target)
             yield file
             file.flush()
             os.fsync(file.fileno())
+            if is_nameless:  # Python follows the link in /proc only if it is given some descriptor of a folder
+                os.link(f"/proc/self/fd/{file.fileno()}", partial, src_dir_fd=file.fileno())
         partial.replace(target)
     except OSError as error:
-        if error.filename in (None, str(partial)):
+        if error.filename is None or str(partial) in (error.filename, error.filename2):
             error.filename = os.fspath(path)
         raise
     finally:

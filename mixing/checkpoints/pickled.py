@@ -95,13 +95,12 @@ class Pickled(ArrayFile):
         with streams.replacing(path) as file:
             with serialization.skip_data():
                 _save(path, empty, file)
-            file.flush()
-            with Path(file.name).open("r+b") as again, zipfile.ZipFile(again, "a") as archive:
+            with zipfile.ZipFile(file, "a") as archive:
                 members = [member for member in archive.infolist() if re.search(r"/data/\d+$", member.filename)]
                 if [each.file_size for each in members] != [slot.size * slot.dtype.itemsize for slot in slots]:
                     raise InputError(f"{path}: cannot be written, as the model has tensors outside dicts and lists")
                 for member, slot in zip(members, slots, strict=True):
-                    _fill(again, member, pieces(slot))
+                    _fill(file, member, pieces(slot))
                 archive.comment = b""  # a change, after which zipfile writes the directory anew
 
     @classmethod

@@ -1,3 +1,4 @@
+import os
 import random
 import struct
 import sys
@@ -142,3 +143,18 @@ def test_importing_mixing_loads_nothing_heavy():
     loaded = run([sys.executable, "-c", "import mixing, sys; print(*sys.modules)"]).stdout.split()
     assert "mixing" in loaded
     assert not {"pipeline", "joblib", "click", "rich", "sacrebleu", "scipy", "zstandard"} & set(loaded)
+
+
+def test_a_writer_that_is_killed_leaves_the_old_file_and_nothing_else():
+    mixing.save({"a": 1.0}, "weights.gz")
+    code = "import os, mixing; os.fsync = lambda _: os.kill(os.getpid(), 9); mixing.save({'a': 2.0}, 'weights.gz')"
+    run([sys.executable, "-c", code], -9)
+    assert [path.name for path in Path().iterdir()] == ["weights.gz"]
+    assert mixing.load("weights.gz") == {"a": 1}
+
+
+def test_a_file_system_without_nameless_files_is_written_too(monkeypatch):
+    monkeypatch.setattr(os, "O_TMPFILE", os.O_DIRECTORY)  # as a kernel that lacks the flag reads it
+    mixing.save({"a": 1.0}, "weights.gz")
+    assert [path.name for path in Path().iterdir()] == ["weights.gz"]
+    assert mixing.load("weights.gz") == {"a": 1}
