@@ -28,8 +28,10 @@ def _config_of(weights: Path) -> Path | None:
 
 
 def _note_ranks(first: ArrayFile, mean: StreamedMean) -> None:
+    """The factors are exact, but a bare file has no place for the rank and the alpha with which to load them."""
     before, after = layout.slots_of(first.hollow), layout.slots_of(mean.hollow)
-    if any(adapters.factors(name, before) and before[name].shape != after[name].shape for name in before):
+    without_alpha = (name for name in before if len(adapters.factors(name, before)) == 2)
+    if any(before[name].shape != after[name].shape for name in without_alpha):
         log.warning("the mean of adapters has the sum of their ranks; load it with the first one's scale, alpha / r")
 
 
