@@ -108,7 +108,8 @@ def _open_driver(plan: Plan, trainer: Trainer, corpora: Corpora, executor: Execu
         if dev and journal.rows:
             _score_afresh(driver, dev)
         details: Row = {"seconds": round(time.monotonic() - began, 3), "training": trainer.training_title}
-        details["dense"] = trainer.shown_weights(mixing.load(trainer.checkpoint(START).weights))
+        details["dense"] = trainer.shown_weights(weights := mixing.load(trainer.checkpoint(START).weights))
+        details["competes"] = dev is None or trainer.start_competes(weights, corpora["dev"])
         journal.record_start(corpora.get("dev", corpora["train"]), dev, **details)
     return driver
 

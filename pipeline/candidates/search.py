@@ -174,7 +174,7 @@ def search_start(driver: FolderDriver, trainer: RankingTrainer) -> Checkpoint:
     work, start = driver.plan.work, trainer.checkpoint(START)
     if not work.holds(work.searched_weights):
         weights, dev = _line_search(driver, trainer, START, mixing.load(start.weights), _START_ROUNDS)
-        if dev:
+        if dev and any(weights.values()):
             driver.journal.record_search(dev.score)
         with work.adding() as staged:
             mixing.save(weights, staged(work.searched_weights))

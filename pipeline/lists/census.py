@@ -25,14 +25,14 @@ class Census:
         self._counts = np.zeros(0, np.int64)  # by feature
         # While the lists have one feature x, with the total t: the sums of x·x, x·t and t·t.
         self._products = np.zeros(3)
+        self._totals_fall = self._totals_rise = False  # anywhere within a list
 
     def add(self, features: Matrix, totals: Vector) -> None:
         self._candidates += features.rows
+        self._totals_fall |= bool((totals[1:] < totals[:-1]).any())
+        self._totals_rise |= bool((totals[1:] > totals[:-1]).any())
         self._counts = grown(self._counts, len(self._names))
-        if len(self._names) <= len(features.ids):  # this way is faster, but its cost grows with the names
-            self._counts[: len(self._names)] += np.bincount(features.ids, minlength=len(self._names))
-        else:
-            np.add.at(self._counts, features.ids, 1)
+        np.add.at(self._counts, features.ids, 1)
         if len(self._names) > 2:
             return
         values = features.values[features.ids != self._names.find(GOLD.encode())]
@@ -58,6 +58,11 @@ class Census:
     def uniform(self) -> bool:
         """Whether every candidate has every feature."""
         return bool((self._counts[self._own()] == self._candidates).all())
+
+    @property
+    def is_ranked(self) -> bool:
+        """Whether the totals show that the order of the candidates is that of their decoder's scores, or costs."""
+        return self._totals_fall != self._totals_rise
 
     def partial(self) -> dict[int, str]:
         """The features that at least a tenth of the candidates have, but not all."""

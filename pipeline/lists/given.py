@@ -146,6 +146,11 @@ class ListTrainer(StoreTrainer):
             corpus.lists.close()
         return self._default_start(corpora["train"])
 
+    def start_competes(self, weights: mixing.Weights, dev: Corpus) -> bool:
+        """Weights of zero keep the order of the file. That is a baseline only if a decoder has made it."""
+        assert isinstance(dev, _ListedCorpus)
+        return any(weights.values()) or dev.lists.census.is_ranked
+
     def _default_start(self, train: Corpus) -> mixing.Weights:
         """Where lists bring few features, tuning starts from their own ranking."""
         assert isinstance(train, _ListedCorpus)

@@ -3,6 +3,7 @@
 All follows from the recorded scores alone, so a resumed run decides as an undisturbed one does.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -67,7 +68,8 @@ def steer(run: Run, start: Row, history: Sequence[Row], higher_is_better: bool =
         return Course(1.0, len(history) - 1, None, limit)
     sign = 1 if higher_is_better else -1
     scale, stop, stalled = 1.0, None, 0
-    best_epoch, best, previous = START, sign * start_score, sign * start_score
+    best_epoch, best = START, sign * start_score if start.get("competes", True) else -math.inf
+    previous = best
     for epoch, row in enumerate(history):
         if _is_regular(run, epoch, history):
             score = sign * row["dev"]

@@ -97,6 +97,10 @@ class Trainer(ABC):
         """What is saved as the start of the run, given the user's weights or those of `prepare`."""
         return weights
 
+    def start_competes(self, weights: Any, dev: Corpus) -> bool:
+        """Whether these starting weights are the result if no epoch beats them on dev."""
+        return True
+
     def with_held_out(self, corpora: Corpora, stack: ExitStack) -> Corpora:
         """The corpora of the run, once it has prepared. A trainer may hold out some training lines as dev."""
         return corpora

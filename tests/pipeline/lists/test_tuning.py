@@ -64,6 +64,20 @@ def test_tuning_never_hands_back_something_worse_on_dev():
     assert (result.best_epoch, result.weights) == (-1, {"F0": 1})
 
 
+@pytest.mark.parametrize(("totals", "start_wins"), [((0, 0), False), ((-1, -2), True)])
+def test_weights_of_zero_win_only_by_an_order_that_a_decoder_has_made(totals, start_wins):
+    """The right candidate always comes first, and the features tell it in only three lists of four."""
+    lines = (
+        f"{i} ||| {text} ||| f={sign * (1 if i % 4 else -1)} g=1 ||| {total}\n"
+        for i in range(40)
+        for text, sign, total in zip(("a b c d", "a b x y"), (1, -1), totals, strict=True)
+    )
+    write("lists", "".join(lines)), write("references", "a b c d\n" * 40)
+    result = pipeline.tune(nbest="lists", reference="references", dev="references", dev_nbest="lists", epochs=1)
+    assert (result.best_epoch == -1, result.dev == pytest.approx(100)) == (start_wins, start_wins)
+    assert not any(result.weights.values()) if start_wins else result.weights["f"] > 0
+
+
 def test_rerank_computes_what_tuning_did_or_refuses():
     short_lists("train", 1), write("lm", random_arpa(random.Random(1), list("abcdefgh"), 3))
     write(
