@@ -8,13 +8,14 @@ from pipeline.config.request import Request
 from pipeline.lists.kind import LISTS
 from pipeline.own.kind import OWN
 from pipeline.pytorch.kind import PYTORCH
+from pipeline.tagging.kind import TAGGING
 from pipeline.translation.kind import TRANSLATION
 
 if TYPE_CHECKING:
     from pipeline.run.folder import WorkFolder
     from pipeline.run.trainer import Trainer
 
-KINDS = Catalogue(OWN, PYTORCH, LISTS, TRANSLATION)
+KINDS = Catalogue(OWN, PYTORCH, TAGGING, LISTS, TRANSLATION)
 
 Conf, Run = KINDS.conf, KINDS.run  # with the options of all kinds
 Conf.__module__ = Run.__module__ = __name__  # where pickle finds them

@@ -45,7 +45,7 @@ class Option:
     @property
     def allowed(self) -> Sequence[str]:
         """The values that it takes, if they are few. A table is imported only now, so a worker does not pay for it."""
-        return list(resolve_name(self.table)) if self.table else self.choices
+        return [*resolve_name(self.table), *self.choices] if self.table else self.choices
 
     @property
     def repeatable(self) -> bool:

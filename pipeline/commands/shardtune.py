@@ -6,10 +6,11 @@ from pipeline.commands.average import average
 from pipeline.commands.report import report
 from pipeline.commands.rerank import moses_weights, rerank
 from pipeline.commands.score import score
+from pipeline.commands.tag import tag
 from pipeline.commands.translate import lm, prepare, translate
 from shards import console
 
-_COMMANDS = [average, lm, moses_weights, prepare, report, rerank, score, translate]
+_COMMANDS = [average, lm, moses_weights, prepare, report, rerank, score, tag, translate]
 
 
 @click.group(context_settings=console.CONTEXT, commands=_COMMANDS)

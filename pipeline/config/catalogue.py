@@ -32,7 +32,9 @@ class Catalogue:
         self.kinds = {kind.name: kind for kind in kinds}
         choices = [*dict.fromkeys(name for kind in kinds for name in kind.recipes)]
         recipe = option(None, declared(Conf)["recipe"].help, choices=choices, varies=True, topic="Method")
-        self.conf = _joined(Conf, (kind.keys for kind in kinds), recipe=recipe)
+        loss, losses = declared(Conf)["loss"], [name for kind in kinds for name in kind.losses]
+        loss_option = option(loss.default, loss.help, table=loss.table, choices=losses, varies=True)
+        self.conf = _joined(Conf, (kind.keys for kind in kinds), recipe=recipe, loss=loss_option)
         self.run = _joined(Run, (kind.flags for kind in kinds))
 
     def read_conf(self, path: str | None, flags: Mapping[str, Any], *, foreign: bool = False) -> Conf:
@@ -83,6 +85,8 @@ class Catalogue:
         kind = next(kind for kind in self.kinds.values() if kind.takes(conf, run))
         values, allowed = vars(conf) | vars(run), {*_names(kind), *kind.ignores.split()}
         for other in self.kinds.values():
+            if other is not kind and conf.loss in other.losses:
+                raise InputError(f"loss={conf.loss} is for {other.about}, not for {kind.about}")
             for name in _names(other):
                 if name not in allowed and name not in declared(Conf) and values[name]:
                     raise InputError(f"{as_flag(name)} is for {other.about}, not for {kind.about}")

@@ -75,6 +75,7 @@ class Kind(Generic[F]):
     keys: type | None = None  # a dataclass of the options that it adds to `Conf`
     flags: type | None = None  # and one of those that it adds to `Run`
     ignores = ""  # options of other kinds that only get a warning, from `needs`; the others are refused
+    losses: tuple[str, ...] = ()  # values of `loss` that only this kind has
     needs: tuple[Need, ...] = ()
     defaults: ClassVar[Defaults] = {}  # of `Conf`, under any recipe, and from before the inputs are read
     recipes: ClassVar[Mapping[str, Defaults]] = {}

@@ -115,7 +115,9 @@ class Run(MixingOptions, Settings):
     input: str | None = option(None, "The bitext, unless the configuration names it.", "i", file=True, topic="Input")
     references: str | None = option(None, "References for a `-i` that holds only sources.", file=True)
     shards: int = option(1, "The number of shards; with 0, `-i` lists ready ones.", "s", low=0, topic="Method")
-    epochs: int = option(10, "The number of epochs; a larger one extends a run.", "e", low=1, free=True, topic="Method")
+    epochs: int = option(
+        10, "The number of epochs; a larger one extends a run.", "e", low=1, free=True, varies=True, topic="Method"
+    )
     randomize: bool = option(False, "Shuffle the input once.", "z", topic="Method")
     reshard: bool = option(False, "Shuffle and shard again for each epoch.", "y", varies=True)
     sample: int | None = option(None, "Train each epoch on so many pairs, drawn from the seed.", low=1)

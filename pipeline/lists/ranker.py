@@ -1,10 +1,9 @@
 """`Ranker`, an estimator by scikit-learn's conventions. Only methods that scikit-learn itself calls import it."""
 
-import sys
-from functools import cache
 from typing import TYPE_CHECKING, Any, Self, cast
 
-from shards.errors import InputError, in_file, nearest
+from pipeline.config.estimator import Estimator
+from shards.errors import InputError, in_file
 
 if TYPE_CHECKING:
     from mixing.weights import Vector
@@ -17,16 +16,6 @@ _OPTIONS = """
     optimizer adadelta learning_rate adadelta_decay batch_size clip_gradient normalize l1_reg l1_cumulative gamma
     average_steps patience
 """.split()  # noqa: SIM905
-
-
-class NotFittedError(InputError, AttributeError):
-    """It is both kinds of error, as scikit-learn's own is."""
-
-
-@cache
-def _not_fitted_error(theirs: type | None) -> type[NotFittedError]:
-    """Whoever catches scikit-learn's error has imported it, and ours then derives from it too."""
-    return type("NotFittedError", (NotFittedError, theirs), {}) if theirs else NotFittedError
 
 
 def _metric(request: "Request") -> "RankingMetric":
@@ -42,7 +31,7 @@ def _last(given: Any) -> Any:
     return given[-1] if isinstance(given, list | tuple) and given and np.ndim(given[-1]) else given
 
 
-class Ranker:
+class Ranker(Estimator):
     """A linear ranker. `options` are those of `tune` for shards, selection, the loss and steps; None is the default.
 
     >>> ranker = Ranker(epochs=2).fit([[1, 0], [0, 1], [0, 2], [2, 0]], [1, 0, 0, 1], qid=["a", "a", "b", "b"])
@@ -50,49 +39,14 @@ class Ranker:
     (1, (2,))
     """
 
+    _NAMES = _OPTIONS
+
     coef_: "Vector"  # a weight for each column
     missing_: "Vector"  # for each column, what a NaN in it adds to a row's score
     n_features_in_: int
     feature_names_in_: Any  # only after a fit on a data frame
     best_epoch_: int  # counted from 0; this and the next only after a fit with `eval_set`
     dev_scores_: list[float]
-
-    def __init__(self, **options: Any) -> None:
-        self._options: dict[str, Any] = dict.fromkeys(_OPTIONS)
-        self.set_params(**options)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A pickle lacks the options that are newer than it."""
-        vars(self).update(state, _options=dict.fromkeys(_OPTIONS) | state["_options"])
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return dict(self._options)
-
-    def set_params(self, **options: Any) -> Self:
-        if unknown := [name for name in options if name not in _OPTIONS]:
-            raise InputError(f"Ranker has no option '{unknown[0]}'; {nearest(unknown[0], _OPTIONS)}")
-        self._options.update(options)
-        return self
-
-    def __getattr__(self, name: str) -> Any:
-        if name in _OPTIONS:
-            return self._options[name]
-        if name in Ranker.__annotations__ and not self.__sklearn_is_fitted__():
-            theirs = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", None)
-            raise _not_fitted_error(theirs)("this Ranker is not fitted yet; call fit first")
-        raise AttributeError(f"'Ranker' object has no attribute '{name}'")
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in _OPTIONS:
-            self._options[name] = value
-        else:
-            super().__setattr__(name, value)
-
-    def _given(self) -> dict[str, Any]:
-        return {name: value for name, value in self._options.items() if value is not None}
-
-    def __repr__(self) -> str:
-        return f"Ranker({', '.join(f'{name}={value!r}' for name, value in self._given().items())})"
 
     def _request(self, longest_list: int, has_dev: bool) -> "Request":
         from pipeline.config.catalogue import Catalogue
@@ -189,9 +143,6 @@ class Ranker:
         return metric.corpus_score(
             metric.of_lists(queries.statistics, queries.starts, scores[queries.order]).sum(axis=0)
         )
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "coef_" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, Tags, TargetTags

@@ -36,5 +36,6 @@ void bind_language_models(py::module_& module);
 void bind_decoder(py::module_& module);
 void bind_model(py::module_& module);
 void bind_lists(py::module_& module);
+void bind_tagging(py::module_& module);
 
 }  // namespace shardtune

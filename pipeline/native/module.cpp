@@ -12,4 +12,5 @@ PYBIND11_MODULE(_native, module) {
   bind_decoder(module);
   bind_model(module);
   bind_lists(module);
+  bind_tagging(module);
 }

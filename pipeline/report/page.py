@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pipeline.learning.lengths import BANDS, length_ratio, of_band, unknown_share
 from pipeline.report.charts import COLOURS, line_chart, share_bar
+from pipeline.report.labels import label_features, label_scores
 from pipeline.report.markup import Markup, table, tag
 from pipeline.report.run import RunView
 from pipeline.rows.kinds import template
@@ -150,6 +151,8 @@ def _section(run: RunView) -> Markup:
         "Largest sparse features": _sparse_features,
         "Samples": _samples,
     }
+    if run.plan.kind.name == "tagging":
+        sections = {"Scores by label": label_scores, "Strongest features of each label": label_features}
     for title, tables_of in sections.items():
         if tables := list(tables_of(run)):
             parts += [tag("h3", title), tag("div", tables, class_="row")]
