@@ -16,7 +16,6 @@ from shards import streams
 from shards.errors import InputError, bad_line, nearest
 from shards.lines import Block, blocks
 
-
 CONLLU = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 
 _MOST_LINES = 200_000  # without a blank one; twice the limit of a sentence's tokens

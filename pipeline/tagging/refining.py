@@ -1,7 +1,7 @@
-"""Refining a tagger. Each worker sums the gradient of its own sentences, and takes the steps for its part of the weights.
+"""Refining a tagger. Each worker sums the gradient of its own sentences, and steps its own part of the weights.
 
-Gradients are whole numbers of a grain, and inner products are summed over fixed blocks, so the result does not depend on
-the number of workers.
+Gradients are whole numbers of a grain, and inner products are summed over fixed blocks, so the result does not depend
+on the number of workers.
 """
 
 import itertools
@@ -73,7 +73,7 @@ class Refiner:
         return Slope(sum(loss for loss, _ in messages) * GRAIN, gradient)
 
     def minimum(self, start: Floats, centre: Floats, penalty: float, rounds: int, selection: Selection) -> Outcome:
-        """The first round measures the curvature. A selection comes midway, so that the kept weights can make up for it."""
+        """The first round measures the curvature. A selection comes midway, so that the rest can make up for it."""
         weights, centre, gain, used = start[self._own], centre[self._own], 0.0, 1
         # Frequent features fire together, so their sum bends the loss, but their differences hardly do. A power below 1
         # keeps these from crawling.

@@ -1,4 +1,4 @@
-"""The features of a tagger, which number its weights. Within a run these are one vector, and in files they have names."""
+"""The features of a tagger, which number its weights. These are one vector in a run, and have names in files."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -31,6 +31,8 @@ CALLS = [
     ("lists", LISTS),
     ("lists", {"input": "bitext", "decoder_command": "cat nbest {weights}"}),
     ("ranking", {"nbest": "queries"}),
+    ("crf", {"tagged": "columns"}),
+    ("perceptron", {"tagged": "columns", "loss": "perceptron"}),
     ("own", OWN | {"sync": "elastic"}),
     ("pytorch", {"input": "numbers", "trainer": "line.py:Line", "sync": "elastic"}),
 ]
@@ -40,6 +42,7 @@ CALLS = [
 def inputs(toy):
     for name in ("queries", "numbers", "line.py"):
         shutil.copy(ROOT / "tests/stored/2" / name, name)
+    write("columns", "a X\nb Y\n")
 
 
 def request_of(options):
