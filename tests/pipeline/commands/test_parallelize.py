@@ -144,8 +144,8 @@ def test_an_outside_trainer_may_have_keys_that_we_lack(toy):
 def test_pruning_keeps_the_last_and_the_best_epoch():
     write("dev", "0 1 5 2 3 4\n")
     run(f"parallelize --trainer {TRAINERS}:Climber -i dev --dev dev -e 5 -y --prune-epochs")
-    names = {path.name for path in Path("work").glob("[ws]*.[0-9].gz")}
-    assert names == {f"{kind}.{epoch}.gz" for kind in ("weights", "weights.0", "shard.0") for epoch in (1, 4)}
+    names = {path.name for path in Path("work").glob("[ws]*.[0-9].*z")}
+    assert names == {name % epoch for name in ("weights.%d.gz", "share.0.%d.npz", "shard.0.%d.gz") for epoch in (1, 4)}
     assert final() == b"height 2\n"
     assert json.loads(Path("work/result.json").read_text())["best_epoch"] == 1
 
