@@ -128,8 +128,9 @@ def launch(request: Request, callback: Callable[[Epoch], object] | None, executo
         try:
             plan = resume.claim(planned.plan, planned.files)
             trainer = _prepare(plan, planned)
-            executor = executor or stack.enter_context(closing(_start_executor(plan, trainer, planned.corpora)))
-            driver = _open_driver(plan, trainer, planned.corpora, executor, began)
+            corpora = trainer.with_held_out(planned.corpora, stack)
+            executor = executor or stack.enter_context(closing(_start_executor(plan, trainer, corpora)))
+            driver = _open_driver(plan, trainer, corpora, executor, began)
 
             def recorded(row: Row) -> None:
                 driver.dispatcher.tidy()

@@ -4,21 +4,26 @@ import dataclasses
 import itertools
 import logging
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import mixing
-from mixing.results import Mixed
+from mixing.refining import Gather
+from mixing.results import Mixed, Origin
 from mixing.selection import BySpread
 from mixing.spaces import Ids, Space
 from mixing.weights import Vector
+from pipeline.candidates.objectives import GivenLists
+from pipeline.candidates.summing import SummedLoss
 from pipeline.config.settings import Conf
 from pipeline.learning.columns import FamilyOf, Lists
 from pipeline.learning.dense import shown_weights
 from pipeline.learning.figures import Figures, Measure, Place, Scored
 from pipeline.learning.losses import LOSSES
 from pipeline.learning.ranking import RankingLearner
+from pipeline.learning.refining import HeldShard, Objective
 from pipeline.learning.replica import Replica
 from pipeline.learning.traces import Traces
 from pipeline.metrics import make_metric
@@ -26,6 +31,7 @@ from pipeline.metrics.base import Metric, from_figures
 from pipeline.metrics.bootstrap import p_value
 from pipeline.rows import CandidateSource
 from pipeline.run.attempt import Attempt
+from pipeline.run.folder import START
 from pipeline.run.online import OnlineTrainer
 from shards.errors import InputError
 
@@ -57,16 +63,36 @@ class RankingTrainer(OnlineTrainer):
             return weights
         return mixing.Weights({name: value for name, value in weights.items() if self.family_of(name) is None})
 
+    def metric_of(self, place: Place, conf: Conf) -> Metric:
+        """Raw text is split already where it is trained on. Only the user's held-out text is joined and tokenised."""
+        is_split = conf.languages and (place.part == "train" or place.part not in self._request.parts)
+        options = dataclasses.replace(conf, tokenize="none") if is_split else conf
+        return make_metric(options, held_out=place.part != "train")
+
     def learner(self, place: Place, conf: Conf, replica: Replica, traces: Traces) -> RankingLearner:
-        # Raw text is split already where it is trained on. Only held-out candidates are joined and tokenised anew.
-        is_split = conf.languages and place.part == "train"
-        metric = make_metric(
-            dataclasses.replace(conf, tokenize="none") if is_split else conf, held_out=place.part != "train"
-        )
-        source = self.open(place, replica, metric)
+        metric = self.metric_of(place, conf)
         if place.part == "train" and not conf.learn_dense:
             replica.freeze(name for name in replica.model(for_file=False) if self.family_of(name) is None)
+        source = self.open(place, replica, metric)
         return RankingLearner(conf, source, metric, LOSSES[conf.loss](conf, metric), replica, traces, place.epoch)
+
+    def dense_among(self, space: Space, weights: Vector) -> Ids:
+        """The dense features that have a weight."""
+        ids = np.flatnonzero(weights)
+        return ids[np.array([self.family_of(name) is None for name in space.model(ids, weights[ids])], bool)]
+
+    def centre(self, space: Space) -> Vector:
+        """Where the penalty of refining pulls the features of `space`: to the starting weights."""
+        ids, values = space.copy().locate(mixing.load(self._work.weights(START)))
+        return np.bincount(ids, values, len(space))[: len(space)].astype(np.float64)
+
+    def objective(self, origin: Origin, conf: Conf, shards: Sequence[HeldShard], gather: Gather) -> Objective:
+        conf, space = dataclasses.replace(conf, match_length=False), origin.space  # the loss must stay the same
+        replica, spreads = self._replica(origin, conf, 1.0, 0), self.spreads(space, np.arange(len(space)))
+        learners = [self.learner(shard.place, conf, replica, Traces(replica.names)) for shard in shards]
+        lists = GivenLists(learners, shards, SummedLoss(conf, learners[0].metric), np.where(spreads > 0, spreads, 1.0))
+        frozen = np.zeros(0, np.intp) if conf.learn_dense else self.dense_among(space, origin.weights)
+        return lists.objective(origin.weights, self.centre(space), frozen, gather)
 
     def mixer(self, **options: Any) -> mixing.Mixer:
         mixer = super().mixer(is_dense=lambda name: self.family_of(name) is None, **options)

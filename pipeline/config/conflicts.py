@@ -61,8 +61,24 @@ def needs_each_shard(selection: str | None) -> bool:
     return (selection or "").split()[:1] in (["l0"], ["median"])
 
 
+def _has_minimum(conf: Conf) -> bool:
+    """Whether the loss is one that refining can minimise."""
+    if conf.loss != "pairwise":
+        return conf.sharpness > 0
+    return conf.margin > 0 and not (conf.all or conf.pro_sampling or conf.structured)
+
+
+def can_refine(request: Request) -> bool:
+    """If not, a recipe's `refine` does not apply."""
+    return _has_minimum(request.conf) and not (request.alone or request.run.dense_only or request.conf.disable_learning)
+
+
 def _of_method(request: Request) -> Iterator[str]:
     conf, run = request.conf, request.run
+    if run.refine and (run.dense_only or conf.disable_learning):
+        yield "--dense-only and disable_learning train nothing, so --refine cannot apply"
+    if run.refine and conf.recipe and not _has_minimum(conf):
+        yield "--refine needs a loss with a minimum: sharpness or margin above 0, without all, pro_sampling, structured"
     if run.dense_only and "line_search" in conf.given and not conf.line_search:
         yield "--dense-only is the line search alone, so line_search cannot be switched off"
     if conf.line_search and request.alone:

@@ -36,7 +36,8 @@ class _QueryTrainer(RankingTrainer):
 
     def __init__(self, request: Request, parts: dict[str, Queries]) -> None:
         super().__init__(request, WorkFolder(Path()))
-        self._parts, self._spreads = parts, parts["train"].spreads() if request.conf.normalize else np.zeros(0)
+        needs_spreads = request.conf.normalize or request.run.refine
+        self._parts, self._spreads = parts, parts["train"].spreads() if needs_spreads else np.zeros(0)
 
     def check(self, *_: object) -> NoReturn:
         raise TypeError("queries in memory have no files to check or to prepare")
@@ -55,6 +56,9 @@ class _QueryTrainer(RankingTrainer):
 
     def family_of(self, feature: str) -> None:
         """All columns are dense."""
+
+    def centre(self, space: Space) -> Vector:
+        return np.zeros(len(space))
 
     def spreads(self, space: Space, ids: Ids) -> Vector:
         return self._spreads[ids]

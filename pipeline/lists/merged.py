@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from pipeline import _native
-from pipeline.lists import records
+from pipeline.candidates import records
 from pipeline.lists.parsed import List, ParsedLists
 from pipeline.rows import Matrix, Texts
 from pipeline.rows.kinds import FeatureKinds

@@ -14,7 +14,7 @@ import numpy as np
 from mixing._native import NameTable
 from mixing.weights import Vector
 from pipeline import _native
-from pipeline.lists import records
+from pipeline.candidates import records
 from pipeline.lists.census import Census
 from pipeline.lists.formats import recognise
 from pipeline.lists.sink import Sink

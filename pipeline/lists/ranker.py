@@ -14,7 +14,7 @@ _OPTIONS = """
     shards epochs lplp_args randomize reshard processes_at_once outer_rate outer_momentum score seed
     loss sharpness cut adjust margin threshold all max_pairs structured pro_sampling scale_bleu_diff
     optimizer adadelta learning_rate adadelta_decay batch_size clip_gradient normalize l1_reg l1_cumulative gamma
-    average_steps patience
+    average_steps patience refine
 """.split()  # noqa: SIM905
 
 

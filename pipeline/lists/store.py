@@ -15,7 +15,7 @@ from mixing._native import NameTable
 from mixing.spaces import Ids
 from mixing.weights import Vector, grown
 from pipeline import _native
-from pipeline.lists import records
+from pipeline.candidates import records
 from pipeline.lists.features import Added
 from pipeline.lists.parsed import List, ParsedLists
 from pipeline.lists.sink import GOLD

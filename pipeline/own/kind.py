@@ -34,10 +34,11 @@ class Own(Kind[F]):
             "a trainer of your own has no candidates to rank",
         ),
         Need(
-            f"{STEPS} batch_size disable_learning adadelta_input",
+            f"{STEPS.replace(' gamma', '')} batch_size disable_learning adadelta_input",
             lambda r: r.run.sync == "all-reduce",
             "a trainer of your own takes its own steps, except under --sync all-reduce",
         ),
+        Need("gamma", lambda r: r.run.sync == "all-reduce" or r.run.refine, "it is for --sync all-reduce and --refine"),
     )
 
     def takes(self, conf: Conf, run: Run) -> bool:

@@ -24,6 +24,8 @@ class OwnTrainer(UsersTrainer, OnlineTrainer):
 
     def _check_methods(self, has_held_out: bool) -> None:
         needed = {"direction": "all-reduce"} if self._request.run.sync == "all-reduce" else {"train": "training"}
+        if self._request.run.refine:
+            needed.setdefault("direction", "--refine")
         if has_held_out:
             needed |= dict.fromkeys(("evaluate", "score"), "held-out data")
         for method, purpose in needed.items():

@@ -163,7 +163,8 @@ class OnlineTrainer(Trainer):
         objective, space = self.objective(origin, conf, shards, gather), origin.space
         if isinstance(space, ArraySpace):  # counters stay as they are, and so do the zeros that a selection has left
             stays = (origin.weights == 0) & (not isinstance(self.mixer().selection, Everything))
-            stays[space.counters()] = True
+            for name, place in space.places().items():
+                stays[place] |= space.is_counter(name)
             objective = replace(objective, curvature=np.where(stays, np.inf, objective.curvature))
         weights, rounds, _, gain = objective.minimum(self._request.run.refine, gather)
         return space.model(np.flatnonzero(weights), weights[weights != 0]), rounds, gain

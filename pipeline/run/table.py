@@ -18,6 +18,14 @@ def _lengths(statistics: Statistics) -> tuple[str, str]:
     return _shown(length_ratio(statistics), ".3f"), _shown(unknown_share(statistics), ".1%")
 
 
+def _verdict(course: Course) -> str:
+    if course.best_score is None:
+        return "without --dev, nothing shows whether tuning helped on data that it has not seen"
+    if course.searched_wins:
+        return "tuning helped only by its line search; no epoch did better"
+    return "tuning did not help, so the starting weights are kept" if course.best_epoch == START else "tuning helped"
+
+
 class Table:
     """For candidates with gold scores."""
 
@@ -56,6 +64,7 @@ class Table:
             which += " after the line search" if course.searched_wins else ""
             best, first = _shown(course.best_score, self._form), _shown(start, self._form)
             log.info("best dev %s: %s, of %s (at the start: %s)", measure, best, which, first)
+        log.info("%s", _verdict(course))
         if reranked is not None:
             log.info("dev %s with the sequence model: %s", measure, _shown(reranked, self._form))
         if test and test.before is not None:

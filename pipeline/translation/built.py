@@ -93,7 +93,7 @@ class BuiltTrainer(DecoderTrainer):
         found |= {f"monolingual:{number}": text.digest() for number, text in enumerate(train.monolingual, 1)}
         if train.conventions:
             found["conventions"] = digests.of_bytes(train.conventions)
-        return Checked(corpora, found, facts)
+        return Checked(corpora, found, replace(facts, pairs=len(train)))
 
     def prepare(self, corpora: Corpora) -> mixing.Weights:
         from pipeline.translation.model.prepare import Recipe

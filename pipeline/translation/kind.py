@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from pipeline.config.conflicts import can_refine
 from pipeline.config.kind import DTRAIN, Facts, Kind, Need, without_pipes
 from pipeline.config.request import Request
 from pipeline.config.settings import Conf, Run
@@ -18,12 +19,15 @@ RECIPES = {
         "optimizer": "adadelta",
         "learn_dense": False,
         "line_search": True,
-        "mixing": "visits",
+        "refine": 40,
+        "reuse_lists": True,
     },
     "dtrain": DTRAIN,
 }
 
 _FOR_A_PREPARED_MODEL = {"average_steps": True, "match_length": True}  # under any recipe
+_WITHOUT_REFINING = {"reuse_lists": False, "mixing": "visits"}  # so that the shards lose little
+_LEAST_TO_HOLD_OUT = 120  # pairs; a slice of fewer could judge nothing
 _RATES = {"sgd": 0.1, "adagrad": 0.005, "adam": 0.0005}  # for a loss without pairs
 
 
@@ -40,7 +44,9 @@ class TranslationKeys(Group):
 class TranslationFlags(Group):
     """Other ways to decode and to train."""
 
-    reuse_lists: bool = option(False, "Decode the training sentences once, and train on those lists.")
+    reuse_lists: bool = option(
+        False, "Decode each training sentence once, and keep its list for all epochs.", varies=True
+    )
     per_shard_decoder_configs: str | None = option(
         None, "With `-s 0`, a file that lists a cdec.ini per shard.", "o", file=True, listing=True
     )
@@ -49,8 +55,8 @@ class TranslationFlags(Group):
 
     @property
     def shards_each_epoch(self) -> bool:
-        """Lists are stored for the shards of epoch 0."""
-        return not self.reuse_lists and bool(super().shards_each_epoch)  # type: ignore[misc]
+        """Without refining, which takes the lists of all epochs, only the shards of epoch 0 can be reused."""
+        return bool((self.refine or not self.reuse_lists) and super().shards_each_epoch)  # type: ignore
 
     @property
     def shares_conf(self) -> bool:
@@ -62,6 +68,7 @@ class ModelFacts(Facts):
     """What only the translation model can tell."""
 
     prepared_model: bool = False  # whether the decoder takes its rules from a corpus that we prepared
+    pairs: int = 0  # for training
     languages: str | None = None  # of a model for raw text
     tokenize: str = "none"  # what sacrebleu uses for its target
 
@@ -79,8 +86,8 @@ def _conflicts_of_program(conf: Conf, run: Run) -> Iterator[str]:
         yield "-d can carry only AdaDelta's state across epochs"
     if conf.pull_to_start or not conf.learn_dense:
         yield "-d takes its own steps, so pull_to_start and learn_dense cannot apply"
-    if conf.languages or run.mixing == "visits" or run.reuse_lists or run.neural:
-        yield "--languages, --mixing visits, --reuse-lists and --neural are for the built-in trainer, not for -d"
+    if conf.languages or run.mixing == "visits" or run.refine or run.reuse_lists or run.neural:
+        yield "--languages, --mixing visits, --refine, --reuse-lists and --neural are for the built-in trainer, not -d"
 
 
 class Translation(Kind[ModelFacts]):
@@ -119,9 +126,9 @@ class Translation(Kind[ModelFacts]):
             yield "subwords is for text that you have split, but --languages says that it is raw; keep one of them"
         if conf.has_supplied_gold or conf.normalize:
             yield f"{'normalize' if conf.normalize else f'score={conf.score}'} is for n-best lists"
-        if run.reuse_lists and run.reshard:
+        if run.reuse_lists and run.reshard and not run.refine:
             yield "--reuse-lists keeps the lists of each shard, so -y cannot apply; -z shuffles once"
-        if "dev" not in request.parts and not request.alone and (run.dense_only or conf.line_search):
+        if "dev" not in request.parts and (run.dense_only or (conf.line_search and run.dtrain_binary)):
             yield f"{'--dense-only' if run.dense_only else 'line_search'} needs --dev"
         if "dev" not in request.parts and run.neural:
             yield "--neural needs --dev, on which the weights of its scores are set"
@@ -140,13 +147,19 @@ class Translation(Kind[ModelFacts]):
 
     def recipe(self, request: Request, facts: ModelFacts) -> str:
         is_ours = facts.prepared_model and not request.run.dtrain_binary
-        return "translation" if is_ours and "dev" in request.parts else "dtrain"
+        return "translation" if is_ours and not request.alone else "dtrain"
 
     def fitted(self, request: Request, facts: ModelFacts) -> Request:
         if facts.languages:
             request = request.with_defaults(languages=facts.languages, tokenize=facts.tokenize)
         if facts.prepared_model and not request.run.dtrain_binary:
             request = request.with_defaults(**_FOR_A_PREPARED_MODEL)
+        if request.alone or ("dev" not in request.parts and facts.pairs < _LEAST_TO_HOLD_OUT):
+            request = request.with_defaults(line_search=False)
+        if not can_refine(request):
+            request = request.with_defaults(refine=0)
+        if request.conf.recipe == "translation" and not request.run.refine:
+            request = request.with_defaults(**_WITHOUT_REFINING)
         if request.conf.loss != "pairwise" and request.conf.optimizer in _RATES:
             request = request.with_defaults(learning_rate=_RATES[request.conf.optimizer])
         return request

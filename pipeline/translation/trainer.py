@@ -2,15 +2,18 @@
 
 import logging
 import re
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 import mixing
 from mixing.files import load_weights
 from pipeline._native import NgramModel
-from pipeline.candidates.trainer import RankingTrainer
+from pipeline.candidates.keeping import KeepingTrainer
 from pipeline.config.keyfile import listed_files
 from pipeline.config.request import Request
 from pipeline.learning.columns import FamilyOf
@@ -23,7 +26,7 @@ from pipeline.pytorch import require_torch
 from pipeline.rows import CandidateSource
 from pipeline.run import digests
 from pipeline.run.attempt import Attempt
-from pipeline.run.folder import START, Checkpoint, WorkFolder, remove
+from pipeline.run.folder import Checkpoint, WorkFolder, remove
 from pipeline.run.inputs import Digests
 from pipeline.run.sentences import Spool, read_sentences
 from pipeline.run.trainer import Checked, Corpora, Final, Launch
@@ -31,6 +34,7 @@ from pipeline.translation import neural
 from pipeline.translation.decoded import DecoderSource
 from pipeline.translation.decoder.ini import Ini, read_ini
 from pipeline.translation.decoder.markup import parse_segment
+from pipeline.translation.held_out import LeftOutSource, copy_lines, slice_of
 from pipeline.translation.kind import ModelFacts
 from pipeline.translation.model.verification import verified_digest, verify
 from pipeline.translation.neural import MODEL_FILE
@@ -38,7 +42,7 @@ from pipeline.translation.opening import open_decoder
 from pipeline.translation.text.codes import parse_languages
 from shards import flatfile, streams
 from shards.bitext import Sentence
-from shards.corpus import Corpus
+from shards.corpus import Corpus, Positions
 from shards.errors import InputError, bad_line, describe
 
 if TYPE_CHECKING:  # a task that trains sees only tokens, and does not pay for importing this
@@ -71,14 +75,13 @@ def shard_inis(request: Request, shards: int | None = None) -> list[str]:
     return paths
 
 
-class DecoderTrainer(RankingTrainer):
+class DecoderTrainer(KeepingTrainer):
     """Decodes with `decoder_conf`, or trains each shard with the cdec.ini that `-o` gives it."""
-
-    lists_follow_weights = True
 
     def __init__(self, request: Request, work: WorkFolder) -> None:
         super().__init__(request, work)
         self._grammar_copies = (work.scratch or work.root / "tasks") / ".parsed-grammars"
+        self._untrained: Positions = np.zeros(0, np.int64)  # the held-out slice, and its copies
         self._decoder = lru_cache(maxsize=1)(lambda ini: open_decoder(ini, self._conf.encoding, self._open_model))
 
     @cached_property
@@ -124,7 +127,7 @@ class DecoderTrainer(RankingTrainer):
             grammars = _grammars(corpus)
             found[f"sentence_grammars:{part}"] = digests.of_parts(digest for _, digest in grammars)
             files += [path for path, _ in grammars]
-        return Checked(corpora, found, facts, tuple(files), start_file)
+        return Checked(corpora, found, replace(facts, pairs=len(corpora["train"])), tuple(files), start_file)
 
     @cached_property
     def _conventions(self) -> "Conventions | None":
@@ -175,20 +178,39 @@ class DecoderTrainer(RankingTrainer):
         start = None if self._conf.input_weights else self._inis[self._main_ini].weights
         return load_weights(start) if start else mixing.Weights()
 
-    def open(self, place: Place, replica: Replica, metric: Metric) -> CandidateSource:
-        if self._request.run.reuse_lists and place.part == "train" and place.epoch != START:
-            from pipeline.lists.store import Store, StoreSource
-            from pipeline.translation.reused import stem_of
+    def with_held_out(self, corpora: Corpora, stack: ExitStack) -> Corpora:
+        if "dev" in corpora or not self._conf.line_search:
+            return corpora
+        train = corpora["train"]
+        positions, self._untrained = slice_of(train, self._conf.seed, self._request.run.sample)
+        dev = stack.enter_context(Corpus(f"the held-out slice of {train.name}", train.folder))
+        copy_lines(train, positions, dev)
+        log.info("without --dev, %d of the training pairs stand in for it, and are not trained on", len(dev))
+        return {**corpora, "dev": dev}
 
-            return StoreSource(Store(stem_of(self._work, place.shard)), replica.names, self._conf.k, unique=False)
-        path = self._shard_inis[place.shard] if place.part == "train" and self._shard_inis else self._main_ini
-        sources = self._request.parts[place.part].source_file
-        conventions = None if place.part == "train" else self._conventions
+    def shards(self, corpus: Corpus, epoch: int) -> list[Positions]:
+        is_trained = np.ones(len(corpus), bool)
+        is_trained[self._untrained] = False
+        return [positions[is_trained[positions]] for positions in super().shards(corpus, epoch)]
+
+    def decoding(self, place: Place, replica: Replica, metric: Metric) -> CandidateSource:
+        parts, is_train = self._request.parts, place.part == "train"
+        stem = self._work.prepared / f"decoded.{place.shard}"  # a work folder of format 2 has its reused lists here
+        if is_train and self._request.run.reuse_lists and Path(f"{stem}.index").exists():
+            from pipeline.lists.store import Store, StoreSource
+
+            return StoreSource(Store(stem), replica.names, self._conf.k, unique=False)
+        path = self._shard_inis[place.shard] if is_train and self._shard_inis else self._main_ini
         ini = self._inis[path].without_sparse() if self._request.run.dense_only else self._inis[path]
         decoder = self._decoder(ini)
         passes = self._conf.iterations * (1 if self._request.alone else self._request.run.epochs)
+        passes = 1 if is_train and self._request.run.reuse_lists else passes
         decoder.grammar_copies = self._grammar_copies if passes > 1 and place.part != "test" else None
-        return DecoderSource(decoder, self._conf, metric, replica.names, sources, conventions)
+        file = parts.get(place.part, parts["train"]).source_file
+        source = DecoderSource(decoder, self._conf, metric, replica.names, file)
+        if place.part not in parts:
+            return LeftOutSource(source)
+        return source if is_train else replace(source, conventions=self._conventions)
 
     @cached_property
     def _families(self) -> re.Pattern[str]:
@@ -228,28 +250,12 @@ class DecoderTrainer(RankingTrainer):
         searches = self._conf.line_search and not self._request.run.dense_only
         return search_start(driver, self) if searches else super().first_checkpoint(driver)
 
-    def before_pass(self, driver: "FolderDriver", place: Place, start: Checkpoint) -> dict[str, Any]:
-        if place.part == "train" and self._request.run.reuse_lists:
-            from pipeline.translation.reused import decode_missing
-
-            decode_missing(driver, self.store_lists)
-        return {}
-
-    def store_lists(self, attempt: Attempt) -> None:
-        """In a worker: decode one shard for `--reuse-lists`."""
-        from pipeline.translation.reused import stem_of, store_lists
-
-        learner = self.scorer(attempt)
-        attempt.out.prepared.mkdir()
-        stem = stem_of(attempt.out, attempt.place.shard)
-        store_lists(stem, learner.source, learner.replica, attempt.lines(), attempt.conf.seed)
-        attempt.finish(Figures())
-
     def scorer(self, attempt: Attempt) -> RankingLearner:
         learner = super().scorer(attempt)
-        assert isinstance(learner, RankingLearner) and isinstance(learner.source, DecoderSource)
+        assert isinstance(learner, RankingLearner)
         if not attempt.task.arguments["variant"].endswith(neural.VARIANT):
             return learner
+        assert isinstance(learner.source, DecoderSource)
         from pipeline.pytorch.devices import device_for
         from pipeline.translation.neural.rescorer import Rescorer
 

@@ -4,13 +4,9 @@ import json
 import random
 from pathlib import Path
 
-import numpy as np
 import pytest
 from harness import final, refused, run, write
 from inline import tune_inline
-
-from pipeline.rows import Matrix
-from pipeline.translation.reused import relative_to_first
 
 
 def saved(folder="work"):
@@ -49,6 +45,7 @@ def task():
         {"sync": "all-reduce", "batch_size": 4},
         {"sync": "elastic"},
         {"reuse_lists": True, "k": 128, "outer_rate": 2},
+        {"refine": 10},
     ],
 )
 def test_each_loss_learns_context_with_adadelta_and_selection_under_each_scheme(task, loss, scheme):
@@ -58,7 +55,7 @@ def test_each_loss_learns_context_with_adadelta_and_selection_under_each_scheme(
     assert len(result.weights) <= 140
 
 
-@pytest.mark.parametrize("more", [{}, {"sync_every": 7}, {"reuse_lists": True}])
+@pytest.mark.parametrize("more", [{}, {"sync_every": 7}, {"reuse_lists": True}, {"refine": 3, "sample": 50}])
 def test_an_extended_run_equals_a_whole_one_on_any_number_of_workers(task, more):
     options = task | more | {"loss": "expected", "mixing": "visits", "line_search": True, "outer_momentum": 0.5}
     tune_inline(**options, epochs=2, work_dir="whole")
@@ -108,17 +105,19 @@ def test_the_searched_start_is_the_result_if_training_only_does_harm(task, monke
 @pytest.mark.parametrize(
     ("options", "wanted"),
     [
-        ({"dev": "dev"}, ("expected", True, "visits", False, "adadelta")),
-        ({}, ("pairwise", False, "mean", True, "sgd")),
-        ({"dev": "dev", "recipe": "dtrain"}, ("pairwise", False, "mean", True, "sgd")),
-        ({"dev": "dev", "optimizer": "sgd", "loss": "hope_fear"}, ("hope_fear", True, "visits", False, "sgd")),
-        ({"dev": "dev", "line_search": False}, ("expected", False, "mean", True, "adadelta")),
-        ({"dev": "dev", "decoder_conf": "cdec.ini"}, ("pairwise", False, "mean", True, "sgd")),
+        ({"dev": "dev"}, ("expected", True, "mean", False, "adadelta", 40)),
+        ({}, ("expected", True, "mean", False, "adadelta", 40)),
+        ({"refine": 0}, ("expected", True, "visits", False, "adadelta", 0)),
+        ({"sync": "elastic"}, ("expected", True, "mean", False, "adadelta", 0)),
+        ({"dev": "dev", "recipe": "dtrain"}, ("pairwise", False, "mean", True, "sgd", 0)),
+        ({"dev": "dev", "line_search": False}, ("expected", False, "mean", True, "adadelta", 40)),
+        ({"dev": "dev", "decoder_conf": "cdec.ini"}, ("pairwise", False, "mean", True, "sgd", 0)),
     ],
 )
 def test_which_method_a_call_selects(task, options, wanted):
     tune_inline(input="train", epochs=1, sample=5, k=10, **options)
-    assert tuple(saved()[key] for key in ("loss", "line_search", "mixing", "learn_dense", "optimizer")) == wanted
+    keys = "loss", "line_search", "mixing", "learn_dense", "optimizer", "refine"
+    assert tuple(map(saved().get, keys)) == wanted
 
 
 def test_frozen_dense_weights_stay(task):
@@ -142,7 +141,8 @@ def test_lists_with_few_features_get_the_best_corpus_score_without_dev():
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--line-search", "needs --dev"),
+        ("--refine 5 --all", "a loss with a minimum"),
+        ("--refine 5 -X", "train nothing"),
         ("--dense-only", "needs --dev"),
         ("--mixing visits --sync elastic", "under --sync mix"),
         ("--mixing visits -l 'l0 cut 1'", "l0 or median"),
@@ -151,16 +151,3 @@ def test_lists_with_few_features_get_the_best_corpus_score_without_dev():
 )
 def test_what_cannot_work_is_refused(toy, flags, message):
     refused(f"parallelize -c conf {flags}", message)
-
-
-def test_stored_rows_are_the_differences_to_the_first():
-    pick = np.random.RandomState(0)
-    dense = pick.randint(0, 3, (9, 14)) * 0.5
-    rows, columns = np.nonzero(dense)
-    shuffled = np.lexsort((pick.rand(len(rows)), rows))
-    matrix = Matrix(
-        columns[shuffled].astype(np.int32), dense[rows, columns][shuffled], np.searchsorted(rows, range(10))
-    )
-    found = relative_to_first(matrix)
-    assert np.array([np.bincount(*found.row(row), 14) for row in range(9)]).tolist() == (dense - dense[0]).tolist()
-    assert len(found.ids) == np.count_nonzero(dense - dense[0])

@@ -1,0 +1,139 @@
+"""Whole runs with `--refine`."""
+
+import json
+import logging
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+from harness import final, refused, run, write
+from inline import tune_inline
+
+import mixing
+from pipeline import Ranker
+
+
+def pairs(count, seed):
+    """A source word's translation depends on the word before it, which only a feature with context sees."""
+    pick = random.Random(seed)
+    for _ in range(count):
+        source = pick.choices(range(30), k=7)
+        target = [f"t{word}{'ab'[before % 2]}" for before, word in zip([0, *source], source, strict=False)]
+        yield f"{' '.join(f's{word}' for word in source)} ||| {' '.join(target)}\n"
+
+
+@pytest.fixture
+def built():
+    write("train", "".join(pairs(150, 1)))
+    return {"input": "train", "k": 20, "epochs": 1}
+
+
+def rows(folder="work"):
+    return [json.loads(line) for line in Path(folder, "metrics.jsonl").read_text().splitlines()]
+
+
+def lines_of_shards(epoch=0):
+    return {int(id) for file in Path("work").glob(f"lines.*.{epoch}.npy") for id in np.load(file)}
+
+
+@pytest.mark.parametrize("shards", [7, pytest.param(150, marks=pytest.mark.slow)])
+def test_a_built_model_gets_the_same_weights_bit_for_bit_in_any_shards(built, shards):
+    """Of 150 shards, some are empty, as their only pair is held out."""
+    for count in (1, shards):
+        tune_inline(**built, shards=count, lplp_args="l2 select_k 500", work_dir=f"in{count}")
+    assert dict(mixing.load("in1/weights.0.gz")) == dict(mixing.load(f"in{shards}/weights.0.gz"))
+    assert 400 < len(mixing.load("in1/weights.0.gz")) <= 500
+    assert rows("in1")[0]["refined"]["gain"] > 0
+
+
+def test_without_dev_a_slice_that_is_not_trained_on_judges_the_weights(built, caplog):
+    write("train", Path("train").read_text() * 2)
+    with caplog.at_level(logging.INFO, "shardtune"):
+        result = tune_inline(**built, shards=3)
+    start, trained = json.loads(Path("work/start.json").read_text()), lines_of_shards()
+    assert "25 of the training pairs stand in for it" in caplog.text
+    assert len(trained) == 250
+    assert all((id + 150) % 300 in trained for id in trained)  # no copy of a held-out pair is trained on
+    assert start["dev"] < 95  # the model has forgotten the pair
+    assert result.dev >= start["dev"]
+    assert ("tuning did not help" if result.dev == start["dev"] else "tuning helped") in caplog.text
+
+
+def test_epochs_that_can_gain_nothing_only_keep_the_weights(built, caplog):
+    with caplog.at_level(logging.INFO, "shardtune"):
+        tune_inline(**built | {"epochs": 3}, shards=2, adadelta=True)
+    assert "further epochs can gain nothing" in caplog.text
+    assert [row["refined"]["rounds"] > 0 for row in rows()] == [True, False, False]
+    assert dict(mixing.load("work/weights.2.gz")) == dict(mixing.load("work/weights.0.gz"))
+    assert len(mixing.load_adadelta("work/adadelta.2").gradient) > 0
+    assert not list(Path("work").glob("out.*.2"))  # the logs of tasks
+
+
+def test_a_sample_keeps_the_lists_of_all_epochs_and_resumes_without_them(built):
+    options = built | {"shards": 2, "sample": 60, "epochs": 4}
+    tune_inline(**options, work_dir="whole")
+    assert [row["settled"] for row in rows("whole")] == [False, False, True, True]
+    assert len(list(Path("whole/prepared").glob("kept.*.lists"))) == 6
+    tune_inline(**options | {"epochs": 2})
+    Path("work/prepared/kept.1.0.lists").unlink()
+    tune_inline(**options)
+    assert final() == final("whole")
+
+
+@pytest.mark.parametrize("step", ["candidates.keeping.refined_by_workers", "run.online.OnlineTrainer.refinement"])
+def test_a_run_that_is_stopped_while_refining_goes_on(built, monkeypatch, step):
+    def stop(*_, **__):
+        raise KeyboardInterrupt
+
+    tune_inline(**built, shards=2, work_dir="whole")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(f"pipeline.{step}", stop)
+        tune_inline(**built, shards=2)
+    tune_inline(**built, shards=2)
+    assert final() == final("whole")
+
+
+@pytest.mark.parametrize("candidates", ["", "--nbest nbest"])
+def test_any_number_of_workers_gives_the_same_weights(toy, candidates):
+    command = f"parallelize {f'-i bitext {candidates}' if candidates else '-c conf'} -s 3 -e 2 --refine 8"
+    run(f"{command} -p 1 --work-dir one"), run(f"{command} -p 2")
+    assert final() == final("one")
+    assert rows()[0]["refined"]["gain"] > 0
+
+
+TRAINER = """
+class Means:
+    def train(self, lines, weights):
+        return {"x": float(lines[0]), "y": 1e-3}, {}
+
+    def direction(self, lines, weights):
+        return {"x": sum(float(line) - weights.get("x", 0) for line in lines), "new": 1.0}
+
+class Plain:
+    train = Means.train
+"""
+
+
+@pytest.mark.parametrize(("gamma", "wanted"), [(0.0, 22.0), (0.5, 11.0)])
+def test_a_trainer_of_ones_own_is_refined_by_its_direction(gamma, wanted):
+    write("means.py", TRAINER), write("lines", "1\n2\n3\n4\n100\n")
+    result = tune_inline(
+        input="lines", trainer="means.py:Means", shards=2, refine=20, gamma=gamma, lplp_args="l2 select_k 1"
+    )
+    assert dict(result.weights) == pytest.approx({"x": wanted})
+
+
+def test_a_trainer_without_a_direction_is_refused():
+    write("means.py", TRAINER), write("lines", "1\n")
+    refused("parallelize -i lines --trainer means.py:Plain --refine 5", "lacks the method direction(), which --refine")
+
+
+@pytest.mark.parametrize("loss", ["lambda", "pairwise"])
+def test_a_refined_ranker_does_not_depend_on_its_shards_or_on_units(loss):
+    pick = np.random.RandomState(0)
+    features, qid = pick.normal(size=(600, 6)), np.arange(600) // 10
+    grades, units = np.digitize(features @ np.arange(6) + pick.normal(0, 5, 600), [0, 5, 10]), 10.0 ** np.arange(-3, 3)
+    one = Ranker(loss=loss, refine=50).fit(features, grades, qid).coef_
+    many = Ranker(loss=loss, refine=50, shards=30).fit(features * units, grades, qid).coef_ * units
+    assert many == pytest.approx(one, abs=0.05 * one.max())
