@@ -100,6 +100,12 @@ class DecoderOptions:
         pop_limit: int,
     ) -> None: ...
 
+class MaskRole:
+    PLAIN: MaskRole
+    OPENING: MaskRole
+    CLOSING: MaskRole
+    WALL: MaskRole
+
 class Decoder(Workspace):
     global_rules: Grammar
     extra_glue_rules: Grammar
@@ -107,6 +113,7 @@ class Decoder(Workspace):
     words: NameTable
     dropped_cycle: bool
     def __init__(self, options: DecoderOptions, /) -> None: ...
+    def add_mask(self, token: bytes, order: int, role: MaskRole, /) -> None: ...
     def add_class_map(self, format: ClassFormat, /) -> ClassMap: ...
     def add_feature_function(
         self,

@@ -3,6 +3,7 @@
 import click
 
 from pipeline.commands.average import average
+from pipeline.commands.export import export
 from pipeline.commands.report import report
 from pipeline.commands.rerank import moses_weights, rerank
 from pipeline.commands.score import score
@@ -10,7 +11,7 @@ from pipeline.commands.tag import tag
 from pipeline.commands.translate import lm, prepare, translate
 from shards import console
 
-_COMMANDS = [average, lm, moses_weights, prepare, report, rerank, score, tag, translate]
+_COMMANDS = [average, export, lm, moses_weights, prepare, report, rerank, score, tag, translate]
 
 
 @click.group(context_settings=console.CONTEXT, commands=_COMMANDS)

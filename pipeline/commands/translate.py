@@ -11,24 +11,27 @@ from pipeline.commands.subcommand import conf_of, device_of, flags_for, print_li
 _ORDER = click.IntRange(1, 12)
 
 
-@click.command(params=flags_for("encoding", "max_length", "device"))
-@click.option("-c", "--config", required=True, metavar="PATH", help="A work folder, a model's folder or a cdec.ini.")
+@click.command(params=flags_for("encoding", "max_length", "device", "protect"))
+@click.option(
+    "-c", "--config", required=True, metavar="PATH", help="An exported, work or model's folder, or a cdec.ini."
+)
 @click.option("-w", "--weights", metavar="FILE", help="By default the run's final ones, or those of the cdec.ini.")
 @click.option("-k", type=click.IntRange(1, 100_000), help="Write lists of so many distinct translations.")
 @click.option("-p", "--processes", type=click.IntRange(1), default=1, help="Sentences at once.")
+@click.option("--glossary", metavar="FILE", help="Lines of a source term, a tab and the translation that it gets.")
 @click.argument("source", default="-")
-def translate(config: str, weights: str | None, k: int | None, processes: int, source: str, **flags: Any) -> None:
+def translate(config: str, weights: str | None, processes: int, source: str, **flags: Any) -> None:
     """Translate SOURCE, by default standard input, line by line.
 
     A model that was built with --languages takes and gives raw text. Any other takes and gives tokens.
     """
-    from pipeline.translation.translate import Translator
+    from pipeline.translation.translate import Engine
 
-    device = device_of(flags)
-    print_lines(Translator(config, weights, k, conf_of(flags), device).translate_file(source, processes))
+    own: dict[str, Any] = {name: flags.pop(name) for name in ("k", "glossary")} | {"device": device_of(flags)}
+    print_lines(Engine(config, weights, conf_of(flags), **own).translate_file(source, processes))
 
 
-@click.command(params=flags_for("source", "reference", "languages", "monolingual", "encoding", "max_length"))
+@click.command(params=flags_for("source", "reference", "languages", "monolingual", "protect", "encoding", "max_length"))
 @click.argument("bitext", required=False)
 @click.option("-o", "--output", required=True, metavar="DIR", help="The model's folder.")
 @click.option("--alignment", metavar="FILE", help="Your own links, source-target, a line for each pair.")

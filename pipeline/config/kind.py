@@ -4,15 +4,19 @@ import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from pipeline.config.settings import Conf, Run
 from shards import streams
+from shards.errors import InputError
 
 if TYPE_CHECKING:
     from pipeline.config.request import Request
 
 Defaults = Mapping[str, Any]  # by the names of options
+# Files by their names: one to copy, or content, whole or in pieces, which is compressed as the name's suffix says.
+Exported = Mapping[str, Path | bytes | Iterable[bytes]]
 
 # The learner of Simianer, Riezler and Dyer (2012), for any candidates.
 DTRAIN: Defaults = {
@@ -118,6 +122,10 @@ class Kind(Generic[F]):
     def uses(self, request: "Request") -> Iterable[str]:
         """Options that this run uses in a way of the kind's own, so that they get no warning."""
         return ()
+
+    def exported(self, source: str, weights: str | None) -> Exported:
+        """All that it takes to use the run in the folder `source`, with its final weights or with these."""
+        raise InputError(f"{source}: this run has nothing to export but its final weights; copy that file")
 
 
 def without_pipes(request: "Request", stack: ExitStack, *keys: str) -> "Request":

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pipeline.config.kind import DTRAIN, Facts, Kind, Need, Part
+from pipeline.config.kind import DTRAIN, Exported, Facts, Kind, Need, Part
 from pipeline.config.request import Request
 from pipeline.config.settings import MOST_CANDIDATES, Conf, Run
 from shards.bitext import NO_LIMIT
@@ -148,6 +148,11 @@ class Lists(Kind[ListFacts]):
 
     def uses(self, request: Request) -> list[str]:
         return ["device"] if request.conf.scoring_model else []
+
+    def exported(self, source: str, weights: str | None) -> Exported:
+        from pipeline.lists.export import exported
+
+        return exported(source, weights)
 
 
 LISTS = Lists()

@@ -12,6 +12,7 @@ from pipeline.config.conflicts import refuse_conflicts
 from pipeline.config.request import Request
 from pipeline.config.settings import Conf
 from pipeline.run import digests, inputs
+from pipeline.run.folder import WorkFolder
 from pipeline.run.sentences import ModelText, Spool, read_sentences
 from pipeline.run.trainer import Checked, Corpora
 from pipeline.translation.kind import TRANSLATION, ModelFacts
@@ -27,16 +28,16 @@ if TYPE_CHECKING:  # no worker builds a model or reads the user's text, so those
 log = logging.getLogger("shardtune")
 
 
-def _read(request: Request, spool: Spool) -> tuple[Corpora, ModelFacts]:
+def _read(request: Request, spool: Spool, work: WorkFolder | None = None) -> tuple[Corpora, ModelFacts]:
     """All text of a model that is to be built. The training corpus is a `ModelText`."""
     from pipeline.translation.model.language_model import refuse_bitext
     from pipeline.translation.text.signs import warn_if_raw
 
     conf = request.conf
     if conf.languages:
-        from pipeline.translation.raw import read_raw
+        from pipeline.translation.raw import earlier_conventions, read_raw
 
-        corpora, conventions = read_raw(request, spool, None)
+        corpora, conventions = read_raw(request, spool, work and earlier_conventions(request, work))
         return corpora, ModelFacts(
             prepared_model=True, languages=conf.languages, tokenize=conventions.scoring_tokeniser
         )
@@ -85,7 +86,7 @@ class BuiltTrainer(DecoderTrainer):
         self._check_torch()
         files = {"alignment": self._conf.alignment, "language_model": self._conf.lm}
         found = {id: digests.of_file(path) for id, path in files.items() if path}
-        corpora, facts = _read(self._request, spool)
+        corpora, facts = _read(self._request, spool, self._work)
         train = corpora["train"]
         assert isinstance(train, ModelText)
         if any(b"<seg grammar" in block for block in train.text()):

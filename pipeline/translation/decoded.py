@@ -79,8 +79,8 @@ class DecoderSource:
         """The metric's row for each candidate, after the function that gives a candidate's text as it was scored."""
         if self.conventions is None:
             return texts.text, self.metric.statistics(texts, sentence.references)
-        from pipeline.translation.text.translations import raw_references, raw_translations
+        from pipeline.translation.text.translations import held_out_source, raw_references, raw_translations
 
-        joined = raw_translations(self.conventions, sentence.source, texts.all())
+        joined = raw_translations(self.conventions, held_out_source(sentence.source), texts.all())
         statistics = self.metric.statistics(Texts.of(joined, NameTable()), raw_references(sentence.references))
         return joined.__getitem__, statistics

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.config.conflicts import can_refine
-from pipeline.config.kind import DTRAIN, Facts, Kind, Need, without_pipes
+from pipeline.config.kind import DTRAIN, Exported, Facts, Kind, Need, without_pipes
 from pipeline.config.request import Request
 from pipeline.config.settings import Conf, Run
 from shards.options import Group, option
@@ -39,6 +39,7 @@ class TranslationKeys(Group):
     monolingual: tuple[str, ...] = option(
         (), "More target text for the language model that is built; may be repeated.", file=True
     )
+    protect: tuple[str, ...] = option((), "Text that this regex matches comes through untouched; may be repeated.")
 
 
 class TranslationFlags(Group):
@@ -118,6 +119,8 @@ class Translation(Kind[ModelFacts]):
                 yield f"--{name}-reference needs --{name}-source"
         if conf.monolingual and not builds_model(request):
             yield "--monolingual is for a translation model that is built, and here none is"
+        if conf.protect and not (builds_model(request) and conf.languages):
+            yield "--protect is for a model that is built with --languages, and for 'shardtune translate'"
         if conf.monolingual and conf.lm:
             yield "--monolingual adds to the language model that is estimated, but --lm gives your own"
         if conf.languages and conf.alignment:
@@ -137,7 +140,7 @@ class Translation(Kind[ModelFacts]):
         """`decoder_conf` may be a model's folder, or a work folder, which then gives the starting weights too."""
         conf = request.conf
         if conf.decoder_conf and Path(conf.decoder_conf).is_dir():
-            from pipeline.translation.translate import locate
+            from pipeline.translation.locating import locate
 
             ini, weights = locate(conf.decoder_conf, has_weights=bool(conf.input_weights))
             files = {"decoder_conf": ini, "input_weights": conf.input_weights or weights}
@@ -168,6 +171,11 @@ class Translation(Kind[ModelFacts]):
         used = {"device": request.run.neural, "processes_at_once": builds_model(request)}
         of_program = [*request.conf.options, "conf.output"] if request.run.dtrain_binary else []
         return [name for name, is_used in used.items() if is_used] + of_program
+
+    def exported(self, source: str, weights: str | None) -> Exported:
+        from pipeline.translation.export import exported
+
+        return exported(source, weights)
 
 
 TRANSLATION = Translation()

@@ -8,6 +8,7 @@ from pipeline.lm import files
 from pipeline.run import digests
 from pipeline.translation.decoder.decoder import Decoder
 from pipeline.translation.decoder.ini import Ini
+from pipeline.translation.text.masks import MASKS, token_of
 from shards import flatfile
 from shards.errors import in_file
 from shards.lines import UTF8
@@ -50,4 +51,7 @@ def open_decoder(
 ) -> Decoder:
     """A decoder with the grammars, the corpus index and the language models that `ini` names."""
     corpus = CorpusIndex(ini.corpus_index, ini) if ini.corpus_index else None
-    return Decoder(ini, encoding, open_model, corpus)
+    decoder = Decoder(ini, encoding, open_model, corpus)
+    for kind, mask in MASKS.items() if ini.raw_text else ():
+        decoder.add_mask(token_of(kind), *mask)
+    return decoder

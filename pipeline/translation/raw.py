@@ -5,10 +5,14 @@ from contextlib import ExitStack, closing
 
 from pipeline.config.kind import Part
 from pipeline.config.request import Request
+from pipeline.run.folder import WorkFolder
+from pipeline.run.plan import stored_plan
 from pipeline.run.sentences import NO_INPUT, ModelText, Spool, bitexts_of
+from pipeline.translation.model import MODEL_FOLDER
+from pipeline.translation.model.folder import conventions_file
 from pipeline.translation.text import reading
 from pipeline.translation.text.codes import parse_languages
-from pipeline.translation.text.conventions import Conventions
+from pipeline.translation.text.conventions import VERSION, Conventions
 from shards.corpus import Corpus
 from shards.errors import InputError
 from shards.executors.protocol import usable_cores
@@ -23,6 +27,16 @@ def _raw_files(part: Part, encoding: str, spool: Spool) -> list[reading.RawFile]
     return [
         spool.stack.enter_context(closing(reading.read_parallel(part.source, part.references, encoding, spool.folder)))
     ]
+
+
+def earlier_conventions(request: Request, work: WorkFolder) -> Conventions | None:
+    """Those of the run that goes on in the work folder, if they are of a version that can no longer be learned."""
+    if request.run.overwrite or request.alone or not (plan := stored_plan(work)):
+        return None
+    path = conventions_file(work.subfolder(MODEL_FOLDER), str(plan["inputs"].get("conventions")))
+    has_work = work.history() or any(work.tasks(plan["id"]).glob("result-train*/report.json"))
+    conventions = Conventions.load(path) if has_work and path.is_file() else None
+    return conventions if conventions and conventions.version < VERSION else None
 
 
 def read_raw(
@@ -42,7 +56,7 @@ def read_raw(
             stack.enter_context(closing(reading.read_monolingual(path, conf.encoding, spool.folder)))
             for path in conf.monolingual
         ]
-        conventions = conventions or reading.learn_conventions(codes, files["train"])
+        conventions = conventions or reading.learn_conventions(codes, files["train"], conf.protect)
         train = spool.corpus(parts["train"], ModelText)
         corpora = {name: train if name == "train" else spool.corpus(part, Corpus) for name, part in parts.items()}
         for name in reversed(parts):  # the small ones first, so that their faults show at once

@@ -176,7 +176,8 @@ class DecoderTrainer(KeepingTrainer):
                     with self._work.adding() as staged:
                         flatfile.save(staged(parsed), *read_tables(path, self._conf.encoding))
         start = None if self._conf.input_weights else self._inis[self._main_ini].weights
-        return load_weights(start) if start else mixing.Weights()
+        weights = load_weights(start) if start else {}  # an exported translator's may count its sequence model
+        return mixing.Weights({name: value for name, value in weights.items() if name not in neural.FEATURES})
 
     def with_held_out(self, corpora: Corpora, stack: ExitStack) -> Corpora:
         if "dev" in corpora or not self._conf.line_search:

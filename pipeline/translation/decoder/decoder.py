@@ -67,6 +67,10 @@ class Decoder:
         self._names: NameTable | None = None  # those of the last call
         self._warned_of_cycle = False
 
+    def add_mask(self, token: str, order: int, role: str) -> None:
+        """Make every translation keep this token, as decoder/native/masks.h says."""
+        self._core.add_mask(token.encode(), order, getattr(_native.MaskRole, role))
+
     def _class_map(self, file: ClassFile) -> _native.ClassMap:
         if file not in self._class_maps:
             class_map = self._class_maps[file] = self._core.add_class_map(getattr(_native.ClassFormat, file.format))

@@ -1,7 +1,7 @@
 """The `feature_function` lines of a cdec.ini: each names a language model, or some of the decoder's templates."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
 from pipeline import _native
@@ -228,3 +228,13 @@ def read_function(entry: Entry) -> list[Template] | list[LanguageModel]:
     if name not in FUNCTIONS:
         raise UnsupportedError(f"the feature function '{name}' ({nearest(name, FUNCTIONS)})")
     return FUNCTIONS[name].read(entry, name, text)
+
+
+def renamed(entry: Entry, names: Mapping[str, str]) -> str:
+    """The value of a `feature_function` line, with a new name for each path that it reads."""
+    if isinstance(model := [*read_function(entry), None][0], LanguageModel):
+        classes = f" -m {names[model.classes]}" if model.classes else ""
+        return f'KLanguageModel -n "{model.name}"{classes} {names[model.path]}'
+    return re.sub(
+        _ARGUMENT, lambda word: names.get(keyfile.locate(keyfile.unquoted(word[0]), entry.file), word[0]), entry.value
+    )

@@ -47,6 +47,10 @@ def belongs_to_model(path: Path, root: Path) -> bool:
     return path == root.resolve() or (path.parent == root.resolve() and bool(_WRITTEN.fullmatch(path.name)))
 
 
+def conventions_file(root: Path, digest: str) -> Path:
+    return root / f"text.{digest[:12]}.gz"
+
+
 class ModelFolder:
     """The paths of one model's parts. `prepare_model` builds those that are missing, and then publishes them."""
 
@@ -58,7 +62,7 @@ class ModelFolder:
         self.classes = root / f"classes.{index_digest[:12]}.txt"
         self.source_classes = root / f"sourceclasses.{index_digest[:12]}.txt"
         self.class_lm = root / f"classlm.{index_digest[:12]}.bin"
-        self.raw_text = root / f"text.{text_digest[:12]}.gz" if text_digest else None
+        self.raw_text = conventions_file(root, text_digest) if text_digest else None
         self.weights = root / f"weights.{digests.of_model(START_WEIGHTS)[:12]}.txt"
         self._found_ini = self.ini.read_text(errors="replace") if self.ini.exists() else ""
 

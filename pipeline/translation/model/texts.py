@@ -20,10 +20,15 @@ def _entries(folder: Path) -> dict[str, dict[str, str]]:
     return entries
 
 
+def listing(entries: dict[str, dict[str, str]]) -> bytes:
+    """The content of cdec.sums, from each file's `checksum` or `text`."""
+    return checksums.sealed(json.dumps(entries, sort_keys=True).encode() + b"\n")
+
+
 def note_written(path: Path, *, editable: bool = False) -> None:
     entries = {name: entry for name, entry in _entries(path.parent).items() if (path.parent / name).exists()}
     entries[path.name] = {"text": path.read_text("utf-8")} if editable else {"checksum": checksums.of_file(path)}
-    streams.write(path.parent / NAME, checksums.sealed(json.dumps(entries, sort_keys=True).encode() + b"\n"))
+    streams.write(path.parent / NAME, listing(entries))
 
 
 def verify_text(path: Path) -> None:

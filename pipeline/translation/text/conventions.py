@@ -3,17 +3,31 @@
 import dataclasses
 import json
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
-from pipeline.translation.text.casing import Style, learn_styles
+import regex
+
+from pipeline.translation.text.casing import Initials, Style, learn_styles
 from pipeline.translation.text.joining import Joiner
-from pipeline.translation.text.scripts import Transcriber, learn_scripts
+from pipeline.translation.text.masks import MASKS, given_token, token_of
+from pipeline.translation.text.scripts import Transcriber, learn_scripts, learn_wide_marks
 from pipeline.translation.text.segmenter import MECAB
+from pipeline.translation.text.spans import (
+    CHARACTERS,
+    TERM,
+    Place,
+    Span,
+    SpanFinder,
+    as_span,
+    hidden,
+    learn_doubtful,
+    restored,
+)
 from pipeline.translation.text.splitting import Language, Splitter
 from pipeline.translation.text.tokens import Punctuation
 from shards import streams
@@ -21,36 +35,64 @@ from shards.errors import InputError
 
 log = logging.getLogger("shardtune")
 
-_VERSION = 1
+VERSION = 2
+
+_TOKENS = str.maketrans({CHARACTERS[kind]: token_of(kind) for kind in MASKS})
+# The language model sees a term's translation if it is of this form. Any other is a span, so that it stays as written.
+_WORDS = regex.compile(r"[\p{L}\p{M}]++(?:[ \-][\p{L}\p{M}]++)*+")
+
+
+class Line(NamedTuple):
+    """A line's tokens, and what they lack."""
+
+    tokens: str
+    style: Style
+    spans: Sequence[Span]
 
 
 @dataclass(frozen=True)
 class Conventions:
-    """How sources are split, and how translations are split for training and joined for reading."""
+    """How sources are split, and how translations are split for training and joined for reading.
 
+    Those of version 1 split training text as they always did, without spans, since their model holds those tokens.
+    """
+
+    version: int
     source: Language
     target: Language
     target_scripts: list[str]
     target_styles: dict[Style, Style]  # by the style of the source
+    doubtful_spans: Sequence[str] = ()  # see `learn_doubtful`
+    wide_marks: str = ""  # see `learn_wide_marks`
+    protected: Sequence[str] = ()  # the values of `--protect`
+    stored: bytes = field(default=b"", repr=False)  # the file that they were read from, if any
 
     @classmethod
-    def learn(cls, codes: tuple[str, str], pairs: Sequence[tuple[str, str]]) -> Self:
+    def learn(cls, codes: tuple[str, str], pairs: Sequence[tuple[str, str]], protected: Sequence[str] = ()) -> Self:
         """From raw sentence pairs. The same pairs always give the same conventions."""
-        sources, targets = [source for source, _ in pairs], [target for _, target in pairs]
+        doubtful = learn_doubtful(pairs)
+        finder = SpanFinder(doubtful, True, protected)
+        sources = [hidden(source, finder.find(source))[0] for source, _ in pairs]
+        targets = [hidden(target, finder.find(target, source))[0] for source, target in pairs]
         source, target = Language.learn(codes[0], True, sources), Language.learn(codes[1], False, targets)
-        return cls(source, target, learn_scripts(targets), learn_styles(pairs))
+        styles = learn_styles(zip(sources, targets, strict=True), source.casing, target.casing)
+        scripts, wide_marks = learn_scripts(targets), learn_wide_marks(sources, targets)
+        return cls(VERSION, source, target, scripts, styles, doubtful, wide_marks, protected)
 
     def to_bytes(self) -> bytes:
-        return json.dumps({"version": _VERSION, **dataclasses.asdict(self)}, ensure_ascii=False).encode()
+        fields = {name: value for name, value in dataclasses.asdict(self).items() if name != "stored"}
+        return self.stored or json.dumps(fields, ensure_ascii=False).encode()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
         stored = json.loads(content)
-        if stored.pop("version") != _VERSION:
+        if not 1 <= stored["version"] <= VERSION:
             raise ValueError("another version")
         for side in ("source", "target"):
-            stored[side] = Language(**stored[side] | {"punctuation": Punctuation(*stored[side]["punctuation"])})
-        return cls(**stored)
+            parts = {"punctuation": Punctuation, "initials": Initials}
+            built = {name: part(*stored[side][name]) for name, part in parts.items() if name in stored[side]}
+            stored[side] = Language(**stored[side] | built)
+        return cls(**stored, stored=content)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -75,7 +117,12 @@ class Conventions:
         return by_code.get(self.target.code, "char" if self.target.segmenter else "13a")
 
     @cached_property
-    def source_splitter(self) -> Splitter:
+    def finder(self) -> SpanFinder:
+        """Where words have no spaces, a number is often part of one, as in 10月, and so is no span."""
+        return SpanFinder(self.doubtful_spans, self.version > 1 and not self.source.segmenter, self.protected)
+
+    @cached_property
+    def _source_splitter(self) -> Splitter:
         return Splitter(self.source)
 
     @cached_property
@@ -83,5 +130,36 @@ class Conventions:
         return Splitter(self.target)
 
     @cached_property
-    def joiner(self) -> Joiner:
-        return Joiner(self.target, Transcriber(self.target_scripts, self.source.segmenter == MECAB))
+    def _joiner(self) -> Joiner:
+        wide_marks = None if self.target.segmenter else self.wide_marks
+        return Joiner(self.target, Transcriber(self.target_scripts, wide_marks, self.source.segmenter == MECAB))
+
+    def split_source(self, line: str, places: Sequence[Place] | None = None) -> Line:
+        """With the spans and terms at `places`, by default the spans that training sees."""
+        if places is None:
+            places = self.finder.find(line) if self.version > 1 else []
+        places = [place if place.kind != TERM or _WORDS.fullmatch(place.text) else as_span(place) for place in places]
+        found = _split(self._source_splitter, self.source, line, places)
+        if not (terms := [place.text for place in places if place.kind == TERM]):
+            return found
+        tokens = found.tokens
+        for term in terms:
+            tokens = tokens.replace(CHARACTERS[TERM], given_token(self.target_splitter.cut(term).split()), 1)
+        spans = [place for place in places if place.kind != TERM]
+        return found._replace(tokens=tokens, style=self.source.casing.style_of(hidden(line, spans)[0]))
+
+    def split_target(self, line: str, source: str | None) -> Line:
+        """A reference, or without a source a line of monolingual text."""
+        return _split(
+            self.target_splitter, self.target, line, self.finder.find(line, source) if self.version > 1 else []
+        )
+
+    def join(self, line: Line, copied: Collection[str] = ()) -> str:
+        """The reverse of `split_target`. The tokens of `copied` are the source's, and may be foreign."""
+        return restored(self.target.casing.in_style(self._joiner.join(line.tokens, copied), line.style), line.spans)
+
+
+def _split(splitter: Splitter, language: Language, line: str, places: Sequence[Place]) -> Line:
+    line, spans = hidden(line, places)
+    tokens = splitter.split(line)
+    return Line(tokens.translate(_TOKENS) if spans else tokens, language.casing.style_of(line), spans)

@@ -30,7 +30,7 @@ class Dictionary:
         return sum(word in _PARTICLES for word in words) > _LEAST_PARTICLE_SHARE * len(words)
 
     def romanised(self, word: str) -> str:
-        """A name, or a word in kana, in Latin letters. Any other word gives nothing, as its sound would not help."""
+        """The word in Latin letters, or nothing if the dictionary lacks its reading."""
         sounds, is_name = [], False
         for entry in self._entries.parse(word).splitlines()[:-1]:
             letters, _, described = entry.partition("\t")
@@ -38,7 +38,7 @@ class Dictionary:
             sounds.append(fields[_PRONUNCIATION] if len(fields) > _PRONUNCIATION else letters)
             is_name = is_name or fields[_SUBCLASS] == _PROPER_NOUN
         kana = "".join(sounds)
-        if _KANJI.search(kana) or (_KANJI.search(word) and not is_name):
+        if _KANJI.search(kana):
             return ""
         return _hepburn(kana).capitalize() if is_name else _hepburn(kana)
 
@@ -50,5 +50,7 @@ def _hepburn(kana: str) -> str:
     marked = regex.sub("(?=[ゃゅょぁぃぅぇぉャュョァィゥェォ])", "^", kana.replace("ー", ""))
     latin = anyascii(regex.sub("[っッ]", "*", marked))
     latin = regex.sub(r"(sh|ch|j)i\^y", r"\1", latin)  # shi^yo → sho
+    # u^i → wi, i^e → ye
+    latin = regex.sub(r"(?<![b-df-hj-np-tv-z])(u|i)\^(?=[aeiou])", lambda glide: "wy"[glide[1] == "i"], latin)
     latin = regex.sub(r"[aeiou]?\^", "", latin)  # ki^yo → kyo
     return str(regex.sub(r"\*+(.?)", r"\1\1", latin))  # ni*pon → nippon

@@ -1,21 +1,21 @@
 """Tokens to raw text.
 
-A search for weights joins every candidate of every held-out sentence. So Moses's rules are asked once, when the
-conventions are learned, and a line takes a few string operations: a third of the time of sacremoses's detokeniser.
+A search for weights joins every candidate of every held-out sentence, so a line takes only a few string operations.
 """
 
-import re
+from collections.abc import Callable, Collection
 
 import regex
 
-from pipeline.translation.text.casing import Style, in_style
-from pipeline.translation.text.scripts import Transcriber
+from pipeline.translation.text.masks import MASKS, token_of
+from pipeline.translation.text.spans import CHARACTERS
 from pipeline.translation.text.splitting import Language
-from pipeline.translation.text.tokens import GLUE, SPACE, UNSPACED_LETTERS, UNSPACED_PUNCTUATION, Memo
+from pipeline.translation.text.tokens import GLUE, SPACE, SPACES, UNSPACED_LETTERS, UNSPACED_PUNCTUATION, Memo
 
-# While a line is joined, control characters stand for a side without a space, a dropped word, and a kept space.
-_TIGHT, _DROPPED, _SPACE = b"\1", b"\2", b"\3"
-_EMPTIED = re.compile(rb"""\x01?[(\["']\x01 \x02(?: \x02| \x01[,;])* \x01[)\]"']\x01?""")
+# While a line is joined, control characters stand for a side without a space, and for a space that is kept.
+_TIGHT, _SPACE = "\1", "\3"
+_SPACES = str.maketrans({mark: _TIGHT + space.replace(" ", _SPACE) + _TIGHT for space, mark in SPACES.items()})
+_HIDDEN = {token_of(kind): CHARACTERS[kind] for kind in MASKS}
 _UNSPACED = regex.compile(f"[{UNSPACED_LETTERS}{UNSPACED_PUNCTUATION}]")
 _OPENING_QUOTES, _CLOSING_QUOTES = "「『〈《【〔", "」』〉》】〕、。・"
 
@@ -23,26 +23,32 @@ _OPENING_QUOTES, _CLOSING_QUOTES = "「『〈《【〔", "」』〉》】〕、�
 class Joiner:
     """Joins translations. Not for use from two threads at once."""
 
-    def __init__(self, language: Language, transcriber: Transcriber) -> None:
-        self._language, self._transcribe = language, transcriber
-        self._written = Memo(self._write)
+    def __init__(self, language: Language, transcribe: Callable[[str], str]) -> None:
+        self._language, self._transcribe = language, transcribe
+        self._own, self._copied = Memo(self._write), Memo(self._write_copied)
 
-    def _write(self, token: bytes) -> bytes:
-        text = token.decode()
-        if text == SPACE:
-            return _TIGHT + _SPACE + _TIGHT if self._language.segmenter else _DROPPED
-        bare = text.strip(GLUE)
-        if not (word := self._transcribe(bare)):
-            return _DROPPED
-        punctuation = self._language.punctuation
-        is_unspaced = bool(self._language.segmenter and _UNSPACED.match(word))
-        left = is_unspaced or text.startswith(GLUE) or punctuation.closes(word) or bare in _CLOSING_QUOTES
-        right = is_unspaced or text.endswith(GLUE) or punctuation.opens(word) or bare in _OPENING_QUOTES
-        return _TIGHT * left + word.encode() + _TIGHT * right
+    def _write(self, token: str) -> str:
+        if token == SPACE:
+            return _TIGHT + _SPACE + _TIGHT
+        word, punctuation = token.strip(GLUE), self._language.punctuation
+        bare = word.strip("".join(SPACES.values()))
+        is_unspaced = bool(self._language.segmenter and _UNSPACED.match(bare))
+        left = is_unspaced or token.startswith(GLUE) or punctuation.closes(bare)
+        right = is_unspaced or token.endswith(GLUE) or punctuation.opens(bare)
+        return _TIGHT * left + _HIDDEN.get(word, word).translate(_SPACES) + _TIGHT * right
 
-    def join(self, tokens: bytes, style: Style) -> str:
-        line = b" ".join(map(self._written.__getitem__, tokens.split()))
-        if _DROPPED in line:  # brackets and quotes go with their content
-            line = b" ".join(_EMPTIED.sub(b" ", line).replace(_DROPPED, b"").split())
-        line = line.replace(_TIGHT + b" ", _TIGHT).replace(b" " + _TIGHT, b"").replace(_TIGHT, b"")
-        return in_style(line.replace(_SPACE, b" ").strip().decode(), style, self._language.code)
+    def _write_copied(self, token: str) -> str:
+        word = token.strip(GLUE)
+        if not word:  # a space between the source's phrases
+            return self._write(token) if self._language.segmenter else _SPACE
+        if token in _HIDDEN or (written := self._transcribe(word)) == word:
+            return self._write(token)
+        token = token.replace(word, written)
+        return _TIGHT * (word in _CLOSING_QUOTES) + self._write(token) + _TIGHT * (word in _OPENING_QUOTES)
+
+    def join(self, tokens: str, copied: Collection[str] = ()) -> str:
+        """The line, with its spans still hidden. The tokens of `copied` are the source's, and may be foreign."""
+        own, foreign = self._own, self._copied
+        line = " ".join([foreign[token] if token in copied else own[token] for token in tokens.split()])
+        line = line.replace(_TIGHT + " ", _TIGHT).replace(" " + _TIGHT, "").replace(_TIGHT, "")
+        return " ".join(filter(None, line.replace(_SPACE, " ").split(" ")))

@@ -85,25 +85,24 @@ def _bitext_rows(path: str, encoding: str) -> Iterator[Sequence[bytes]]:
     refuse_stray_tabs(cleaner.tab_columns(), streams.label(path))
 
 
-def learn_conventions(codes: tuple[str, str], files: Sequence[RawFile]) -> Conventions:
+def learn_conventions(codes: tuple[str, str], files: Sequence[RawFile], protected: Sequence[str] = ()) -> Conventions:
     """From pairs that are spread evenly over the files."""
     step = sum(file.lines for file in files) // _LEARNED_FROM + 1
     rows = itertools.islice(itertools.chain.from_iterable(file.rows() for file in files), 0, None, step)
     pairs = [(sides[0].strip(), sides[1].strip()) for row in rows for sides in [row.decode().split("\t")]]
-    return Conventions.learn(codes, [pair for pair in pairs if all(pair)])
+    return Conventions.learn(codes, [pair for pair in pairs if all(pair)], protected)
 
 
 def _split_row(conventions: Conventions, use: Use, row: str) -> str:
     if use == "monolingual":
-        return conventions.target_splitter.split(row)
+        return conventions.split_target(row, None).tokens
     source, *references = row.split("\t")
     if not row.strip():
         return ""
     if use == "held out":
         return held_out_line(conventions, source, references)
-    return " ||| ".join(
-        [conventions.source_splitter.split(source), *map(conventions.target_splitter.split, references)]
-    )
+    targets = [conventions.split_target(reference, source).tokens for reference in references]
+    return " ||| ".join([conventions.split_source(source).tokens, *targets])
 
 
 def _split_block(conventions: Conventions, use: Use, block: bytes) -> bytes:

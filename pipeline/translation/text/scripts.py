@@ -8,7 +8,7 @@ from functools import cache, cached_property
 import regex
 
 from pipeline.translation.text.japanese import Dictionary
-from pipeline.translation.text.tokens import ADDRESS, UNSPACED_PUNCTUATION
+from pipeline.translation.text.tokens import UNSPACED_PUNCTUATION
 
 _LATIN, _HAN, _KANA = "LATIN", "CJK", "KANA"
 # A script goes by the first word of its letters' Unicode names. The letters under "" serve any script.
@@ -42,38 +42,36 @@ def learn_scripts(lines: Iterable[str]) -> list[str]:
     return sorted(used, key=lambda name: (-counts[name], name))
 
 
-class Transcriber:
-    """Spells foreign words in Latin letters, if the target has those and the sound is known, and else drops them."""
+def learn_wide_marks(sources: Iterable[str], targets: Iterable[str]) -> str:
+    """The punctuation of Chinese and Japanese that the references use too, and not only where they quote the source."""
+    theirs, ours = (Counter(_WIDE_PUNCTUATION.findall("".join(lines))) for lines in (sources, targets))
+    return "".join(sorted(mark for mark in ours if 5 * ours[mark] >= theirs[mark]))
 
-    def __init__(self, scripts: Sequence[str], source_is_japanese: bool) -> None:
-        self._scripts, self._source_is_japanese = {"", *scripts}, source_is_japanese
-        self._has_wide_punctuation = bool({_HAN, _KANA} & self._scripts)
+
+class Transcriber:
+    """Spells a foreign word in Latin letters, if the target has those and the sound is known. Any other stays."""
+
+    def __init__(self, scripts: Sequence[str], wide_marks: str | None, source_is_japanese: bool) -> None:
+        """`wide_marks` are those that the target uses, or None for all."""
+        self._scripts, self._wide_marks, self._source_is_japanese = {"", *scripts}, wide_marks, source_is_japanese
 
     @cached_property
     def _dictionary(self) -> Dictionary:
         return Dictionary()
 
     def __call__(self, word: str) -> str:
-        if not self._has_wide_punctuation and _WIDE_PUNCTUATION.fullmatch(word):
-            return _in_ascii(word.translate(_NARROW))
+        if _WIDE_PUNCTUATION.fullmatch(word):
+            return word if self._wide_marks is None or word in self._wide_marks else _in_ascii(word.translate(_NARROW))
         foreign = set(map(_script, word)) - self._scripts
-        if not foreign or _belongs_anywhere(word, foreign):
+        is_symbol = foreign == {"GREEK"} and len(_GREEK.findall(word)) == 1  # such as π or μm
+        if not foreign or is_symbol or _LATIN not in self._scripts:
             return word
-        if _LATIN in self._scripts and self._source_is_japanese and foreign <= {_HAN, _KANA}:
-            return self._dictionary.romanised(word)
-        if _LATIN in self._scripts and _HAN not in foreign:
-            return _in_ascii(word)
-        return "".join(regex.findall(r"\d+(?:[.,]\d+)*", word)[:1])  # a number outlives the word around it
-
-
-def _belongs_anywhere(word: str, foreign: set[str]) -> bool:
-    """Addresses, Latin names and codes, and symbols such as π or μm."""
-    if foreign == {_LATIN}:
-        return not (word.islower() and word.replace("-", "").isalpha())
-    return bool(ADDRESS.fullmatch(word)) or (foreign == {"GREEK"} and len(_GREEK.findall(word)) == 1)
+        if self._source_is_japanese and foreign <= {_HAN, _KANA}:
+            return self._dictionary.romanised(word) or word
+        return _in_ascii(word)
 
 
 def _in_ascii(word: str) -> str:
     from anyascii import anyascii
 
-    return anyascii(word).replace(" ", "")
+    return anyascii(word).replace(" ", "") or word

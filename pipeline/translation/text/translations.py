@@ -1,30 +1,38 @@
 """The way from a raw source to its raw translations, which `shardtune translate` and held-out scores both take.
 
-Splitting hides how the source was capitalised, which decides how its translation is. So markup says that, where it is
-not the usual. A held-out line keeps its references as they were written:
+Splitting hides how the source was capitalised, and its spans. In a held-out line, markup says that, and the references
+stay as they were written:
 
     <seg style="small"> and so on </seg> ||| bjalobjalo.
 """
 
+import json
 import re
 from collections.abc import Iterable, Sequence
+from urllib.parse import quote, unquote
 
-from pipeline.translation.text.brackets import balanced, is_balanced
-from pipeline.translation.text.casing import STYLES, Style, style_of
-from pipeline.translation.text.conventions import Conventions
+from pipeline.translation.text.casing import STYLES
+from pipeline.translation.text.conventions import Conventions, Line
+from pipeline.translation.text.spans import Span
 
 _BARS, _HIDDEN_BARS = "|||", "|\1|\1|"
-_STYLE = re.compile(rb'<seg style="(\w+)">')
-
-
-def marked_source(conventions: Conventions, line: str) -> str:
-    tokens, style = conventions.source_splitter.split(line), style_of(line)
-    return f'<seg style="{style}"> {tokens} </seg>' if tokens and style != "sentence" else tokens
+_MARKED = re.compile(r'<seg style="(\w+)"(?: spans="(\S*)")?> (.*) </seg>')
 
 
 def held_out_line(conventions: Conventions, source: str, references: Sequence[str]) -> str:
-    hidden = [reference.replace(_BARS, _HIDDEN_BARS) for reference in references]
-    return " ||| ".join([marked_source(conventions, source), *hidden])
+    tokens, style, spans = conventions.split_source(source)
+    if tokens and (style != "sentence" or spans):
+        listed = f' spans="{quote(json.dumps(spans))}"' if spans else ""
+        tokens = f'<seg style="{style}"{listed}> {tokens} </seg>'
+    return " ||| ".join([tokens, *(reference.replace(_BARS, _HIDDEN_BARS) for reference in references)])
+
+
+def held_out_source(source: bytes) -> Line:
+    """That of a `held_out_line`."""
+    if (marked := _MARKED.fullmatch(source.decode().strip())) is None:
+        return Line(source.decode(), "sentence", [])
+    spans = [Span(*fields) for fields in json.loads(unquote(marked[2] or "[]"))]
+    return Line(marked[3], next(style for style in STYLES if style == marked[1]), spans)
 
 
 def raw_references(references: Iterable[bytes]) -> list[bytes]:
@@ -32,14 +40,10 @@ def raw_references(references: Iterable[bytes]) -> list[bytes]:
     return [reference.replace(_HIDDEN_BARS.encode(), _BARS.encode()) for reference in references]
 
 
-def _style_of_marked(source: bytes) -> Style:
-    marked = _STYLE.match(source)
-    return next((style for style in STYLES if marked and marked[1] == style.encode()), "sentence")
-
-
-def raw_translations(conventions: Conventions, source: bytes, candidates: Iterable[bytes]) -> list[bytes]:
-    """Join the candidates of a `marked_source`. A lone bracket stays only if the source has one too, as in `a)`."""
-    style, join = conventions.target_styles[_style_of_marked(source)], conventions.joiner.join
-    if is_balanced(source):
-        candidates = map(balanced, candidates)
-    return [join(candidate, style).encode() for candidate in candidates]
+def raw_translations(conventions: Conventions, source: Line, candidates: Iterable[bytes]) -> list[bytes]:
+    """Join the candidates of a source. A lone bracket stays only if the source has one too, as in `a)`."""
+    style, copied = conventions.target_styles[source.style], set(source.tokens.split())
+    texts: Iterable[str] = map(bytes.decode, candidates)
+    if conventions.source.brackets.are_balanced(source.tokens):
+        texts = map(conventions.target.brackets.balanced, texts)
+    return [conventions.join(Line(text, style, source.spans), copied).encode() for text in texts]

@@ -15,9 +15,8 @@ from pipeline.kinds import Conf
 from pipeline.lists.store import Store
 from pipeline.report.run import RunView
 from pipeline.translation.built import build_alone
-from pipeline.translation.decoder.markup import parse_segment
 from pipeline.translation.model.prepare import Recipe
-from pipeline.translation.translate import Translator
+from pipeline.translation.translate import Engine
 from shards import flatfile
 
 COMMON = {"shards": 2, "epochs": 2}
@@ -192,8 +191,7 @@ def test_every_changed_bit_of_a_file_of_tables_is_noticed():
 
 def test_each_part_of_a_translation_model_is_damaged_in_turn(inputs):
     def translations():
-        decoder = Translator("model", None, 5, Conf())._own_decoder()
-        return decoder.candidates(parse_segment(b"mo ri", None), 5)
+        return list(Engine("model", None, Conf(), k=5).translate([b"mo ri"], "lines", 1))
 
     def prepare():
         build_alone(Conf(bitext="stored/bitext"), Path("model"), Recipe(processes=1))

@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 from harness import ROOT, write
 
-from pipeline import InputError
-from pipeline.config.settings import Conf
-from pipeline.translation.translate import Translator, locate
+from pipeline import InputError, Translator
+from pipeline.translation.locating import locate
 
 
 def test_a_work_folder_with_a_cdec_ini_stands_for_its_tuned_weights():
@@ -23,9 +22,9 @@ def test_a_work_folder_with_a_cdec_ini_stands_for_its_tuned_weights():
 def test_translations_need_weights():
     write("cdec.ini", "add_pass_through_rules=true\n")
     with pytest.raises(InputError, match="names no weights"):
-        Translator("cdec.ini", None, None, Conf())
+        Translator("cdec.ini")
 
 
 def test_weights_for_a_sequence_model_are_not_used_without_it():
     with pytest.raises(InputError, match="together with a sequence model"):
-        Translator(str(ROOT / "tests/stored/2/work/model"), write("weights", "NeuralForward 1\n"), None, Conf())
+        Translator(ROOT / "tests/stored/2/work/model", weights=write("weights", "NeuralForward 1\n"))

@@ -39,6 +39,11 @@ void bind_decoder(py::module_& module) {
       .def(py::init<std::string, std::string, bool, bool, uint32_t, size_t, size_t>(), py::kw_only(), py::arg("goal"),
            py::arg("default_category"), py::arg("glue"), py::arg("pass_through"), py::arg("pass_through_lengths"),
            py::arg("span_limit"), py::arg("pop_limit"));
+  py::enum_<Mask::Role>(module, "MaskRole")
+      .value("PLAIN", Mask::kPlain)
+      .value("OPENING", Mask::kOpening)
+      .value("CLOSING", Mask::kClosing)
+      .value("WALL", Mask::kWall);
   py::class_<Workspace>(module, "Workspace");
   py::class_<RuleSource>(module, "RuleSource");
   py::class_<Decoder, Workspace>(module, "Decoder")
@@ -53,6 +58,7 @@ void bind_decoder(py::module_& module) {
       .def_readonly("needs_links", &Decoder::needs_links)
       .def_property_readonly("words", [](Decoder& decoder) -> NameTable& { return decoder.vocabulary.table(); })
       .def_property_readonly("dropped_cycle", &Decoder::dropped_cycle)
+      .def("add_mask", &Decoder::add_mask)
       .def("add_class_map", &Decoder::add_class_map, py::return_value_policy::reference_internal)
       .def("add_feature_function",
            [](Decoder& decoder, std::string name, std::vector<std::string> families, std::vector<std::string> arguments,

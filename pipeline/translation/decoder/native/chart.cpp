@@ -5,8 +5,8 @@
 
 namespace shardtune {
 
-int32_t Chart::parse(const std::vector<ChartGrammar>& grammars, size_t span_limit, Word goal) {
-  length_ = grammars[0].words.size(), grammars_ = grammars, span_limit_ = span_limit;
+int32_t Chart::parse(const std::vector<ChartGrammar>& grammars, Span<Mask> masks, size_t span_limit, Word goal) {
+  length_ = grammars[0].words.size(), grammars_ = grammars, masks_ = masks, span_limit_ = span_limit;
   cells.clear(), cubes.clear(), children.clear(), dots_.clear();
   if (!length_) return kNone;
   order_unary_rules();
@@ -23,6 +23,7 @@ int32_t Chart::parse(const std::vector<ChartGrammar>& grammars, size_t span_limi
 
 void Chart::fill(size_t start, size_t end) {
   start_ = start, width_ = end - start, first_cell_ = cells.size();
+  masked_ = masks_.empty() ? Masked() : Masked::of(masks_.slice(start, end));
   int32_t first_dot = dots_.size();
   for (auto [dot, last] = span_dots_[at(start, end - 1)]; dot < last; ++dot)
     advance(dot, grammars_[dots_[dot].grammar].words[end - 1], kNone);
@@ -61,16 +62,28 @@ void Chart::add_cube(RuleRef rules, int32_t last_dot, int32_t only_child) {
   for (int32_t dot = last_dot; dot != kNone; dot = dots_[dot].before)
     if (dots_[dot].cell != kNone) children.push_back(dots_[dot].cell);
   std::reverse(children.begin() + first_child, children.end());
+  if (masked_.orders && !rules.grammar->is_glue &&
+      !keeps_masks(rules.group().crossings, Span<int32_t>(children).slice(first_child, children.size())))
+    return children.resize(first_child);
 
   int32_t cube = cubes.size(), cell = find_cell(first_cell_, rules.group().category);
   cubes.push_back({rules, first_child, kNone});
   if (cell == kNone) {
     const Extent span{static_cast<int32_t>(start_), static_cast<int32_t>(start_ + width_)};
-    cells.push_back({rules.group().category, span, cube, cube});
+    cells.push_back({rules.group().category, span, cube, cube, masked_});
     return;
   }
   cubes[cells[cell].last_cube].next = cube;
   cells[cell].last_cube = cube;
+}
+
+// Only glue, which reorders nothing, joins an unbalanced span to other words.
+bool Chart::keeps_masks(const Crossings& crossings, Span<int32_t> of_cube) const {
+  if (width_ == 1) return true;
+  auto is_unbalanced = [&](int32_t child) { return cells[child].masked.is_unbalanced; };
+  if (masked_.is_unbalanced || std::any_of(of_cube.begin(), of_cube.end(), is_unbalanced)) return false;
+  auto orders = [&](size_t child) { return child < of_cube.size() ? cells[of_cube[child]].masked.orders : 0; };
+  return !((orders(0) & crossings[0]) | (orders(1) & crossings[1]) | (orders(0) & orders(1) & crossings[2]));
 }
 
 int32_t Chart::find_cell(int32_t first, Word category) const {

@@ -26,11 +26,12 @@ class Chart {
     Word category;
     Extent span;
     int32_t first_cube, last_cube;
+    Masked masked;
   };
 
   explicit Chart(Interrupts& interrupts) : interrupts_(interrupts) {}
-  // Returns the cell of `goal` over all words, or kNone.
-  int32_t parse(const std::vector<ChartGrammar>& grammars, size_t span_limit, Word goal);
+  // Returns the cell of `goal` over all words, or kNone. `masks` has one for each word, or is empty.
+  int32_t parse(const std::vector<ChartGrammar>& grammars, Span<Mask> masks, size_t span_limit, Word goal);
 
   std::vector<Cell> cells;
   std::vector<Cube> cubes;
@@ -55,6 +56,7 @@ class Chart {
   void fill(size_t start, size_t end);
   void advance(int32_t dot, Symbol symbol, int32_t cell);
   void add_cube(RuleRef rules, int32_t last_dot, int32_t only_child);
+  bool keeps_masks(const Crossings& crossings, Span<int32_t> of_cube) const;
   int32_t find_cell(int32_t first, Word category) const;
   void order_unary_rules();
   bool covers(bool is_glue) const { return is_glue ? start_ == 0 : width_ <= span_limit_; }
@@ -63,7 +65,9 @@ class Chart {
   Interrupts& interrupts_;
   std::vector<ChartGrammar> grammars_;
   size_t length_ = 0, span_limit_ = 0, start_ = 0, width_ = 0;
+  Span<Mask> masks_;
   int32_t first_cell_ = 0;  // of the span that is being filled
+  Masked masked_;           // likewise
   std::vector<Dot> dots_;
   std::vector<Range> span_dots_, span_cells_;
   std::vector<Unary> unary_;  // a rule comes after all that make its child

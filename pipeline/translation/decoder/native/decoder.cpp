@@ -21,6 +21,12 @@ Decoder::Decoder(const DecoderOptions& options) : options_(options), goal_(vocab
 
 void Decoder::add_feature_function(const FeatureSpec& spec) { needs_links |= features_.add(spec).needs_links(); }
 
+void Decoder::add_mask(Text token, int order, Mask::Role role) {
+  const size_t word = vocabulary.add(token);
+  masks.resize(std::max(masks.size(), word + 1));
+  masks[word] = {static_cast<uint16_t>(1 << order), role};
+}
+
 ClassMap& Decoder::add_class_map(ClassMap::Format format) { return class_maps_.emplace_back(vocabulary, format); }
 
 void Decoder::add_glue_rules() {
@@ -29,26 +35,70 @@ void Decoder::add_glue_rules() {
   add_joining_rule(glue_rules_, goal_, {~goal_, ~default_category});
 }
 
-// A word that was split passes through whole, or not at all.
 void Decoder::make_pass_through_rules() {
-  Grammar& rules = pass_through_rules_;
-  rules.clear();
+  pass_through_rules_.clear();
   FlatMap<bool> seen;
   for (const Source::Token& token : source.tokens) {
-    if (!token.may_pass || !seen.insert(pair_key(0, token.word)).second) continue;
-    rules.add_target(token.word);
-    rules.add_link({0, 0});
-    rules.add_feature(rules.feature_names.add("PassThrough"), 1);
-    if (source.words[token.begin] != token.word) rules.add_feature(rules.feature_names.add("Unsplit"), 1);
-    if (options_.pass_through_lengths) {
-      Text text = vocabulary[token.word];
-      size_t characters = text.size() - std::count_if(text.begin(), text.end(), is_continuation);
-      uint32_t length = std::min<uint32_t>(options_.pass_through_lengths, std::log(characters) / std::log(1.6) + 1);
-      rules.add_feature(rules.feature_names.add("PassThrough_" + std::to_string(length)), 1);
+    if (!seen.insert(pair_key(0, token.word)).second) continue;
+    if (vocabulary[token.word][0] == Source::kGiven) {
+      add_given_translation(token.word);
+    } else if (mask_of(token.word).order || (options_.pass_through && token.may_pass)) {
+      add_pass_through_rule(token);
     }
-    Span<Word> path = Span<Word>(source.unsplit).slice(token.begin, token.end);
-    rules.end_rule(rules.add_group(default_category, {&token.word, 1}, path));
   }
+  add_rule_for_pair();
+}
+
+// A word that was split passes through whole, or not at all.
+void Decoder::add_pass_through_rule(const Source::Token& token) {
+  Grammar& rules = pass_through_rules_;
+  rules.add_target(token.word);
+  rules.add_link({0, 0});
+  rules.add_feature(rules.feature_names.add("PassThrough"), 1);
+  if (source.words[token.begin] != token.word) rules.add_feature(rules.feature_names.add("Unsplit"), 1);
+  if (options_.pass_through_lengths) {
+    Text text = vocabulary[token.word];
+    size_t characters = text.size() - std::count_if(text.begin(), text.end(), is_continuation);
+    uint32_t length = std::min<uint32_t>(options_.pass_through_lengths, std::log(characters) / std::log(1.6) + 1);
+    rules.add_feature(rules.feature_names.add("PassThrough_" + std::to_string(length)), 1);
+  }
+  Span<Word> path = Span<Word>(source.unsplit).slice(token.begin, token.end);
+  rules.end_rule(rules.add_group(default_category, {&token.word, 1}, path));
+}
+
+void Decoder::add_given_translation(Word token) {
+  Grammar& rules = pass_through_rules_;
+  std::string words(vocabulary[token]);
+  std::replace(words.begin(), words.end(), Source::kGiven, ' ');
+  for (Text rest = words, word; !(word = take_word(rest)).empty();) rules.add_target(vocabulary.add(word));
+  if (!rules.open_target().empty()) rules.add_link({0, 0});
+  rules.end_rule(rules.add_group(default_category, {&token, 1}));
+}
+
+// Lets a pair of masks move with its content, also where the corpus has no such pair.
+void Decoder::add_rule_for_pair() {
+  auto first = [&](Mask::Role role) {
+    return std::find_if(source.words.begin(), source.words.end(),
+                        [&](Word word) { return mask_of(word).role == role; });
+  };
+  const auto opening = first(Mask::kOpening), closing = first(Mask::kClosing);
+  if (opening == source.words.end() || closing == source.words.end()) return;
+  Grammar& rules = pass_through_rules_;
+  for (Symbol symbol : {*opening, ~0, *closing}) rules.add_target(symbol);
+  for (Link link : {Link{0, 0}, Link{2, 2}}) rules.add_link(link);
+  rules.add_feature(rules.feature_names.add("PassThrough"), 2);
+  const Symbol pair[] = {*opening, ~default_category, *closing};
+  rules.end_rule(rules.add_group(default_category, {pair, 3}));
+}
+
+bool Decoder::is_in_global_rules(Word word) {
+  if (in_global_rules_.empty()) {
+    in_global_rules_.resize(vocabulary.table().size());
+    for (const Grammar::Group& group : global_rules.groups())
+      for (Symbol symbol : global_rules.source(group))
+        if (!is_nonterminal(symbol)) in_global_rules_[symbol] = true;
+  }
+  return static_cast<size_t>(word) < in_global_rules_.size() && in_global_rules_[word];
 }
 
 // S -> X opens every derivation, unless other rules than our glue make or use S.
@@ -66,18 +116,22 @@ void Decoder::start_sentence(Text text, RuleSource* rules, std::optional<Text> w
   for (Text token; !(token = take_word(text)).empty();) {
     Word word = vocabulary.add(token);
     source.add(word, {&word, 1});
+    source.tokens.back().may_split =
+        rules && token[0] != Source::kGiven && !mask_of(word).order && !is_in_global_rules(word);
   }
   if (rules) language_models.leave_out(without.value_or(""), rules->extract(without));
 }
 
 Candidates Decoder::decode(NameTable& names, Span<double> weights, const ListOptions& list) {
-  if (options_.pass_through) make_pass_through_rules();
+  make_pass_through_rules();
+  std::vector<Mask> of_words;
+  for (size_t i = 0; !masks.empty() && i < source.words.size(); ++i) of_words.push_back(mask_of(source.words[i]));
   const std::vector<ChartGrammar> grammars = {{&global_rules, source.words},
                                               {&sentence_rules, source.words},
                                               {&pass_through_rules_, source.unsplit},
                                               {&glue_rules_, source.words},
                                               {&extra_glue_rules, source.words}};
-  const int32_t top = chart_.parse(grammars, options_.span_limit, goal_);
+  const int32_t top = chart_.parse(grammars, of_words, options_.span_limit, goal_);
   if (top == Chart::kNone) return {};
 
   const PaddedSource padded{source.words, vocabulary.add("<s>"), vocabulary.add("</s>")};

@@ -30,6 +30,8 @@ class Decoder : public Workspace {
 
   // All are added before any rules, as they decide whether those need their links.
   void add_feature_function(const FeatureSpec& spec);
+  // Makes `token` a mask of the order with this number, which is below 16.
+  void add_mask(Text token, int order, Mask::Role role);
   // An empty map, which lives as long as the decoder.
   ClassMap& add_class_map(ClassMap::Format format);
 
@@ -48,13 +50,18 @@ class Decoder : public Workspace {
 
  private:
   void add_glue_rules();
+  bool is_in_global_rules(Word word);
   void make_pass_through_rules();
+  void add_pass_through_rule(const Source::Token& token);
+  void add_given_translation(Word token);
+  void add_rule_for_pair();
   const Grammar::Group* opening_rule();
 
   DecoderOptions options_;
   Word goal_;
   Grammar glue_rules_, pass_through_rules_, goal_rule_;
   std::optional<bool> global_rules_use_goal_;
+  std::vector<bool> in_global_rules_;  // by word, once it is needed
   std::deque<ClassMap> class_maps_;
   FeatureSet features_;
   Chart chart_{interrupts};

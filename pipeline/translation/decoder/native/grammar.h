@@ -4,6 +4,7 @@
 #include "pipeline/native/candidates.h"
 #include "pipeline/native/flat_map.h"
 #include "pipeline/native/stack.h"
+#include "pipeline/translation/decoder/native/masks.h"
 
 namespace shardtune {
 
@@ -32,12 +33,13 @@ class Grammar {
   static constexpr int32_t kRoot = 0, kNone = -1;
   static constexpr size_t kMaxArity = 64;
 
-  // The rules that share a left-hand side and a source side.
+  // The rules that share a left-hand side, a source side and their crossings.
   struct Group {
     Word category;
     uint32_t source, length, arity;
     int32_t first_rule, last_rule;
     int32_t next;  // at the same node of the trie
+    Crossings crossings;
   };
 
   Grammar() { clear(); }
@@ -52,7 +54,7 @@ class Grammar {
 
   int32_t add_group(Word category, Span<Symbol> source) { return add_group(category, source, source); }
   // The chart finds the group by `path`, and features see `source`.
-  int32_t add_group(Word category, Span<Symbol> source, Span<Symbol> path) {
+  int32_t add_group(Word category, Span<Symbol> source, Span<Symbol> path, Crossings crossings = {}) {
     int32_t node = kRoot;
     for (Symbol symbol : path) {
       auto [child, fresh] = trie_.insert(pair_key(node, symbol));
@@ -60,11 +62,11 @@ class Grammar {
       node = child;
     }
     for (int32_t id = first_groups_[node]; id != kNone; id = groups_[id].next)
-      if (groups_[id].category == category) return id;
+      if (groups_[id].category == category && groups_[id].crossings == crossings) return id;
     uint32_t arity = std::count_if(source.begin(), source.end(), is_nonterminal);
     uint32_t start = sources_.size(), length = source.size();
     if (length == 1 && arity == 1) unary_groups_.push_back(groups_.size());
-    groups_.push_back({category, start, length, arity, kNone, kNone, first_groups_[node]});
+    groups_.push_back({category, start, length, arity, kNone, kNone, first_groups_[node], crossings});
     sources_.insert(sources_.end(), source.begin(), source.end());
     return first_groups_[node] = groups_.size() - 1;
   }

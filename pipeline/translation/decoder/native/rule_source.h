@@ -10,11 +10,14 @@ namespace shardtune {
 
 // All that a source of rules may read and write. The decoder owns it, and resets it for each sentence.
 struct Workspace {
+  Mask mask_of(Word word) const { return static_cast<size_t>(word) < masks.size() ? masks[word] : Mask(); }
+
   Vocabulary vocabulary;
   Source source;  // a source of rules may split its words, or keep them from passing through
   Grammar sentence_rules;
   Word default_category = 0;
   bool needs_links = false;  // whether any feature looks at the rules' word alignments
+  std::vector<Mask> masks;   // by word; there are none unless the text is raw
 };
 
 class RuleSource {

@@ -7,12 +7,15 @@ namespace shardtune {
 
 struct Source {
   static constexpr Word kGoesOn = INT32_MAX;
+  // A token that begins with this byte has a given translation, and no other: its words, each after such a byte.
+  static constexpr char kGiven = '\1';
 
   // A word of the input. In `words` it stands as itself, or as its parts.
   struct Token {
     Word word;
     uint32_t begin, end;
     bool may_pass = true;  // through, untranslated
+    bool may_split = true;
   };
 
   void clear() { tokens.clear(), words.clear(), unsplit.clear(); }

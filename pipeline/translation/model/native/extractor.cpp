@@ -1,7 +1,5 @@
 #include "pipeline/translation/model/native/extractor.h"
 
-#include "pipeline/translation/model/native/names_and_numbers.h"
-
 namespace shardtune {
 namespace {
 
@@ -48,12 +46,15 @@ size_t Extractor::extract(std::optional<Text> reference) {
     features_.push_back(workspace_.sentence_rules.feature_names.add(kFeatures[i]));
 
   surveys_.start_sentence();
+  guard_.start_sentence();
   for (const Pattern& pattern : finder_.find(ids)) {
     const Survey& survey = survey_of(pattern);
     for (Form form : kForms) {
       const Span<RuleCounter::Rule> rules = counter_.rules(pattern, survey, form);
       if (rules.empty()) continue;
+      const size_t before = workspace_.sentence_rules.size();
       add_rules(pattern, form, rules);
+      if (workspace_.sentence_rules.size() == before) continue;
       const bool is_common_word = pattern.size == 1 && form == kBare && pattern.samples >= kCommon;
       if (is_common_word && !options_.pass_through_common_words) hold_back(workspace_.source.words[pattern.symbols[0]]);
     }
@@ -82,7 +83,7 @@ void Extractor::split_unknown_words() {
   for (const Source::Token& token : workspace_.source.tokens) {
     std::vector<Word> parts;
     const bool is_name = keeps_capitalised_words_ && is_capitalised(workspace_.vocabulary[token.word]);
-    if (!is_name && !splitter_->translates(left_out_.source[token.begin]))
+    if (token.may_split && !is_name && !splitter_->translates(left_out_.source[token.begin]))
       for (uint32_t part : splitter_->split(workspace_.vocabulary[token.word]))
         parts.push_back(workspace_.vocabulary.add(source_names_[part]));
     split.add(token.word, parts.empty() ? Span<Word>(&token.word, 1) : Span<Word>(parts));
@@ -114,28 +115,58 @@ void Extractor::add_rules(const Pattern& pattern, Form form, Span<RuleCounter::R
   for (int32_t position : pattern.positions())
     source[length++] = position == Pattern::kGap ? ~category : workspace_.source.words[position];
   if (form & kGapAfter) source[length++] = ~category;
-  int32_t group = workspace_.sentence_rules.add_group(category, {source, length});
   source_side_.clear();
   for (size_t i = 0; options_.keep_names_and_numbers && i < length; ++i)
     if (uint64_t number = source[i] < 0 ? 0 : number_in(workspace_.vocabulary[source[i]]))
       source_side_.push_back(number);
+  Grammar& grammar = workspace_.sentence_rules;
+  const bool is_guarded = !workspace_.masks.empty();
+  if (is_guarded) guard_.start_rules({source, length});
+  int32_t group = Grammar::kNone;
   for (const RuleCounter::Rule& rule : rules) {
+    target_.clear();
+    for (int32_t symbol : rule.target) target_.push_back(symbol < 0 ? symbol : target_word(symbol));
+    const std::optional<Crossings> crossings = is_guarded ? guard_.judge(target_) : Crossings{};
+    const ChangedNumbers changed = changed_numbers(rule.target);
+    if (!crossings || (is_guarded && changed.any() && !may_change_numbers({source, length}, rule, rules))) continue;
+    if (group == Grammar::kNone || grammar.groups()[group].crossings != *crossings)
+      group = grammar.add_group(category, {source, length}, {source, length}, *crossings);
     add_rule(pattern, rule);
-    if (options_.keep_names_and_numbers) add_number_features(rule.target);
-    workspace_.sentence_rules.end_rule(group);
+    if (changed.small) grammar.add_feature(grammar.feature_names.add("SmallNumberChanged"), changed.small);
+    if (changed.large) grammar.add_feature(grammar.feature_names.add("LargeNumberChanged"), changed.large);
+    grammar.end_rule(group);
   }
 }
 
-void Extractor::add_number_features(Span<int32_t> target) {
+ChangedNumbers Extractor::changed_numbers(Span<int32_t> target) {
+  if (!options_.keep_names_and_numbers) return {};
   target_side_.clear();
   for (int32_t symbol : target)
     if (symbol >= 0 && target_numbers_[symbol]) target_side_.push_back(target_numbers_[symbol]);
-  Grammar& grammar = workspace_.sentence_rules;
   ChangedNumbers changed;
   changed.count_missing(source_side_, target_side_);
   changed.count_missing(target_side_, source_side_);
-  if (changed.small) grammar.add_feature(grammar.feature_names.add("SmallNumberChanged"), changed.small);
-  if (changed.large) grammar.add_feature(grammar.feature_names.add("LargeNumberChanged"), changed.large);
+  changed.is_uneven = source_side_.size() != target_side_.size();
+  return changed;
+}
+
+// In raw text, a number that is no mask is part of a word, as in 10月. It may become a word, or come of one, where most
+// of the corpus does so. It is never dropped, and never becomes another number.
+bool Extractor::may_change_numbers(Span<Symbol> source, const RuleCounter::Rule& rule, Span<RuleCounter::Rule> rivals) {
+  const std::vector<uint64_t> kept = target_side_;
+  for (size_t place = 0; place < source.size(); ++place) {
+    const uint64_t number = source[place] < 0 ? 0 : number_in(workspace_.vocabulary[source[place]]);
+    if (std::count(kept.begin(), kept.end(), number) >= std::count(source_side_.begin(), source_side_.end(), number))
+      continue;
+    auto makes_word = [&](Link link) { return link.source == place && !target_numbers_[rule.target[link.target]]; };
+    if (number > kLargestSmall || std::none_of(rule.links.begin(), rule.links.end(), makes_word)) return false;
+  }
+  size_t changing = 0, all = 0;
+  for (const RuleCounter::Rule& rival : rivals) {
+    changing += changed_numbers(rival.target).any() ? rival.count : 0;
+    all += rival.count;
+  }
+  return rule.count >= 2 && 2 * changing > all;
 }
 
 void Extractor::add_rule(const Pattern& pattern, const RuleCounter::Rule& rule) {
@@ -143,8 +174,8 @@ void Extractor::add_rule(const Pattern& pattern, const RuleCounter::Rule& rule) 
   const Span<int32_t> target = rule.target;
   const size_t samples = pattern.samples;
   int unlinked_source = pattern.size - pattern.gaps, unlinked_target = 0;
-  for (int32_t symbol : target) {
-    grammar.add_target(symbol < 0 ? symbol : target_word(symbol));
+  for (Symbol symbol : target_) {
+    grammar.add_target(symbol);
     unlinked_target += symbol >= 0;
   }
   uint32_t linked_sources = 0, linked_targets = 0;  // a bit for each symbol

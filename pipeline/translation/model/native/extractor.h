@@ -5,7 +5,9 @@
 
 #include "pipeline/translation/decoder/native/rule_source.h"
 #include "pipeline/translation/model/native/lexicon.h"
+#include "pipeline/translation/model/native/names_and_numbers.h"
 #include "pipeline/translation/model/native/rule_counter.h"
+#include "pipeline/translation/model/native/rule_guard.h"
 #include "pipeline/translation/model/native/surveyor.h"
 #include "pipeline/translation/model/native/word_splitter.h"
 
@@ -35,7 +37,8 @@ class Extractor : public RuleSource {
   const Survey& survey_of(const Pattern& pattern);
   void add_rules(const Pattern& pattern, Form form, Span<RuleCounter::Rule> rules);
   void add_rule(const Pattern& pattern, const RuleCounter::Rule& rule);
-  void add_number_features(Span<int32_t> target);
+  ChangedNumbers changed_numbers(Span<int32_t> target);
+  bool may_change_numbers(Span<Symbol> source, const RuleCounter::Rule& rule, Span<RuleCounter::Rule> rivals);
   Word target_word(uint32_t id);
 
   Index index_;
@@ -53,6 +56,8 @@ class Extractor : public RuleSource {
   RuleCounter counter_{left_out_, options_.min_rule_share};
   std::optional<WordSplitter> splitter_;
   std::vector<int32_t> features_;
+  RuleGuard guard_{workspace_};
+  std::vector<Symbol> target_;  // of the rule at hand, in the decoder's words
 
   // For keep_names_and_numbers
   bool keeps_capitalised_words_ = false;

@@ -18,13 +18,17 @@ inline uint64_t number_in(Text word) {
   return has_digits ? value + 1 : 0;
 }
 
+constexpr uint64_t kLargestSmall = 100;  // as `number_in` gives it
+
 // The numbers that only one side of a rule has. A small one may rightly become a word, as in "three" or "August".
 struct ChangedNumbers {
   int small = 0, large = 0;
+  bool is_uneven = false;  // one side has more numbers, though perhaps no others
 
+  bool any() const { return small || large || is_uneven; }
   void count_missing(Span<uint64_t> numbers, Span<uint64_t> others) {
     for (uint64_t number : numbers)
-      if (std::find(others.begin(), others.end(), number) == others.end()) ++(number <= 100 ? small : large);
+      if (std::find(others.begin(), others.end(), number) == others.end()) ++(number <= kLargestSmall ? small : large);
   }
 };
 

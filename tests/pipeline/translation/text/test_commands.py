@@ -76,7 +76,7 @@ def test_workers_split_as_one_process_does(raw, monkeypatch):
 
 def test_conventions_are_learned_from_all_over_a_large_file(monkeypatch):
     monkeypatch.setattr(reading, "_LEARNED_FROM", 10)
-    monkeypatch.setattr(reading.Conventions, "learn", lambda codes, pairs: pairs)
+    monkeypatch.setattr(reading.Conventions, "learn", lambda codes, pairs, protected: pairs)
     with closing(reading.read_bitext(write("large", "".join(f"{n}\tx\n" for n in range(95))), "utf-8")) as pairs:
         assert reading.learn_conventions(("xx", "en"), [pairs]) == [(str(n), "x") for n in range(0, 95, 10)]
 
@@ -117,7 +117,7 @@ def test_a_language_model_of_plain_text_is_that_of_a_bitext():
     write("bitext", "x ||| a dog\ny ||| a cat\n")
     run("shardtune prepare bitext -o model --order 3 --arpa arpa")
     assert run("shardtune lm text -o - --order 3").stdout == Path("arpa").read_text()
-    refused("shardtune lm text -o text", "is an input")
+    refused("shardtune lm text -o text", "is also an input")
     refused("shardtune lm bitext -o out", "bitext, line 1")
 
 

@@ -5,9 +5,9 @@ from sacremoses import MosesTokenizer
 
 from pipeline import InputError
 from pipeline.translation.text.codes import parse_languages
-from pipeline.translation.text.conventions import Conventions
+from pipeline.translation.text.conventions import Conventions, Line
 from pipeline.translation.text.tokens import GLUE
-from pipeline.translation.text.translations import marked_source, raw_translations
+from pipeline.translation.text.translations import raw_translations
 
 ENGLISH = ["The dog sees Anna.", "Anna sees the dog.", "A cat is in the US, and a dog is with us."]
 GERMAN = ["Der Hund sieht Anna.", "Anna sieht den Hund.", "Eine Katze ist da, und der Hund ist bei uns."]
@@ -24,8 +24,13 @@ def learned(sources, targets, codes=("xx", "en")):
 
 def copied(conventions, line):
     """What comes out if the decoder passes every token through."""
-    tokens = conventions.source_splitter.split(line).encode()
-    return raw_translations(conventions, marked_source(conventions, line).encode(), [tokens])[0].decode()
+    source = conventions.split_source(line)
+    return raw_translations(conventions, source, [source.tokens.encode()])[0].decode()
+
+
+def joined(conventions, tokens, style="sentence"):
+    """As if the decoder had copied every token."""
+    return conventions.join(Line(tokens, style, []), tokens.split())
 
 
 @pytest.fixture(scope="module")
@@ -37,39 +42,36 @@ def english():
     ("line", "tokens"),
     [
         ('The dog said "no" (and/or "yes").', 'the dog said "￭ no ￭" ( and ￭/￭ or "￭ yes ￭" ) .'),
-        ("Anna's e-mail: a.b@c.org.", "Anna ￭'s e-mail : a.b@c.org ."),
-        ("See https://a.org/b_(c)?d=1&e, Dr. Who!", "See https://a.org/b_(c)?d=1&e , Dr. Who !"),
-        ("A 1,250.50 at 12:30 on 2020-01-05, 3-4 m²", "a 1,250.50 at 12:30 on 2020-01-05 , 3 ￭-￭ 4 m²"),
+        ("Anna's e-mail: a.b@c.org.", "Anna ￭'s e-mail : ⟦address⟧ ."),
+        ("See https://a.org/b_(c)?d=1&e, Dr. Who!", "See ⟦address⟧ , Dr. Who !"),
+        ("A 1,250.50 at 12:30 on 2020-01-05, 3-4 m²", "a ⟦number⟧ at ⟦number⟧ on ⟦number⟧ , ⟦number⟧ m²"),
         ("US and THE Dog", "US and THE Dog"),
         ("THE DOG SEES ANNA", "the dog sees Anna"),
-        ("a ||| b\t<seg>", "a | ￭| ￭| b <￭ seg ￭>"),
-        ("\ufeffcafe\u0301 １２\u00a0\u200b ab\u00adc", "café 12 abc"),
-        ("हिन्दी में। 한국어.", "हिन्दी में ￭। 한국어 ."),
+        ("a ||| b\t<seg>", "a | ￭| ￭| b ⟦tag⟧"),
+        ("\ufeffcafe\u0301 １２\u00a0\u200b ab\u00adc", "café ⟦small⟧ abc"),
+        ("हिन्दी में। 한국어.", "हिन्दी में । 한국어 ."),
     ],
 )
 def test_splitting(english, line, tokens):
-    assert english.source_splitter.split(line) == tokens
+    assert english.split_source(line).tokens == tokens
 
 
 @pytest.mark.parametrize("code", ["en", "fr", "de", "xx"])
 def test_words_are_cut_where_moses_cuts_them(code):
     generator, moses = random.Random(1), MosesTokenizer(code)
-    splitter = learned(["1"], ["1"], (code, code)).source_splitter
+    conventions = learned(["1"], ["1"], (code, code))
     for _ in range(300):
-        word = "".join(generator.choices(["ab", "Çé", "'", "(", ")", ",", ".", "?", "%", '"', "+"], k=4))
-        assert splitter.split(word).replace(GLUE, "").split() == moses.tokenize(word, escape=False)
+        word = "".join(generator.choices(["ab", "Çé", "'", "(", ")", ",", ".", "?", "%", '"+'], k=4))
+        assert conventions.split_source(word, []).tokens.replace(GLUE, "").split() == moses.tokenize(word, escape=False)
 
 
-def test_joining_undoes_splitting_but_for_spaces_that_moses_removes(english):
+def test_joining_undoes_splitting(english):
     generator = random.Random(2)
-    parts = ["Anna", "xy", "7", "é", " ", " ", *".,!?:;%()[]{}\"'-/\\|<>&#@$€*+=_~–’“”"]
+    parts = ["Anna", "xy", "7", "é", " ", " ", " ", *".,!?:;%()[]{}\"'-/\\|<>&#@$€*+=_~–’“”"]
     for _ in range(2000):
         line = " ".join(("Anna " + "".join(generator.choices(parts, k=8))).split())
-        words, joined = line.split(), copied(english, line)
-        assert joined.replace(" ", "") == "".join(words)
-        assert all(word in joined for word in words)
-        if not any(word[0] in ".,!?:;%)]}" or word[-1] in "([{" for word in words):
-            assert joined == line
+        assert english.join(english.split_target(line, line)) == line
+        assert copied(english, line).replace(" ", "") == line.replace(" ", "")
 
 
 @pytest.mark.parametrize(
@@ -77,23 +79,22 @@ def test_joining_undoes_splitting_but_for_spaces_that_moses_removes(english):
     [
         ('"￭ the dog ￭" , ( Anna ) .', "sentence", '"The dog", (Anna).'),
         ("the dog", "small", "the dog"),
-        ("the dog at www.dog.org", "capitals", "THE DOG AT www.dog.org"),
+        ("the dog", "capitals", "THE DOG"),
         ("iPhone users", "sentence", "iPhone users"),
-        ("https://a.org is down", "sentence", "https://a.org is down"),
         ("3 dogs", "sentence", "3 dogs"),
-        ("the 山田 ( 山 , 田 ) dog 。", "sentence", "The dog."),
+        ("the 山田 ( 山 , 田 ) dog 。", "sentence", "The ShanTian (Shan, Tian) dog."),
         ("Иванов has 5 μm", "sentence", "Ivanov has 5 μm"),
         ("", "sentence", ""),
     ],
 )
 def test_joining(english, tokens, style, line):
-    assert english.joiner.join(tokens.encode(), style) == line
+    assert joined(english, tokens, style) == line
 
 
 def test_a_bracket_or_quote_without_a_partner_goes_unless_the_source_has_one(english):
     candidates = [text.encode() for text in ('1 ) "￭ 2 ( 3 ( 4 ) ￭" [', '1 ￭" 2 "￭ 3 ￭"')]
-    assert raw_translations(english, b"( x )", candidates) == [b'1 "2 3 (4)"', b'1 2 "3"']
-    assert raw_translations(english, b"x )", candidates)[0] == b'1) "2 (3 (4)" ['
+    assert raw_translations(english, english.split_source("(x)"), candidates) == [b'1 "2 3 (4)"', b'1 2 "3"']
+    assert raw_translations(english, english.split_source("x)"), candidates)[0] == b'1) "2 (3 (4)" ['
 
 
 def test_capitals_follow_the_corpus():
@@ -106,13 +107,10 @@ def test_capitals_follow_the_corpus():
 def test_japanese_is_cut_by_the_dictionary_under_any_code_and_its_names_are_romanised():
     conventions = learned(JAPANESE, ENGLISH, ("xx", "en"))
     assert (
-        conventions.source_splitter.split("犬が１８６９年に京都（ABC）へ行った。")
+        conventions.split_source("犬が１８６９年に京都（ABC）へ行った。").tokens
         == "犬 が 1869 年 に 京都 ( ABC ) へ 行っ た 。"
     )
-    assert (
-        conventions.joiner.join("俊太郎 saw 廃油 and 「 チョッキ 」".encode(), "sentence")
-        == 'Shuntaro saw and "chokki"'
-    )
+    assert joined(conventions, "俊太郎 saw 廃油 and 「 チョッキ 」") == 'Shuntaro saw haiyu and "chokki"'
 
 
 @pytest.mark.parametrize(
@@ -122,13 +120,13 @@ def test_a_target_without_spaces_is_split_and_joined(code, lines, tokeniser):
     conventions = learned(ENGLISH * 20, lines * 20, ("en", code))
     assert conventions.scoring_tokeniser == tokeniser
     for line in (*lines, lines[1] + "2024" + lines[0]):
-        tokens = conventions.target_splitter.split(line)
-        assert conventions.joiner.join(tokens.encode(), "sentence") == line
-    assert len(tokens.split()) > 4
+        split = conventions.split_target(line, "")
+        assert conventions.join(split) == line
+    assert len(split.tokens.split()) > 4
 
 
-def test_a_target_without_latin_letters_keeps_only_names_numbers_and_addresses():
-    assert copied(learned(ENGLISH, RUSSIAN), "Zorn blargs 12 A4 at www.a.org") == "Zorn 12 A4 www.a.org"
+def test_a_target_without_latin_letters_keeps_unknown_words_as_they_are():
+    assert copied(learned(ENGLISH, RUSSIAN), "Zorn blargs 12 A4 at www.a.org") == "Zorn blargs 12 A4 at www.a.org"
 
 
 @pytest.mark.parametrize(

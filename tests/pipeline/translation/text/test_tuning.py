@@ -91,11 +91,11 @@ def test_13a_word_by_word_is_13a():
         assert tokenizer("13a")(line).split() == Tokenizer13a()(line).split()
 
 
-def test_score_gives_every_metric_and_says_where_sacrebleu_would_differ():
+def test_score_gives_every_metric_as_sacrebleu_does():
     hypotheses, references = ["The dog sees a cat, too."], ["The dog sees a cat too."]
     done = run(f"shardtune score - -r {write('references', references[0])} -m bleu -m chrf", given=hypotheses[0])
     assert [line.split()[0] for line in done.stdout.splitlines()[::2]] == ["BLEU", "chrF2"]
-    assert f"{sacrebleu.corpus_bleu(hypotheses, [references]).score:.2f}, with --tokenize 13a" in done.stderr
+    assert f"BLEU = {sacrebleu.corpus_bleu(hypotheses, [references]).score:.2f}" in done.stdout
     assert "unsegmented" in run(f"shardtune score references -r {write('references', '狗看见猫。')}").stderr
 
 
