@@ -1,78 +1,177 @@
-"""PyTorch models: the cost of a step and of an average, the schemes on an LSTM, and the cost of reranking."""
+"""PyTorch models: the cost of a step, of a dataset and of an average, the schemes on an LSTM, and reranking."""
 
 import os
+import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from shlex import quote
 from typing import Any
 
 import click
+import numpy as np
 import torch
-from lstm import Characters
 from measure import EXISTING, benchmarks, history, measure, multi30k, per_sentence, spread
-from torch import distributed, multiprocessing
+from torch import Tensor, distributed, multiprocessing, nn
+from torch.utils.data import TensorDataset
+
+import pipeline
 
 main = benchmarks(__doc__)
 
-_HERE = quote(str(Path(__file__).resolve().parent))
-_TUNE = f"parallelize --trainer {_HERE}/lstm.py:Characters -i train --overwrite"
-_BATCH = 64
+_HERE = Path(__file__).resolve().parent
+_TUNE = f"parallelize --trainer {quote(str(_HERE))}/bench_torch.py:Characters -i train --overwrite"
+_BATCH, _FEATURES, _CLASSES = 64, 440, 50
+_LINE_BREAK, _PADDING = 10, -100
+
+
+class _Lstm(nn.Module):
+    """Predicts each byte from those before it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.bytes, self.lstm, self.next = nn.Embedding(256, 32), nn.LSTM(32, 64, batch_first=True), nn.Linear(64, 256)
+
+    def forward(self, rows: Tensor) -> Any:
+        return self.next(self.lstm(self.bytes(rows))[0])
+
+
+class _Timed(pipeline.TorchTrainer):
+    """Notes the clocks at the start of each step, in a file for each process."""
+
+    def note(self) -> None:
+        with Path(f"steps.{os.getpid()}").open("a") as file:
+            print(time.process_time(), time.monotonic(), file=file)
+
+
+class Characters(_Timed):
+    """A language model on lines. The loss is in nats for each byte."""
+
+    def module(self) -> nn.Module:
+        return _Lstm()
+
+    def loss(self, module: nn.Module, batch: list[str]) -> Tensor:
+        self.note()
+        lines = [torch.tensor([_LINE_BREAK, *line.encode(), _LINE_BREAK]) for line in batch]
+        rows = nn.utils.rnn.pad_sequence(lines, batch_first=True, padding_value=_PADDING)
+        return nn.functional.cross_entropy(module(rows[:, :-1].clamp(min=0)).flatten(0, 1), rows[:, 1:].flatten())
+
+
+class Frames(_Timed):
+    """A classifier whose step is so short that all else shows."""
+
+    def module(self) -> nn.Module:
+        return nn.Sequential(nn.Linear(_FEATURES, 64), nn.ReLU(), nn.Linear(64, _CLASSES))
+
+    def loss(self, module: nn.Module, batch: list[Tensor]) -> Tensor:
+        self.note()
+        return nn.functional.cross_entropy(module(batch[0]), batch[1])
 
 
 def _english(part: str, lines: int | None = None) -> list[str]:
     return [line.split(" ||| ")[1] for line in multi30k(part)[:lines]]
 
 
-class Timed(Characters):
-    """Notes the moment at which each step begins, in a file for each process."""
-
-    def loss(self, module: Any, batch: list[str]) -> torch.Tensor:
-        with Path(f"steps.{os.getpid()}").open("a") as file:
-            print(time.monotonic(), file=file)
-        return super().loss(module, batch)
+def _frames(count: int) -> TensorDataset:
+    return TensorDataset(torch.rand(count, _FEATURES), torch.arange(count) % _CLASSES)
 
 
-def _step_seconds() -> float:
-    """The mean of the last run, without its first ten steps."""
-    files = list(Path().glob("steps.*"))
-    moments = [float(line) for line in files[0].read_text().split()[10:]]
-    for file in files:
+def _step_milliseconds() -> Any:
+    """The mean CPU time and wall time of a worker's step in the last run, without the first ten."""
+    means = []
+    for file in Path().glob("steps.*"):
+        means.append(np.diff(np.loadtxt(file)[10:], axis=0).mean(0))
         file.unlink()
-    return (moments[-1] - moments[0]) / (len(moments) - 1)
+    return 1000 * np.mean(means, 0)
 
 
-def _loop(rank: int, workers: int) -> None:
-    """A plain loop over the file `train`, or one worker of DistributedDataParallel."""
+def _loop(rank: int, workers: int, trainer: _Timed, data: Any) -> None:
+    """An epoch of a plain loop, or of one worker of DistributedDataParallel. It takes a batch by one index."""
     torch.set_num_threads(1)
-    trainer, lines = Timed(), Path("train").read_text().splitlines()
-    module: torch.nn.Module = trainer.module()
+    module, order = trainer.module(), np.random.default_rng(0).permutation(len(data))
     if workers > 1:
         distributed.init_process_group("gloo", Path("group").absolute().as_uri(), rank=rank, world_size=workers)
-        module = torch.nn.parallel.DistributedDataParallel(module)
+        module = nn.parallel.DistributedDataParallel(module)
     optimizer = torch.optim.Adam(module.parameters())
-    for start in range(0, len(lines), _BATCH):
+    for start in range(0, len(data), _BATCH):
+        indices = order[start + rank : start + _BATCH : workers]
         optimizer.zero_grad()
-        trainer.loss(module, lines[start + rank : start + _BATCH : workers]).backward()  # type: ignore
+        batch = [data[index] for index in indices] if isinstance(data, list) else data[indices]
+        trainer.loss(module, batch).backward()  # type: ignore[no-untyped-call]
         optimizer.step()
 
 
+def _compare(what: str, runs: list[tuple[Any, Any]]) -> None:
+    """Each run is their times and then ours."""
+    cpu, wall = (spread([ours[clock] / theirs[clock] for theirs, ours in runs], 2) for clock in (0, 1))
+    print(f"{what}, at {runs[-1][0][0]:.2f} ms of CPU: {cpu} times the CPU, {wall} times the wall time", flush=True)
+
+
 @main.command()
-@click.option("--steps", default=60)
+@click.option("--workers", default=1, help="With more than one, beside DistributedDataParallel.")
 @click.option("--repeats", default=3)
-def steps(steps: int, repeats: int) -> None:
-    """Wall time of a step of the LSTM, on 64 lines."""
-    Path("train").write_text("".join(_english("train", steps * _BATCH)))
-    command = f"PYTHONPATH={_HERE} parallelize --trainer bench_torch:Timed -i train -e 1 --batch-size {_BATCH}"
-    for workers, name in ((1, "a plain loop"), (2, "DistributedDataParallel")):
-        ratios, flags = [], "-p 1" if workers == 1 else "-s 2 -p 2 --sync all-reduce"
+def steps(workers: int, repeats: int) -> None:
+    """A step on 64 examples, beside a plain loop."""
+    sync = "all-reduce" if workers > 1 else "mix"
+    options: dict[str, Any] = {"shards": workers, "processes_at_once": workers, "sync": sync, "batch_size": _BATCH}
+    lines = [line.rstrip() for line in _english("train", 60 * _BATCH)]
+    for trainer, data in ((Characters(), lines), (Frames(), _frames(1000 * _BATCH))):
+        runs = []
         for _ in range(repeats):
             Path("group").unlink(missing_ok=True)
-            multiprocessing.spawn(_loop, (workers,), workers)  # type: ignore
-            theirs = _step_seconds()
-            measure(f"{command} {flags} --overwrite")
-            ratios.append(_step_seconds() / theirs)
-        print(f"{workers} worker(s): {spread(ratios, 2)} times the {1000 * theirs:.0f} ms of {name}", flush=True)
+            multiprocessing.spawn(_loop, (workers, trainer, data), workers)  # type: ignore
+            theirs = _step_milliseconds()
+            pipeline.tune(trainer=trainer, input=data, epochs=1, overwrite=True, **options)
+            runs.append((theirs, _step_milliseconds()))
+        _compare(type(trainer).__name__, runs)
+
+
+@main.command()
+@click.argument("other")
+@click.option("--repeats", default=3)
+def versions(other: str, repeats: int) -> None:
+    """A step of the LSTM, on 4 lines, beside the command OTHER, which is `parallelize` of another release."""
+    Path("train").write_text("".join(_english("train", 2000)))
+
+    def step(command: str) -> Any:
+        measure(f"rm -rf work; {command} {_TUNE.partition(' ')[2]} -e 1 -p 1 --batch-size 4 --reshard")
+        return _step_milliseconds()
+
+    _compare("theirs", [(step(other), step("parallelize")) for _ in range(repeats)])
+
+
+def epoch_on_a_gigabyte(shards: int) -> None:
+    """With no shards, that of a plain loop."""
+    data = _frames(10**9 // (4 * _FEATURES))
+    if shards:
+        pipeline.tune(trainer=Frames, input=data, shards=shards, epochs=1, batch_size=_BATCH)
+    else:
+        _loop(0, 1, Frames(), data)
+
+
+def _memory_of(process: int) -> float:
+    """In MB, with its descendants. A page that several have mapped counts once."""
+    with suppress(OSError, IndexError):  # it has ended
+        own = int(Path(f"/proc/{process}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) * 1024 / 1e6
+        children = " ".join(file.read_text() for file in Path(f"/proc/{process}/task").glob("*/children"))
+        return own + sum(_memory_of(int(child)) for child in children.split())
+    return 0
+
+
+@main.command()
+def memory() -> None:
+    """The most memory of all processes together, for an epoch on a TensorDataset of 1 GB."""
+    for name, shards in (("a plain loop", 0), ("8 shards", 8)):
+        code = f"import bench_torch; bench_torch.epoch_on_a_gigabyte({shards})"
+        path = os.pathsep.join([str(_HERE), *sys.path])
+        most, process = 0.0, subprocess.Popen([sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": path})
+        while process.poll() is None:
+            most = max(most, _memory_of(process.pid))
+            time.sleep(0.2)
+        if process.returncode:
+            raise SystemExit(f"{name} failed")
+        print(f"{name}: {most:.0f} MB", flush=True)
 
 
 @main.command()

@@ -47,6 +47,8 @@ def _of_data(request: Request) -> Iterator[str]:
         yield "-s 0 takes the shards as they are, so -z, -y, --balance and --sample cannot apply"
     if run.shards == 0 and not conf.bitext:
         yield "-s 0 needs -i, a file that lists the shards"
+    if run.valid_every_updates and (run.valid_every > 1 or not run.shards or conf.iterations > 1 or conf.stop_after):
+        yield "--valid-every-updates cuts up each pass, so --valid-every, -s 0, iterations and stop_after cannot apply"
     if (run.patience or run.schedule) and "dev" not in parts:
         yield "--patience and --schedule need --dev"
     for name, part in list(parts.items())[1:]:

@@ -31,7 +31,7 @@ class ModelScores:
         from pipeline.pytorch.pretrained import Pretrained
 
         self.name = name
-        self.model = Pretrained(name, device_for(device, 0))
+        self.model = Pretrained(name, device_for(device))
         self._folder, self._kept = folder, cache(self._read)
 
     @property

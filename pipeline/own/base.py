@@ -4,16 +4,17 @@ import math
 import sys
 from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pipeline.config.kind import Facts
+from pipeline.config.kind import Facts, Part
 from pipeline.learning.figures import Figures, Measure
 from pipeline.own.code import TrainerCode
-from pipeline.own.handed_over import SUFFIX, PickledCode
+from pipeline.own.handed_over import SUFFIX, PickledCode, is_dataset
 from pipeline.own.learner import seeded
+from pipeline.own.watching import Watch
 from pipeline.run import digests
 from pipeline.run.plan import Plan
 from pipeline.run.sentences import Spool, bitexts_of
@@ -69,6 +70,14 @@ class UsersTrainer(Trainer):
         except TypeError as error:
             raise InputError(f"the trainer '{self._name}' does not take its settings: {error}") from error
 
+    @cached_property
+    def _watch(self) -> Watch:
+        return Watch()
+
+    def _watched(self) -> AbstractContextManager[None]:
+        """While the inputs are checked, the files that the user's code reads within this count among them."""
+        return nullcontext() if isinstance(self._request, Plan) else self._watch.active()
+
     def _load(self) -> Any:
         with self.calling(self._conf.seed):
             return self.new()
@@ -76,22 +85,32 @@ class UsersTrainer(Trainer):
     @cached_property
     def _in_driver(self) -> Any:
         """The driver's object. Each learner gets a fresh one, so that nothing depends on which worker it is in."""
-        return self._load()
+        with self._watched():
+            return self._load()
+
+    def _add_lines(self, corpus: Corpus, part: Part) -> None:
+        for path in bitexts_of(part, self._conf.encoding):
+            add_lines(corpus, path, self._conf.encoding)
+
+    def _corpus(self, part: Part, spool: Spool) -> Corpus:
+        if is_dataset(part.bitext):
+            raise InputError(f"the trainer '{self._name}' takes strings; only a TorchTrainer takes other examples")
+        self._add_lines(corpus := spool.corpus(part, Corpus), part)
+        return corpus
 
     def check(self, spool: Spool) -> Checked:
         corpora = {}
         for name, part in self._request.parts.items():
             if not part.bitext:
                 raise InputError("no input; name a file of lines with -i")
-            corpora[name] = spool.corpus(part, Corpus)
-            for path in bitexts_of(part, self._conf.encoding):
-                add_lines(corpora[name], path, self._conf.encoding)
+            corpora[name] = self._corpus(part, spool)
         self._check_methods(has_held_out=len(corpora) > 1)
+        found = {f"trainer_file:{path}": digests.of_file(path) for path in self._watch.read_files(self._work.root)}
         if isinstance(self._code, PickledCode):
-            return Checked(corpora, {"trainer": self._code.digest}, Facts())
+            return Checked(corpora, found | {"trainer": self._code.digest}, Facts())
         with self._code.active():
             file, imported = getattr(self._code.module(), "__file__", None), self._code.imported
-        found = {"trainer": digests.of_parts([self._code.attribute, digests.of_file(file) if file else ""])}
+        found |= {"trainer": digests.of_parts([self._code.attribute, digests.of_file(file) if file else ""])}
         found |= {f"trainer_module:{name}": digests.of_file(path) for name, path in imported.items()}
         return Checked(corpora, found, Facts(), tuple(str(path) for path in (file, *imported.values()) if path))
 

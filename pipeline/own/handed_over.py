@@ -1,70 +1,42 @@
-"""A trainer and data that `tune` is given as objects. They become files, so that workers and a later call find them."""
+"""A trainer and data that `tune` is given as objects. The options get the names of files in their place."""
 
-import hashlib
 import io
 import os
 import pickle
-import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from types import CodeType, ModuleType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any
 
-from mixing.arrays import is_tensor, to_numpy
-from pipeline.own.code import own_source
+from mixing.arrays import is_array, is_sparse
 from shards import streams, temporary
 from shards.errors import InputError
 
 SUFFIX = ".pickle"
+_DATASET = ".given-dataset"  # ends the name of an empty file that stands for one
+_ONLY_LINES = "each example must be a string, unless all are in a dataset with __getitem__ and __len__"
 
-# Fingerprints are stored, and hold the name of the module of a trainer's base class. So that name is fixed here.
-_STORED_NAMES = {"pipeline.pytorch.api": "pipeline.trainers.pytorch.api"}
-
-
-def _fingerprint(trainer: object) -> str:
-    """A digest of the code and the values that the trainer holds, without what differs from process to process."""
-    import cloudpickle
-
-    files = {getattr(module, "__file__", None) for module in (sys.modules["__main__"], _module_of(trainer))}
-
-    def stable(value: Any) -> bytes | None:
-        """Bytes that are made anew each time, as a pickle would otherwise show which objects are one and the same."""
-        if isinstance(value, CodeType):
-            return repr((value.co_code, value.co_names, [stable(each) or each for each in value.co_consts])).encode()
-        if isinstance(value, str):  # cloudpickle gives each class a random id
-            varies = value in files or re.fullmatch(r"[0-9a-f]{32}", value)
-            return ascii("" if varies else _STORED_NAMES.get(value, value)).encode()
-        if isinstance(value, set | frozenset):
-            return repr(sorted(map(repr, value))).encode()
-        return hashlib.sha256(to_numpy(value).tobytes()).digest() if is_tensor(value) else None
-
-    pickler = type("Pickler", (cloudpickle.Pickler,), {"persistent_id": staticmethod(stable)})
-    pickler(content := io.BytesIO()).dump(trainer)
-    return hashlib.sha256(content.getvalue()).hexdigest()
+_datasets: dict[str, Any] = {}  # of the calls under way, by those names
 
 
-def _module_of(trainer: object) -> ModuleType | None:
-    return sys.modules.get(getattr(trainer, "__module__", ""))
+def search_path() -> list[str]:
+    """Where the caller finds modules, for a worker's `extend_path`."""
+    return [str(Path(folder).absolute()) for folder in sys.path]
+
+
+def extend_path(folders: Iterable[str]) -> None:
+    """Last, so that none of them can hide a package."""
+    sys.path += [folder for folder in folders if folder not in sys.path]
 
 
 def _write_trainer(trainer: object, path: Path) -> None:
-    """Its own module goes along by value, so that workers need not find it, and an edit to it shows."""
-    import cloudpickle
+    from pipeline.own.pickling import Pickler, by_value, fingerprint
 
-    module = _module_of(trainer)
-    by_value = module and module.__name__ != "__main__" and own_source(module.__name__, getattr(module, "__file__", ""))
-    if by_value:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        folders = [str(Path(folder).absolute()) for folder in sys.path]
-        streams.write(path, pickle.dumps((_fingerprint(trainer), folders, cloudpickle.dumps(trainer))))
-    except (pickle.PicklingError, TypeError, AttributeError) as error:
-        raise InputError(f"the trainer cannot be sent to the workers: {error}") from None
-    finally:
-        if by_value:
-            cloudpickle.unregister_pickle_by_value(module)
+    with by_value(trainer, "the trainer"):
+        Pickler(pickled := io.BytesIO()).dump(trainer)
+        streams.write(path, pickle.dumps((fingerprint(trainer), search_path(), pickled.getvalue())))
 
 
 def _write_lines(name: str, lines: Iterable[Any], path: Path) -> None:
@@ -72,7 +44,7 @@ def _write_lines(name: str, lines: Iterable[Any], path: Path) -> None:
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         for number, line in enumerate(lines):
             if not isinstance(line, str):
-                raise InputError(f"{name}[{number}] is of type {type(line).__name__}; each example must be a string")
+                raise InputError(f"{name}[{number}] is of type {type(line).__name__}; {_ONLY_LINES}")
             if "\n" in (line := line.removesuffix("\n")):
                 raise InputError(f"{name}[{number}] holds a line break; each example must be one line")
             try:
@@ -81,24 +53,51 @@ def _write_lines(name: str, lines: Iterable[Any], path: Path) -> None:
                 raise InputError(f"{name}[{number}] is not valid Unicode: {error.reason}") from None
 
 
+def _holds_lines(name: str, value: Any) -> bool:
+    """Otherwise it is a map-style dataset."""
+    if hasattr(value, "columns") or (isinstance(value, tuple) and value and all(map(is_array, value))):
+        cure = "give its rows, as an array, a list or a TensorDataset"
+        raise InputError(f"{name} is a {type(value).__name__} of columns; {cure}")
+    has_places = hasattr(value, "__getitem__") and hasattr(value, "__len__") and getattr(value, "ndim", 1)
+    if isinstance(value, Mapping | set | bytes) or is_sparse(value) or not (has_places or isinstance(value, Iterable)):
+        raise InputError(f"{name} must be a path, a sequence of lines or a map-style dataset; found {value!r:.60}")
+    return not has_places or (isinstance(value, Iterable) and isinstance(next(iter(value), ""), str))
+
+
+def is_dataset(path: str | None) -> bool:
+    return bool(path and path.endswith(_DATASET))
+
+
+def dataset(path: str | None) -> Any:
+    """In the driver: the dataset for which a name stands, or None if that is the name of a plain file."""
+    if is_dataset(path) and path not in _datasets:
+        raise InputError(f"{path}: no input may have a name that ends in {_DATASET}")
+    return _datasets.get(path or "")
+
+
 @contextmanager
 def as_files(options: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """The options, with temporary files in the place of the trainer and of the lines that were given as objects."""
+    """The options, with temporary files in the place of the trainer and of the data that were given as objects."""
     named = ("trainer", "input", "dev", "test")
     objects = {name: options[name] for name in named if not isinstance(options.get(name, ""), str | os.PathLike)}
     if not objects:
         yield dict(options)
         return
-    with temporary.folder("given.") as folder:
+    with temporary.folder("given.") as folder, ExitStack() as stack:
         files = {name: str(Path(folder, name)) for name in objects}
         for name, value in objects.items():
             if name == "trainer":
                 _write_trainer(value, Path(folder, f"trainer{SUFFIX}"))
                 files[name] += f"{SUFFIX}:{getattr(value, '__name__', type(value).__name__)}"
-            elif isinstance(value, Iterable) and not isinstance(value, Mapping | set | bytes):
+            elif _holds_lines(name, value):
                 _write_lines(name, value, Path(files[name]))
-            else:
-                raise InputError(f"{name} must be a path or a sequence of lines; found {value!r:.60}")
+            elif "trainer" not in options:
+                raise InputError(f"{name} must hold strings; only a TorchTrainer takes other examples")
+            else:  # it may be large, so it is written only once, into the work folder
+                files[name] += _DATASET
+                Path(files[name]).touch()
+                _datasets[files[name]] = value
+                stack.callback(_datasets.pop, files[name])
         yield {**options, **files}
 
 
@@ -110,7 +109,7 @@ class PickledCode:
     def __init__(self, path: Path, attribute: str) -> None:
         self.attribute = attribute
         self.digest, folders, self._pickled = pickle.loads(path.read_bytes())
-        sys.path += [folder for folder in folders if folder not in sys.path and folder != str(Path.cwd())]
+        extend_path(folders)
 
     @contextmanager
     def active(self) -> Iterator[None]:

@@ -7,7 +7,7 @@ from pipeline.config.kind import Facts, Need
 from pipeline.config.request import Request
 from pipeline.own.kind import OWN, Own
 
-RECIPES = {"pytorch": {"optimizer": "adam", "batch_size": 32, **OWN.recipes["own"]}}
+RECIPES = {"pytorch": {"optimizer": "adam", "batch_size": 32, "reshard": True, **OWN.recipes["own"]}}
 
 _RATES = {"sgd": 0.1, "adadelta": 1.0, "adagrad": 0.01, "adam": 0.001}
 _ELASTIC_ROUND = 4  # batches
@@ -39,6 +39,8 @@ class PyTorch(Own[ModuleFacts]):
 
     def fitted(self, request: Request, facts: ModuleFacts) -> Request:
         request = super().fitted(request, facts).with_defaults(learning_rate=_RATES[request.conf.optimizer])
+        if not request.run.shards:
+            request = request.with_defaults(reshard=False)
         if request.run.sync == "elastic":
             request = request.with_defaults(sync_every=_ELASTIC_ROUND * request.conf.batch_size)
         if facts.own_optimizer:

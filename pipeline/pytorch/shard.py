@@ -1,15 +1,14 @@
-"""One shard's lines, in batches, with the module that learns from them."""
+"""One shard's examples, in batches, with the module that learns from them."""
 
-import copy
 import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from torch import Tensor
-from torch.nn.modules.batchnorm import _BatchNorm
 
 from mixing.results import Mixed, Trained
 from mixing.schemes import Parameters
@@ -17,7 +16,10 @@ from pipeline.config.settings import Conf
 from pipeline.learning.figures import LINES, LOSS, Figures, Place
 from pipeline.learning.protocol import line_seed
 from pipeline.pytorch.learner import ModuleLearner
+from pipeline.pytorch.start import needs_two_examples
+from pipeline.pytorch.stepper import Stepper
 from pipeline.pytorch.trainer import STATE
+from shards.corpus import Line
 from shards.errors import RunError
 
 
@@ -26,9 +28,11 @@ class ShardLearner:
     """The `Learner` of `mixing.schemes` for a module."""
 
     of_module: ModuleLearner
+    stepper: Stepper
     conf: Conf
     place: Place
-    lines: Callable[[], Iterator[str]]  # one pass
+    lines: Callable[[], Iterator[Line]]  # one pass
+    batch_of: Callable[[list[Line]], Any]
     left: int  # lines that are still to come
     steps: int = 0  # since the run began
     limit: int | None = None  # of the steps
@@ -41,8 +45,7 @@ class ShardLearner:
 
     @cached_property
     def needs_two_lines(self) -> bool:
-        """BatchNorm cannot train on one line, so a last batch of that size joins the one before it."""
-        return any(isinstance(layer, _BatchNorm) for layer in self.of_module.module.modules())
+        return needs_two_examples(self.of_module.module)
 
     @property
     def exhausted(self) -> bool:
@@ -55,22 +58,24 @@ class ShardLearner:
     def reseed(self) -> None:
         self.of_module.seed(line_seed(self.conf.seed, self.place.epoch, self.place.shard, self.steps))
 
-    def direction(self, examples: int, in_all_shards: int) -> None:
-        """Add to the parameters' gradients."""
-        if batch := list(itertools.islice(self._rest, examples)):
-            self.left -= len(batch)
-            self._losses.append(self.of_module.backward(batch, examples / in_all_shards))
-            self._sizes.append(len(batch))
+    def direction(self, examples: int, in_all_shards: int) -> tuple[Any, ...]:
+        """Add to the parameters' gradients. Returns the arguments of `Stepper.step`."""
+        if not (lines := list(itertools.islice(self._rest, examples))):
+            return ()
+        self.left -= len(lines)
+        backward = partial(self.of_module.backward, self.batch_of(lines), examples / in_all_shards)
+        self._losses.append(loss := backward())
+        self._sizes.append(len(lines))
         if len(self._losses) == 100:
             self.figures()
+        return loss, backward
 
     def _steps_on(self, examples: int) -> None:
         size = self.conf.batch_size
         for _ in range(math.ceil(examples / size)):
             if not self.finished:
                 count = self.left if self.left == size + 1 and size > 1 and self.needs_two_lines else size
-                self.direction(count, count)
-                self.of_module.step()
+                self.stepper.step(*self.direction(count, count))
                 self.steps += 1
 
     def train(self, examples: int) -> None:
@@ -80,24 +85,26 @@ class ShardLearner:
 
     def train_alone(self) -> None:
         """Make all passes of an epoch."""
-        self.reseed()
         for _ in range(self.conf.iterations):
             self.left, self._rest = self._size, self.lines()
             self._steps_on(self._size)
 
     def result(self) -> Trained:
         self.figures()  # a loss that is not finite says more than the weights that come of it
-        self.of_module.check_finite()
-        state = self.of_module.state()
-        return Trained(self.of_module.module.state_dict(), {STATE: {"parameters": np.array(len(state)), STATE: state}})
+        for name, parameter in self.stepper.parameters.items():
+            if not parameter.isfinite().all():
+                raise RunError(f"'{name}' is no longer finite; lower learning_rate, or set clip_gradient")
+        state = self.stepper.state()
+        state["parameters"] = np.array(len(state["state"]))  # so that there is an array, even under plain SGD
+        return Trained(self.of_module.module.state_dict(), {STATE: state})
 
     def load(self, mixed: Mixed) -> None:
         self.of_module.module.load_state_dict(mixed.weights)
-        if mixed.state:  # an optimizer takes the tensors themselves, and changes them
-            self.of_module.load_state(copy.deepcopy(mixed.state[STATE][STATE]))
+        if mixed.state:
+            self.stepper.load_state(mixed.state[STATE])
 
     def parameters(self) -> Parameters:
-        return {name: parameter.detach() for name, parameter in self.of_module.parameters.items()}
+        return {name: parameter.detach() for name, parameter in self.stepper.parameters.items()}
 
     def figures(self) -> Figures:
         total = math.fsum(float(loss) * size for loss, size in zip(self._losses, self._sizes, strict=True))

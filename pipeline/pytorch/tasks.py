@@ -3,8 +3,9 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from pathlib import Path
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 import torch
 
@@ -15,57 +16,71 @@ from mixing.selection import Everything
 from pipeline.learning.figures import LINES, LOSS, Figures
 from pipeline.learning.protocol import line_seed
 from pipeline.own.learner import checked_statistics
+from pipeline.pytorch.api import overrides
+from pipeline.pytorch.batches import batch_of
 from pipeline.pytorch.devices import device_for
-from pipeline.pytorch.group import joined
 from pipeline.pytorch.learner import ModuleLearner
+from pipeline.pytorch.meeting import joined
 from pipeline.pytorch.shard import ShardLearner
+from pipeline.pytorch.stepper import Stepper
 from pipeline.pytorch.team import ModuleTeam
-from pipeline.pytorch.trainer import ModuleTrainer, overrides
+from pipeline.pytorch.trainer import STATE, ModuleTrainer
 from pipeline.run.attempt import Attempt
-from shards.errors import RunError
+from shards.errors import InputError, RunError
 from shards.executors.protocol import Exchange, usable_cores
+
+_RANDOM = "random"  # in the state of a lone shard: where PyTorch's generator stands
 
 
 @contextmanager
-def _running(trainer: ModuleTrainer, attempt: Attempt, device: torch.device) -> Iterator[None]:
-    """The shards of one machine share out its cores. On a GPU, tensors that the trainer makes are put there."""
+def _running(trainer: ModuleTrainer, attempt: Attempt) -> Iterator[Any]:
+    """Yields the dataset of the attempt's part, if it has one. The shards of one machine share out its cores."""
     run, before = attempt.plan.run, torch.get_num_threads()
     cores = min(usable_cores(), run.processes_at_once or usable_cores()) if run.executor == "local" else 1
     torch.set_num_threads(max(1, cores // attempt.plan.shards))
     try:
-        on_device = device if device.type == "cuda" else nullcontext()
-        with trainer.calling(attempt.conf.seed), torch.random.fork_rng(devices=[]), on_device:
-            yield
+        with trainer.calling(attempt.conf.seed):
+            yield trainer.dataset(attempt.place.part)
     finally:
         torch.set_num_threads(before)
 
 
-def _module(trainer: ModuleTrainer, attempt: Attempt, device: torch.device) -> ModuleLearner:
-    with torch.device("cpu") if device.type == "cuda" else nullcontext():  # as in the driver
-        return ModuleLearner(trainer.new(), attempt.conf, device, attempt.task.arguments.get("scale", 1.0))
+def _learning(
+    trainer: ModuleTrainer, attempt: Attempt, device: torch.device, start: Mixed
+) -> tuple[ModuleLearner, Stepper]:
+    """A module and its optimizer, as they stood at `start`."""
+    plan, arguments = attempt.plan, attempt.task.arguments
+    learner = ModuleLearner(trainer.new(), attempt.conf.seed, device, start.weights)
+    stepper = Stepper(learner.trainer, learner.module.train(), attempt.conf, arguments["scale"])
+    if stepper.needs_closure and (plan.shards > 1 or plan.run.sync != "mix"):
+        cause = "searches along one batch, with a history that has no mean"
+        raise InputError(f"{stepper.name} {cause}, so it needs a single shard and no --sync")
+    stepper.schedule(arguments["steps"], trainer.replayed)
+    if start.state:
+        stepper.load_state(start.state[STATE])
+    return learner, stepper
 
 
-def _shard(trainer: ModuleTrainer, attempt: Attempt, module: ModuleLearner, loads: bool = True) -> ShardLearner:
-    def lines() -> Iterator[str]:
-        return (line.text.decode() for line in attempt.lines())
-
+def _shard(attempt: Attempt, dataset: Any, learner: ModuleLearner, stepper: Stepper) -> ShardLearner:
+    batch = partial(batch_of, trainer=learner.trainer, dataset=dataset)
     steps, limit = attempt.task.arguments["steps"], attempt.plan.run.max_updates
-    learner = ShardLearner(module, attempt.conf, attempt.place, lines, attempt.size, steps, limit)
-    if loads:
-        learner.load(trainer.load(own := trainer.own_start(attempt)))
-        if own != attempt.start and not isinstance(trainer.mixer().selection, Everything):
-            centre = mixing.load(attempt.start.weights)  # the selection has cut the centre, and so cuts the shards
-            for name, parameter in learner.parameters().items():
-                parameter *= centre[name].to(parameter.device) != 0
-    module.module.train()
-    return learner
+    return ShardLearner(learner, stepper, attempt.conf, attempt.place, attempt.lines, batch, attempt.size, steps, limit)
 
 
 def train(trainer: ModuleTrainer, attempt: Attempt) -> None:
-    with _running(trainer, attempt, device := device_for(attempt.plan.run.device, attempt.place.shard)):
-        learner = _shard(trainer, attempt, _module(trainer, attempt, device))
+    """A lone shard draws PyTorch's random numbers as a plain loop would: seeded once, before the module is made."""
+    with _running(trainer, attempt) as dataset:
+        start, is_alone = trainer.load(attempt.start), attempt.plan.shards == 1
+        learner = _shard(attempt, dataset, *_learning(trainer, attempt, device_for(attempt.plan.run.device), start))
+        drawn = start.state.get(STATE, {}).get(_RANDOM, torch.get_rng_state())
+        del start
+        learner.reseed()
+        if is_alone:
+            torch.set_rng_state(drawn)
         learner.train_alone()
         result = learner.result()
+        if is_alone:
+            result.state[STATE][_RANDOM] = torch.get_rng_state()
         trainer.save(Mixed(result.weights, result.state), attempt.result)
         attempt.finish(learner.figures(), learner.steps)
 
@@ -73,36 +88,38 @@ def train(trainer: ModuleTrainer, attempt: Attempt) -> None:
 @contextmanager
 def team(trainer: ModuleTrainer, attempts: Sequence[Attempt], exchange: Exchange) -> Iterator[tuple[ModuleTeam, Mixed]]:
     first, run = attempts[0], attempts[0].plan.run
-    with (
-        joined(exchange, len(attempts), run.device, Path(first.task.result).parent) as group,
-        _running(trainer, first, group.device),
-    ):
+    with joined(exchange, len(attempts), run.device) as group, _running(trainer, first) as dataset:
+        start = Mixed(mixing.load(first.start.weights), {})
 
-        def new(attempt: Attempt = first, loads: bool = False) -> ShardLearner:
-            return _shard(trainer, attempt, _module(trainer, attempt, group.device), loads)
+        def new(attempt: Attempt, origin: Mixed) -> ShardLearner:
+            return _shard(attempt, dataset, *_learning(trainer, attempt, group.device, origin))
 
-        learners, shares = [new(first, loads=True)], SCHEMES[run.sync].shares_weights
-        for other in attempts[1:]:
-            learners.append(_shard(trainer, other, learners[0].of_module, False) if shares else new(other, loads=True))
-        weights = trainer.load(first.start._replace(state=None)).weights
-        yield ModuleTeam(learners, exchange, group, first.conf.batch_size, new), Mixed(weights, {})
+        shares = SCHEMES[run.sync].shares_weights
+        learners = [new(each, trainer.load(trainer.own_start(each))) for each in attempts[: 1 if shares else None]]
+        learners += [
+            _shard(each, dataset, learners[0].of_module, learners[0].stepper) for each in attempts[1:] if shares
+        ]
+        if trainer.own_start(first) != first.start and not isinstance(trainer.mixer().selection, Everything):
+            for name, parameter in itertools.chain(*(learner.parameters().items() for learner in learners)):
+                parameter *= start.weights[name].to(group.device) != 0  # what the centre has lost, the shards lose
+        yield ModuleTeam(learners, exchange, group, first.conf.batch_size, partial(new, first)), start
         for attempt, learner in zip(attempts, learners, strict=True):
             attempt.finish(learner.figures(), learner.steps)
 
 
 def evaluate(trainer: ModuleTrainer, attempt: Attempt) -> None:
-    (part, epoch, piece), figures = attempt.place, Figures()
-    with _running(trainer, attempt, device := device_for(attempt.plan.run.device, piece)), torch.no_grad():
-        learner = _module(trainer, attempt, device)
-        learner.module.load_state_dict(trainer.load(attempt.start).weights)
+    (part, epoch, piece), figures, conf = attempt.place, Figures(), attempt.conf
+    with _running(trainer, attempt) as dataset, torch.no_grad():
+        device = device_for(attempt.plan.run.device)
+        learner = ModuleLearner(own := trainer.new(), conf.seed, device, mixing.load(attempt.start.weights))
         learner.module.eval()
-        learner.seed(line_seed(attempt.conf.seed, epoch, piece))
-        lines = (line.text.decode() for line in attempt.piece)
-        while batch := list(itertools.islice(lines, attempt.conf.batch_size)):
-            own = checked_statistics(learner.trainer.statistics(learner.module, batch), "statistics")
-            if not overrides(learner.trainer, "score"):
-                own |= {LOSS: float(learner.loss(batch)) * len(batch), LINES: len(batch)}
-            figures.add(own)
+        learner.seed(line_seed(conf.seed, epoch, piece))
+        rest = iter(attempt.piece)
+        while lines := list(itertools.islice(rest, conf.batch_size)):
+            batch = batch_of(lines, own, dataset)
+            figures.add(checked_statistics(learner.call(own.statistics, batch), "statistics"))
+            if not overrides(own, "score"):
+                figures.add({LOSS: float(learner.loss(batch)) * len(lines), LINES: len(lines)})
     if not math.isfinite(figures.statistics.get(LOSS, 0)):
         raise RunError(f"the loss on {part} is not finite")
     attempt.finish(figures)

@@ -14,39 +14,46 @@ from mixing.schemes import Parameters, Team
 from mixing.selection import Everything
 from mixing.state import NestedMean
 from pipeline.pytorch.group import Group
-from pipeline.pytorch.learner import ModuleLearner
 from pipeline.pytorch.shard import ShardLearner
 
 
 class _GradientSum:
-    """Adds up the workers' gradients in one message. Its end counts the workers that have each gradient."""
+    """Adds up the workers' gradients in one message. Its end counts those that have each, and those as a dense one."""
 
     def __init__(self, parameters: Sequence[Tensor], group: Group) -> None:
         self._parameters, self._group = parameters, group
         dtype = torch.float64 if any(each.dtype == torch.float64 for each in parameters) else torch.float32
-        sizes = [*(each.numel() for each in parameters), len(parameters)]
+        sizes = [*(each.numel() for each in parameters), 2 * len(parameters)]
         self._flat = torch.zeros(sum(sizes), dtype=dtype, device=group.device)
-        *parts, self._counts = torch.split(self._flat, sizes)
+        *parts, counts = torch.split(self._flat, sizes)
+        self._counts = counts.view(-1, 2)
         self._parts = [part.view(each.shape) for part, each in zip(parts, parameters, strict=True)]
-        self._sparse = set[int]()
+
+    def _sparse(self, parameter: Tensor, total: Tensor) -> Tensor:
+        """With all rows that some worker has, also those of zeros, on which SparseAdam steps as well."""
+        has_row = torch.zeros(len(total), device=total.device)
+        if parameter.grad is not None:
+            has_row[parameter.grad.coalesce().indices()[0]] = 1
+        self._group.add_up(has_row)
+        rows = has_row.nonzero().T
+        return torch.sparse_coo_tensor(rows, total[rows[0]].to(parameter.dtype), total.shape, check_invariants=False)
 
     def add_up(self) -> None:
         self._counts.fill_(1)
-        lacks_some = False
+        has_all_dense = True
         for number, (parameter, part) in enumerate(zip(self._parameters, self._parts, strict=True)):
-            if (gradient := parameter.grad) is None:
-                part.zero_()
-                self._counts[number], lacks_some = 0, True
-            elif gradient.is_sparse:
-                self._sparse.add(number)
-                part.copy_(gradient.to_dense())
-            else:
+            if (gradient := parameter.grad) is not None and not gradient.is_sparse:
                 part.copy_(gradient)
+                continue
+            part.zero_() if gradient is None else part.zero_().add_(gradient.to(part.dtype))
+            self._counts[number, 0], self._counts[number, 1], has_all_dense = gradient is not None, 0, False
         self._group.add_up(self._flat)
-        counts = self._counts.tolist() if lacks_some else itertools.repeat(1)
-        for number, (parameter, part, count) in enumerate(zip(self._parameters, self._parts, counts, strict=False)):
-            if count:
-                parameter.grad = (part.to_sparse(1) if number in self._sparse else part).to(parameter.dtype)
+        counts = itertools.repeat((1, 1)) if has_all_dense else self._counts.tolist()  # for which a GPU must wait
+        for parameter, part, (present, dense) in zip(self._parameters, self._parts, counts, strict=False):
+            if dense and parameter.dtype == part.dtype and parameter.is_contiguous():
+                parameter.grad = part
+            elif present:
+                parameter.grad = torch.empty_like(parameter).copy_(part) if dense else self._sparse(parameter, part)
 
 
 def _dealt_batches(sizes: Sequence[int], batch_size: int, needs_two: bool) -> list[list[int]]:
@@ -73,7 +80,7 @@ class ModuleTeam(Team[ShardLearner]):
 
     group: Group
     batch_size: int
-    new_learner: Callable[[], ShardLearner]
+    new_learner: Callable[[Mixed], ShardLearner]
     _gradients: _GradientSum | None = None
 
     def mean(self, mixer: Mixer, start: Mixed) -> Mixed:
@@ -81,11 +88,14 @@ class ModuleTeam(Team[ShardLearner]):
             mixed = super().mean(mixer, start)
         else:
             own = [{"weights": each.weights, "state": each.state} for each in (m.result() for m in self.learners)]
-            floats = self.group.mean([{n: v for n, v in trees.leaves(each).items() if _is_float(v)} for each in own])
+            named = self.learners[0].of_module.module.named_parameters(remove_duplicate=False)
+            frozen = {f"weights.{name}": each.detach() for name, each in named if not each.requires_grad}
+            leaves = (trees.leaves(each).items() for each in own)
+            floats = self.group.mean([{n: v for n, v in each if _is_float(v) and n not in frozen} for each in leaves])
             others = NestedMean()
             for tree in self.exchange([trees.mapped(each, lambda _, v: None if _is_float(v) else v) for each in own]):
                 others.add(tree)
-            mixed = Mixed(**trees.mapped(others.result(), floats.get))
+            mixed = Mixed(**trees.mapped(others.result(), (floats | frozen).get))
         self.learners[0].load(mixed)  # so that each tensor has its own type, device and ties again
         return Mixed(self.learners[0].result().weights, mixed.state)
 
@@ -98,7 +108,7 @@ class ModuleTeam(Team[ShardLearner]):
 
     def step(self, directions: Sequence[Any]) -> None:
         """The directions are in the parameters' gradients."""
-        shared: ModuleLearner = self.learners[0].of_module
+        shared = self.learners[0].stepper
         if self.group.workers > 1:
             self._gradients = self._gradients or _GradientSum(list(shared.parameters.values()), self.group)
             self._gradients.add_up()
@@ -112,9 +122,7 @@ class ModuleTeam(Team[ShardLearner]):
         return [({name: mean * shards for name, mean in means.items()}, shards)]
 
     def centre(self, start: Mixed) -> ShardLearner:
-        centre = self.new_learner()
-        centre.load(start)
-        return centre
+        return self.new_learner(start)
 
     def settle(self, learner: ShardLearner) -> None:
         """Buffers of floats take the mean, and others the first shard's values."""

@@ -32,7 +32,7 @@ _LABELS = {
 
 
 def _label(id: str) -> str:
-    kind, *details = id.split(":")
+    kind, *details = id.split(":", 1 if id.startswith("trainer") else -1)
     if kind == "decoder_file":
         details = [detail.replace("_", " ") for detail in details]
     return _LABELS[kind].format(*details, "", "") if kind in _LABELS else id

@@ -9,8 +9,6 @@ from pipeline.run.inputs import Digests
 
 Stored = dict[str, Any]  # the content of a run.json
 
-_SEQUENCE_TRAINER = "pipeline.trainers.pytorch.sequence:SequenceTrainer"  # of `--neural`, in format 2
-
 # Format 1 kept each digest under an English label.
 _IDS = {
     r"the (\w+) input": r"corpus:\1",
@@ -59,9 +57,6 @@ def upgrade(stored: Stored) -> None:
 def completed(stored: Stored, now: Stored) -> Stored:
     """`stored`, with what its format did not record taken from `now`, the plan of the present call."""
     conf, run = stored["conf"], stored["run"]
-    if run.get("trainer") == _SEQUENCE_TRAINER:  # that code is ours, so the run goes on with today's
-        data = {id: digest for id, digest in stored["inputs"].items() if not id.startswith("trainer")}
-        return stored | {"inputs": now["inputs"] | data}
     if stored["format"] < 3:  # these left some lines out of dev, so its digests can differ; it is then scored afresh
         of_dev = {id: now["inputs"].get(id, digest) for id, digest in stored["inputs"].items() if id.endswith(":dev")}
         stored = stored | {"inputs": stored["inputs"] | of_dev}

@@ -17,6 +17,7 @@ from pipeline.run.migration import Stored, completed
 from pipeline.run.outputs import Inputs
 from pipeline.run.plan import CURE, FORMAT, Plan, stored_plan
 from pipeline.run.schedule import progress_of
+from shards import access
 from shards.errors import InputError
 from shards.options import Option
 
@@ -180,7 +181,7 @@ def claim(plan: Plan, files: Inputs) -> Plan:
     elif (stored_plan(work) or {})["inputs"].get("corpus:dev") != claimed.inputs.get("corpus:dev"):
         work.remove([work.root / "start.json", *work.prepared.glob("dev.*")])  # see `migration.completed`
     work.sweep()
-    work.prepared.mkdir(exist_ok=True)
+    access.make_folder(work.prepared)
     work.tasks(claimed.id).mkdir(parents=True, exist_ok=True)
     if files.weights and not work.holds(work.root / "run.origin.json"):
         work.write("run.origin", {"file": _place_of(work, files.weights), "outputs": []})

@@ -260,7 +260,7 @@ class DecoderTrainer(KeepingTrainer):
         from pipeline.pytorch.devices import device_for
         from pipeline.translation.neural.rescorer import Rescorer
 
-        rescorer = Rescorer(self._work.file(MODEL_FILE), device_for(self._request.run.device, attempt.place.shard))
+        rescorer = Rescorer(self._work.file(MODEL_FILE), device_for(self._request.run.device))
         return replace(learner, source=replace(learner.source, rescorer=rescorer))
 
     def searched_families(self, attempt: Attempt) -> FamilyOf:

@@ -78,7 +78,7 @@ def _open_rescorer(path: Path, device: str) -> "Rescorer":
     from pipeline.pytorch.devices import device_for
     from pipeline.translation.neural.rescorer import Rescorer
 
-    return Rescorer(path, device_for(device, 0))
+    return Rescorer(path, device_for(device))
 
 
 def _open_glossary(given: str | Mapping[str, str] | None, encoding: str) -> Glossary:

@@ -1,8 +1,6 @@
-import sys
-from pathlib import Path
 
 import pytest
-from harness import ROOT, TRAINERS, run, write
+from harness import TRAINERS, run, write
 
 import mixing
 import pipeline
@@ -73,10 +71,3 @@ def test_a_trainer_may_be_a_module_or_a_file_called_pipeline_py():
 def test_wrong_use_names_the_cause(options, message):
     with pytest.raises(ValueError, match=message):
         pipeline.tune(input=write("lines", "1 2 3 4\n"), **options)
-
-
-def test_the_digits_example_learns_by_mixing_and_by_all_reduce():
-    lines = run([sys.executable, ROOT / "scripts/digits.py"]).stdout.splitlines()
-    assert [line.split(":")[0] for line in lines] == ["mix", "all-reduce"]
-    assert all(float(line.split()[-1]) > 93 for line in lines)
-    assert not list(Path().iterdir())

@@ -1,14 +1,23 @@
 """Trainers of PyTorch modules, for scikit-learn's digits. A line is a digit and its 64 pixels."""
 
-import os
-import signal
-from pathlib import Path
-
-import numpy as np
 import torch
 from torch import nn
 
 import pipeline
+from pipeline.own.handed_over import as_files
+
+
+def tune(callback=None, **options):
+    """Like `pipeline.tune`, but this process is the one worker, with one thread."""
+    from inline import tune_inline
+
+    with as_files(options) as given:
+        return tune_inline(callback, **given, processes_at_once=1)
+
+
+def distance(one, other):
+    assert one.keys() == other.keys()
+    return max(float((one[name].double() - other[name].double()).abs().max()) for name in one)
 
 
 def digits():
@@ -22,7 +31,7 @@ def digits():
 
 
 def tensors(batch):
-    table = torch.from_numpy(np.array([line.split() for line in batch], np.float32))
+    table = torch.tensor([[float(word) for word in line.split()] for line in batch])
     return table[:, 1:] / 16, table[:, 0].long()
 
 
@@ -42,14 +51,6 @@ class Normed(Plain):
 
     def module(self):
         return nn.Sequential(nn.Linear(64, 64), nn.BatchNorm1d(64), nn.ReLU(), nn.Dropout(0.1), nn.Linear(64, 10))
-
-    def loss(self, module, batch):
-        if Path("work/weights.0.npz").exists() and Path("kill").exists():
-            Path("kill").unlink(missing_ok=True)
-            os.kill(os.getppid(), signal.SIGKILL)
-        if Path("fail").exists() and batch[0].startswith(Path("fail").read_text()):
-            raise pipeline.InputError("a line that is not to my taste")
-        return super().loss(module, batch)
 
     def statistics(self, module, batch):
         pixels, digit = tensors(batch)

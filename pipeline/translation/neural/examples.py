@@ -1,7 +1,6 @@
 """From a bitext to what the sequence model is trained on: pieces of words, a size, and batches."""
 
 import io
-import json
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
@@ -14,6 +13,7 @@ from torch import Tensor
 from pipeline.translation.neural.network import END, PADDING, Shape
 
 Pair = tuple[bytes, bytes]
+Coded = tuple[list[int], list[int]]  # a pair as pieces
 
 _SOURCE_PIECES, _TARGET_PIECES = 32, 16  # for each unit of the width; the output layer costs more than a table
 _MOST_LINES = 200_000  # that pieces are learned from
@@ -74,24 +74,32 @@ class Pieces:
         sources, targets = zip(*pairs, strict=True)
         return cls(_learned(sources, _SOURCE_PIECES * size.width), _learned(targets, _TARGET_PIECES * size.width))
 
+    def coded(self, pairs: Sequence[Pair]) -> list[Coded]:
+        return [(self.source.encode(source), self.target.encode(target)) for source, target in pairs]
+
     def shape(self, size: Size) -> Shape:
         return Shape(len(self.source), len(self.target), size.width, size.layers, size.dropout)
 
 
-def batches(pairs: Sequence[Pair], pieces: Pieces) -> Iterator[str]:
-    """Each is one line of the trainer's input. Its pairs are of about one length, so that little of it is padding."""
-    coded = [(pieces.source.encode(source), pieces.target.encode(target)) for source, target in pairs]
-    coded.sort(key=lambda pair: (round(6 * math.log(len(pair[0]) + 1)), len(pair[1])))
-    most = min(_BATCH_PIECES, sum(len(target) for _, target in coded) // _LEAST_BATCHES)
-    batch, longest = list[tuple[list[int], list[int]]](), 0
-    for source, target in coded:
-        own = max(len(source) // 2, len(target)) + 1
-        if batch and (len(batch) + 1) * max(longest, own) > most:
-            yield json.dumps(batch, separators=(",", ":"))
-            batch, longest = [], 0
-        batch.append((source, target))
-        longest = max(longest, own)
-    yield json.dumps(batch, separators=(",", ":"))
+def batch_size(pairs: Sequence[Coded]) -> int:
+    """So many pairs have the pieces of a batch, on average."""
+    most = min(_BATCH_PIECES, sum(len(target) for _, target in pairs) // _LEAST_BATCHES)
+    return max(1, round(most * len(pairs) / sum(map(_cost, pairs))))
+
+
+def _cost(pair: Coded) -> int:
+    return max(len(pair[0]) // 2, len(pair[1])) + 1
+
+
+def length(pair: Coded) -> int:
+    """Orders pairs roughly by the length of their source, and then by that of their target."""
+    return round(6 * math.log(len(pair[0]) + 1)) * 100_000 + len(pair[1])
+
+
+def parts(pairs: Sequence[Coded]) -> Iterator[Sequence[Coded]]:
+    """A batch of long pairs is padded in several parts."""
+    size = max(1, 2 * _BATCH_PIECES // max(map(_cost, pairs)))
+    return (pairs[start : start + size] for start in range(0, len(pairs), size))
 
 
 def _padded(rows: Sequence[list[int]]) -> Tensor:
@@ -99,7 +107,7 @@ def _padded(rows: Sequence[list[int]]) -> Tensor:
     return torch.tensor([[*row, END, *[PADDING] * (longest - len(row))] for row in rows])
 
 
-def tensors(batch: str) -> tuple[Tensor, Tensor]:
+def tensors(pairs: Sequence[Coded]) -> tuple[Tensor, Tensor]:
     """The arguments of `Network.loss`."""
-    sources, targets = zip(*json.loads(batch), strict=True)
+    sources, targets = zip(*pairs, strict=True)
     return _padded(sources), torch.cat([_padded(targets), _padded([target[::-1] for target in targets])], 1)

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 _RATE, _DECAY, _MOMENTUM = 0.006, 0.05, 0.95
-_WARM_UP = 50  # steps
 
 
 def _orthogonalised(matrices: Tensor) -> Tensor:
@@ -24,22 +23,19 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
 class Muon(torch.optim.AdamW):
     """Muon (Jordan and others 2024) for the matrices of linear layers, and AdamW for the rest.
 
-    The rate falls in a straight line, to zero after `steps`. PyTorch's own Muon computes in bfloat16, which is slow on
-    most processors, and takes one matrix at a time.
+    PyTorch's own Muon computes in bfloat16, which is slow on most processors, and takes one matrix at a time.
     """
 
-    def __init__(self, module: nn.Module, steps: int) -> None:
+    def __init__(self, module: nn.Module) -> None:
         super().__init__(module.parameters(), _RATE, betas=(0.9, 0.98), weight_decay=_DECAY, fused=True)
-        self._steps, self._by_shape = steps, defaultdict[torch.Size, list[Tensor]](list)
+        self._by_shape = defaultdict[torch.Size, list[Tensor]](list)
         for layer in module.modules():
             if isinstance(layer, nn.Linear):
                 self._by_shape[layer.weight.shape].append(layer.weight)
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        first = self.param_groups[0]["params"][0]
-        done = int(self.state[first].get("step", 0))
-        rate = self.param_groups[0]["lr"] = _RATE * min((done + 1) / _WARM_UP, max(0, 1 - done / self._steps))
+        rate = self.param_groups[0]["lr"]
         for shape, matrices in self._by_shape.items():
             directions, is_tall = torch.stack([self._direction(matrix) for matrix in matrices]), shape[0] > shape[1]
             changes = _orthogonalised(directions.mT).mT if is_tall else _orthogonalised(directions)

@@ -26,7 +26,7 @@ from shards.bitext import Sentence
 log = logging.getLogger("shardtune")
 
 
-_INHERITED = ("executor", "device", "processes_at_once", "qsub_args", "scheduler_args", "retries")
+_INHERITED = ("executor", "device", "processes_at_once", "qsub_args", "scheduler_args", "dask_scheduler", "retries")
 
 
 def _run_within(driver: FolderDriver, launch: Launch, **options: Any) -> Any:
@@ -48,17 +48,16 @@ def train_sequence_model(driver: FolderDriver, launch: Launch) -> None:
     work, corpus = driver.plan.work, driver.corpora["train"]
     if work.holds(work.file(MODEL_FILE)):
         return
-    from pipeline.translation.neural.examples import Pieces, Size, batches
+    from pipeline.translation.neural.examples import Pieces, Size
     from pipeline.translation.neural.rescorer import save_model
+    from pipeline.translation.neural.trainer import training
 
     pairs = [(parse_segment(each.source, corpus.name).words, each.references[0]) for each in map(Sentence.of, corpus)]
     size = Size.of(sum(len(target.split()) for _, target in pairs))
     pieces = Pieces.learn(pairs, size)
-    shape, lines = pieces.shape(size), list(batches(pairs, pieces))
-    log.info("training the sequence model for %d epochs; each line is a batch of pairs", size.epochs)
-    settings = {"shape": shape._asdict(), "steps": size.epochs * len(lines)}
-    trainer = {"trainer": "pipeline.translation.neural.trainer:SequenceTrainer", "trainer_settings": settings}
-    weights = _run_within(driver, launch, **trainer, input=lines, epochs=size.epochs, batch_size=1, reshard=True)
+    shape, coded = pieces.shape(size), pieces.coded(pairs)
+    log.info("training the sequence model for %d epochs", size.epochs)
+    weights = _run_within(driver, launch, **training(shape, coded, size.epochs))
     work.forget("neural")
     with work.adding() as staged:
         save_model(staged(work.file(MODEL_FILE)), shape, pieces, weights)

@@ -5,11 +5,10 @@ import re
 import numpy as np
 import pytest
 import torch
-from inline import tune_inline
+from networks import tune
 
 import mixing
 import pipeline
-from pipeline.own.handed_over import as_files
 
 NAMES, RATE, SHARDS = "abcd", 0.1, 3
 LINES = [" ".join(map(str, row)) for row in np.random.RandomState(18).normal(1, size=(24, 5))]
@@ -43,8 +42,7 @@ class Tensors(pipeline.TorchTrainer):
 
 def epochs(**options):
     options |= {"shards": SHARDS, "epochs": 6, "optimizer": "sgd", "learning_rate": RATE, "reshard": False}
-    with as_files(options) as given:
-        return [mixing.load(epoch.path) for epoch in tune_inline(**given).history]
+    return [mixing.load(epoch.path) for epoch in tune(**options).history]
 
 
 OUTER = {"outer_rate": 0.7, "outer_momentum": 0.9}

@@ -2,9 +2,11 @@
 
 import json
 import random
+from functools import partial
 from pathlib import Path
 
 import pytest
+import sentencepiece
 import tokenizers
 import torch
 import transformers
@@ -15,6 +17,7 @@ import pipeline
 from pipeline.lists.model_scores import ModelScores
 from pipeline.pytorch.pretrained import Pretrained
 
+CPU = torch.device("cpu")
 WORDS = {word: number for number, word in enumerate(["<pad>", "</s>", "<unk>", *"abcdef"])}
 SMALL = {"vocab_size": len(WORDS), "pad_token_id": 0, "eos_token_id": 1, "bos_token_id": 1}
 CONFIGS = {
@@ -108,3 +111,56 @@ def test_a_text_past_the_models_limit_is_refused_with_its_list(lists):
     write("lists", Path("lists").read_text() + json.dumps({"id": 19, "text": "a " * 20, "features": {"am": 1}}))
     with pytest.raises(pipeline.InputError, match=r"lists: .*19.* has a text of 22 tokens"):
         tune_inline(**lists, scoring_model="gpt")
+
+
+def translator(name):
+    """Saves a multilingual model, and returns it with a function that makes its tokenizer for two languages."""
+    sizes = {"layers": 1, "attention_heads": 2, "ffn_dim": 8}
+    sizes = {f"{side}_{part}": size for side in ("encoder", "decoder") for part, size in sizes.items()}
+    words = {word: n for n, word in enumerate(["<s>", "<pad>", "</s>", "<unk>", "▁", "a", "b", "▁a", "▁b"])}
+    if name == "m2m":
+        with Path("pieces").open("wb") as file:
+            options = {"vocab_size": 12, "hard_vocab_limit": False, "model_type": "bpe", "minloglevel": 2}
+            sentencepiece.SentencePieceTrainer.train(sentence_iterator=iter(["a b"] * 5), model_writer=file, **options)
+        tokenizer = partial(transformers.M2M100Tokenizer, write("words", json.dumps(words)), "pieces")
+    else:
+        tokenizer = partial(transformers.NllbTokenizer, vocab=words, merges=[("▁", "a"), ("▁", "b")])
+    torch.manual_seed(1)
+    config = transformers.M2M100Config(vocab_size=300, d_model=8, init_std=1.0, **sizes)
+    (model := transformers.M2M100ForConditionalGeneration(config).eval()).save_pretrained(name)
+    tokenizer().save_pretrained(name)
+    return model, tokenizer
+
+
+@pytest.mark.parametrize(("name", "source", "target"), [("m2m", "de", "fr"), ("nllb", "deu_Latn", "fra_Latn")])
+def test_a_multilingual_translator_scores_in_the_languages_that_are_named(name, source, target):
+    (model, tokenizer), texts = translator(name), ["a b a", "b", ""]
+    own = tokenizer(src_lang=source, tgt_lang=target)
+    batches = [own("b a", text_target=text, return_tensors="pt") for text in texts]
+    wanted = [-model(**batch).loss.item() * batch.labels.shape[1] for batch in batches]
+    named = Pretrained(f"{name}:{source}:{target}", CPU)
+    assert named.log_probabilities("b a", texts) == pytest.approx(wanted, rel=1e-5)
+    assert named.digest != Pretrained(f"{name}:{target}:{source}", CPU).digest
+    for given, message in ((name, "target language"), (f"{name}:{source}:xx", "does not know.*'xx'")):
+        with pytest.raises(pipeline.InputError, match=message):
+            Pretrained(given, CPU)
+    own.save_pretrained(name)
+    assert Pretrained(name, CPU).digest == named.digest
+
+
+@pytest.mark.parametrize("name", ["gpt", "t5"])
+def test_a_folder_without_a_tokenizer_is_refused(name):
+    kind, config = CONFIGS[name]
+    kind.from_config(config).save_pretrained(name)
+    with pytest.raises(pipeline.InputError, match="tokenizer"):
+        Pretrained(name, CPU)
+
+
+def test_a_model_whose_scores_would_be_no_probabilities_is_refused():
+    saved("gpt")
+    config = transformers.XLNetConfig(d_model=8, n_layer=1, n_head=2, d_inner=8, initializer_range=1.0, **SMALL)
+    transformers.XLNetLMHeadModel(config).save_pretrained("gpt")
+    transformers.FSMTConfig().save_pretrained("fsmt")
+    for name, message in (("gpt", "looks ahead"), ("fsmt", "source language")):
+        with pytest.raises(pipeline.InputError, match=message):
+            Pretrained(name, CPU)

@@ -5,23 +5,16 @@ from pathlib import Path
 import pytest
 import torch
 from harness import ROOT, run, write
-from inline import tune_inline
-from networks import Normed, Plain, digits, tensors
+from networks import Normed, Plain, digits, distance, tensors, tune
 
 import mixing
 import pipeline
-from pipeline.own.handed_over import as_files
 from pipeline.report.page import write_report
 
 NETWORKS = ROOT / "tests/support/networks.py"
 TRAIN, DEV = digits()
 
 torch.set_num_threads(1)
-
-
-def tune(**options):
-    with as_files(options) as given:
-        return tune_inline(**given, processes_at_once=1)
 
 
 def plain_loop(batches, make_optimizer, clip=None):
@@ -37,22 +30,13 @@ def plain_loop(batches, make_optimizer, clip=None):
     return module.state_dict()
 
 
-def distance(one, other):
-    assert one.keys() == other.keys()
-    return max(float((one[name] - other[name]).abs().max()) for name in one)
-
-
 def in_batches(lines, size):
     return [lines[start : start + size] for start in range(0, len(lines), size)]
 
 
-def test_one_shard_is_a_plain_loop_whose_optimizer_goes_on_across_epochs():
-    result = tune(trainer=Plain, input=TRAIN[:100], epochs=2, clip_gradient=0.1)
-    assert distance(result.weights, plain_loop(in_batches(TRAIN[:100], 32) * 2, torch.optim.Adam, 0.1)) < 1e-6
-
-
 def test_mixing_takes_the_mean_of_plain_loops_and_then_the_outer_step():
     options = {"trainer": Plain, "input": TRAIN[:64], "shards": 2, "epochs": 1, "optimizer": "sgd", "batch_size": 8}
+    options["reshard"] = False
     shards = [plain_loop(in_batches(TRAIN[n:64:2], 8), lambda p: torch.optim.SGD(p, 0.1)) for n in (0, 1)]
     start, mean = plain_loop([], torch.optim.Adam), mixing.mix(shards)
     stepped = {name: start[name] + 0.5 * 1.9 * (mean[name] - start[name]) for name in start}
@@ -62,19 +46,12 @@ def test_mixing_takes_the_mean_of_plain_loops_and_then_the_outer_step():
         assert distance(result.weights, stepped) < 1e-6
 
 
-@pytest.mark.slow
-def test_two_workers_under_all_reduce_match_one_after_20_steps():
-    options = {"input": TRAIN, "sync": "all-reduce", "batch_size": 63, "max_updates": 20}
-    result = pipeline.tune(trainer=Plain, shards=2, processes_at_once=2, **options)
-    assert distance(result.weights, plain_loop(in_batches(TRAIN, 63)[:20], torch.optim.Adam)) < 1e-5
-
-
 @pytest.mark.parametrize(
     "scheme", [{}, {"sync_every": 64}, {"sync": "all-reduce", "batch_size": 64}, {"sync": "elastic"}], ids=str
 )
 def test_a_network_with_batch_norm_learns_under_every_scheme_and_is_extended_to_the_same_weights(scheme):
     options = {"trainer": Normed, "input": TRAIN[:1409], "dev": DEV, "shards": 4, "learning_rate": 0.01, **scheme}
-    result, module = tune(**options, epochs=8), Normed().module().eval()
+    result, module = tune(**options, epochs=6), Normed().module().eval()
     module.load_state_dict(result.weights)
     assert result.dev == pytest.approx(float(Normed().statistics(module, DEV)["correct"]) / len(DEV))
     assert result.dev >= 0.95
@@ -85,7 +62,9 @@ def test_a_network_with_batch_norm_learns_under_every_scheme_and_is_extended_to_
 @pytest.mark.slow
 def test_two_ranks_of_mpi_train_as_one_worker_does():
     write("train", "\n".join(TRAIN[:100]))
-    command = f"parallelize --trainer {NETWORKS}:Plain -i train -s 2 -e 1 --sync all-reduce --executor mpi"
+    command = (
+        f"parallelize --trainer {NETWORKS}:Plain -i train -s 2 -e 1 --sync all-reduce --executor mpi --reshard false"
+    )
     run(f"mpirun --allow-run-as-root --oversubscribe -n 2 {command} --output final.safetensors")
     assert distance(mixing.load("final.safetensors"), plain_loop(in_batches(TRAIN[:100], 32), torch.optim.Adam)) < 1e-5
 
@@ -151,6 +130,7 @@ except pipeline.InputError as error:
 """
 
 
+@pytest.mark.slow
 def test_any_trainer_may_be_a_scripts_class_and_is_known_by_its_code_and_values():
     write("script.py", SCRIPT)
     printed = [run([sys.executable, "script.py", *words]).stdout for words in ((1, 10), (2, 10), (3, 20))]

@@ -25,7 +25,7 @@ def test_a_lists_shared_prefixes_get_the_probabilities_that_training_sees():
     forward, backward = Rescorer(Path("model"), torch.device("cpu"))._scores(b"ein hund", candidates)
     for candidate, found in zip(candidates, forward + backward, strict=True):
         source, target = pieces.source.encode("ein hund"), pieces.target.encode(candidate)
-        mean = network.loss(*tensors(json.dumps([[source, target]]))).item()
+        mean = network.loss(*tensors([(source, target)])).item()
         assert found == pytest.approx(-mean * 2 * (len(target) + 1), rel=1e-5)
 
 
