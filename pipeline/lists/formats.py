@@ -13,7 +13,7 @@ from shards import streams
 from shards.errors import InputError, bad_line
 from shards.lines import Block, blocks
 
-_MOST_LOG_BLOCKS = 16  # how far into a file we look for the first candidate
+_MOST_LOG_BYTES = 16 << 20  # how far into a file we look for the first candidate
 
 
 def _number(value: object, what: str) -> float:
@@ -219,8 +219,8 @@ FORMATS: tuple[type[Format], ...] = (NamedBars, Bars, Fairseq, JsonLines, SvmLig
 def recognise(path: str, encoding: str) -> tuple[Format, Iterator[Block]]:
     """A reader for the file's format, and the file's blocks."""
     file, text, seen = streams.label(path), blocks(path, encoding), list[Block]()
-    first_number, first_line = 0, b""
-    for block in itertools.islice(text, _MOST_LOG_BLOCKS):
+    first_number, first_line, size = 0, b"", 0
+    for block in text:
         seen.append(block)
         if not first_line:
             filled = ((number, line.strip()) for number, line in block.numbered() if line.strip())
@@ -228,6 +228,8 @@ def recognise(path: str, encoding: str) -> tuple[Format, Iterator[Block]]:
         for form in FORMATS:
             if form.recognises(first_line, block.text):
                 return form(path, encoding), itertools.chain(seen, text)
+        if (size := size + len(block.text)) > _MOST_LOG_BYTES:
+            break
     if not first_line:
         raise InputError(f"{file}: holds no candidates")
     known = ", ".join(form.writers for form in FORMATS)
