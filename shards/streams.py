@@ -93,8 +93,8 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
     """A file that takes the name `path` only once it is whole and on disk. It keeps the mode of the one it replaces."""
     target = Path(path)
     if target.exists() and not target.is_file():  # a device or a pipe cannot be replaced
-        with target.open("wb") as file:
-            yield file
+        with target.open("wb") as device:
+            yield device
         return
     target = target.resolve()
     partial = target.with_name(f".{os.urandom(6).hex()}.partial")

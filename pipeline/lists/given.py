@@ -65,7 +65,8 @@ class ListTrainer(StoreTrainer):
     @cached_property
     def _start(self) -> mixing.Weights | None:
         """Kept, as it may come from a pipe."""
-        return super().given_start()
+        start: mixing.Weights | None = super().given_start()
+        return start
 
     def given_start(self) -> mixing.Weights | None:
         return self._start

@@ -1,6 +1,6 @@
-#include "pipeline/native/bindings.h"
 #include "pipeline/lists/native/list_parser.h"
 #include "pipeline/lists/native/text_features.h"
+#include "pipeline/native/bindings.h"
 
 namespace shardtune {
 

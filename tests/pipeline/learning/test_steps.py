@@ -20,7 +20,7 @@ def trained(conf, all_directions, scale=1.0, reload_at=None):
     for step, dense in enumerate(all_directions):
         if step == reload_at:
             earlier, replica = replica, Replica(SparseSpace(), conf, scale, replica.steps)
-            replica.load(earlier.model(), earlier.state())
+            replica.load(earlier.model(), earlier.result().state)
         replica.step(Direction(*replica.space.locate({f"f{i}": v for i, v in enumerate(dense) if v}), 1, 1), 1)
     return np.array([replica.model().get(f"f{i}", 0.0) for i in range(SIZE)])
 
