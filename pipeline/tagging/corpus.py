@@ -78,11 +78,14 @@ def write_prepared(corpus: Sentences, start: Mapping[str, float], records: Path,
     templates, attributes = Templates(corpus.templates, corpus.form), new_attributes()
     earlier = SplitWeights(start, attributes)
     states, sizes = corpus.states(earlier.states), [np.zeros(1, np.int32)]
-    census = FeatureCensus(len(states), templates.has_transitions)
+    census, allowed = FeatureCensus(len(states), templates.has_transitions), states.allowed.copy()
     census.add(earlier.attributes, earlier.targets(states))
     with streams.replacing(records) as file:
         for passage in corpus.passages():
             gold = states.gold(*numbered(passage, corpus.form.label), passage.starts)
+            if allowed.size:  # where the text breaks its scheme, it must still be possible
+                before, after = neighbours(gold, passage.starts)
+                allowed[before, gold] = allowed[gold, after] = True
             encoded, own_sizes = templates.encode(passage, attributes, gold)
             census.count(encoded, len(attributes))
             file.write(encoded)
@@ -90,7 +93,8 @@ def write_prepared(corpus: Sentences, start: Mapping[str, float], records: Path,
     starts, targets, largest = census.rows(_GROWTH, _LEAST_GROWTH)
     space = FeatureSpace.of(states, attributes.packed(), starts, targets, _units(largest))
     offsets = np.cumsum(np.concatenate(sizes), dtype=np.int64)
-    flatfile.save(features, {"states": states.names, "scheme": states.scheme}, space.tables | {"offsets": offsets})
+    tables = space.tables | {"offsets": offsets, "allowed": allowed}
+    flatfile.save(features, {"states": states.names, "scheme": states.scheme}, tables)
 
 
 class Prepared:

@@ -14,7 +14,7 @@ OPTIMIZERS = ("sgd", "adadelta", "adagrad")
 
 _SHARED: Defaults = {"lplp_args": None, "optimizer": "adagrad"}
 RECIPES: dict[str, Defaults] = {
-    "crf": {"loss": "crf", **_SHARED, "learning_rate": 0.2, "epochs": 1, "refine": 40, "average_steps": False},
+    "crf": {"loss": "crf", **_SHARED, "learning_rate": 0.1, "epochs": 1, "refine": 40, "average_steps": False},
     "perceptron": {
         "loss": "perceptron",
         **_SHARED,
@@ -93,7 +93,7 @@ class Tagging(Kind[Facts]):
 
     def fitted(self, request: Request, facts: Facts) -> Request:
         if request.run.refine:
-            return request.with_defaults(penalty=0.5)
+            return request.with_defaults(penalty=1.0)
         return request.with_defaults(epochs=RECIPES["perceptron"]["epochs"])
 
 

@@ -94,7 +94,7 @@ class Model:
 
     def tag(self, passage: Passage, with_probabilities: bool = False) -> Tags:
         states, (records, _) = self.description.states, self._templates.encode(passage, self._attributes)
-        path, by_state = self._chain.tag(records, states.allowed, with_probabilities)
+        path, by_state = self._chain.tag(records, with_probabilities)
         if not with_probabilities:
             return Tags(states.label[path], None)
         by_state, order = by_state.reshape(len(path), len(states)), np.argsort(states.label, kind="stable")

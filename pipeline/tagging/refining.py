@@ -21,6 +21,7 @@ from pipeline.tagging.space import Floats, rounded
 from shards.corpus import Positions
 
 _TOLERANCE = 1e-4  # shards that start far apart must end together
+_CURVATURE = 0.25  # times the sum of the absolute terms of a gradient
 _HELD_BYTES = 64 << 20  # of records; more are read anew in each round
 _SHARE_BEFORE_SELECTION = 0.6  # of the rounds
 
@@ -75,10 +76,7 @@ class Refiner:
     def minimum(self, start: Floats, centre: Floats, penalty: float, rounds: int, selection: Selection) -> Outcome:
         """The first round measures the curvature. A selection comes midway, so that the rest can make up for it."""
         weights, centre, gain, used = start[self._own], centre[self._own], 0.0, 1
-        # Frequent features fire together, so their sum bends the loss, but their differences hardly do. A power below 1
-        # keeps these from crawling.
-        bend = self._slope(weights, absolute=True).gradient
-        curvature = np.sqrt(bend * np.sqrt(bend)) / 2
+        curvature = self._slope(weights, absolute=True).gradient * _CURVATURE
 
         def refine_until(last: int) -> None:
             nonlocal weights, gain, used

@@ -59,7 +59,7 @@ class FeatureSpace:
     """`tables` has the packed names of the `attributes`, and the arrays of `Features` in features.h.
 
     An attribute's `units` keep its values small, so that one rate and one penalty suit all. A vector holds each weight
-    times that unit.
+    times that unit. In training, the table `allowed` adds to those of the states the neighbours that the text has.
     """
 
     states: States
@@ -89,7 +89,8 @@ class FeatureSpace:
 
     def learner(self, weights: Floats) -> _native.ChainLearner:
         """It works on `weights` in place."""
-        return _native.ChainLearner(len(self.states), self.tables, weights)
+        allowed = self.tables.get("allowed", self.states.allowed)
+        return _native.ChainLearner(len(self.states), self.tables, weights, allowed)
 
     def attribute_table(self) -> NameTable:
         table = NameTable()

@@ -27,6 +27,7 @@ class ActiveFeatures {
     hold(ends_, record.tokens + 1);
     Row *whole = whole_.data(), *partial = partial_.data();
     const int32_t *starts = features.starts.begin(), *targets = features.targets.begin(), states = features.states;
+    for (int entry = 0; entry < record.entries; ++entry) __builtin_prefetch(starts + record.attributes[entry]);
     size_t singles = 0;
     for (int t = 0, entry = 0; t < record.tokens; ++t) {
       for (const int end = record.ends[t]; entry < end; ++entry) {

@@ -27,8 +27,9 @@ Features features_of(int32_t states, const py::dict& tables) {
 
 // A learner, with the arrays that it works on.
 struct HeldLearner : Learner {
-  HeldLearner(int32_t states, py::dict tables, py::array weights)
-      : Learner(features_of(states, tables), in_place<float>(weights, py::len(tables["targets"]) + kPadding)),
+  HeldLearner(int32_t states, py::dict tables, py::array weights, Array<uint8_t> allowed)
+      : Learner(features_of(states, tables), in_place<float>(weights, py::len(tables["targets"]) + kPadding),
+                view(allowed)),
         tables(tables),
         weights(weights) {}
 
@@ -198,12 +199,11 @@ void bind_chain(py::module_& module) {
              [](Array<float> first, Array<float> second) { return block_products(view(first), view(second)); });
   module.def("allow_wide_vectors", &allow_wide_vectors);
   py::class_<HeldLearner>(module, "ChainLearner")
-      .def(py::init<int32_t, py::dict, py::array>())
+      .def(py::init<int32_t, py::dict, py::array, Array<uint8_t>>())
       .def_readonly("steps", &HeldLearner::steps)
       .def("tag",
-           [](HeldLearner& learner, Text records, Array<uint8_t> allowed, bool with_probabilities) {
-             const Tagged out =
-                 without_gil([&] { return learner.tag(words_of(records), view(allowed), with_probabilities); });
+           [](HeldLearner& learner, Text records, bool with_probabilities) {
+             const Tagged out = without_gil([&] { return learner.tag(words_of(records), with_probabilities); });
              return py::make_tuple(to_array(out.states), to_array(out.probabilities));
            })
       .def("add_gradient",

@@ -17,15 +17,22 @@ namespace shardtune::tagging {
 //   void add(int feature, float amount)
 class Chain {
  public:
-  Chain(Features features, const float* weights)
+  // `allowed` says which state may follow which. It has a row and a column for each state and for the sentence's ends.
+  // If it is empty, any may.
+  Chain(Features features, const float* weights, Span<uint8_t> allowed)
       : features_(features),
         weights_(weights),
+        allowed_(allowed.begin(), allowed.end()),
         lattice_(features.states),
         best_(features.states),
         marginals_(features.states),
+        bare_edges_(features.states),
         shared_edges_(features.states) {
     features.check();
-    shared_edges_.hold(states());
+    require_sound(allowed.empty() || allowed.size() == (states() + size_t{1}) * (states() + 1), "allowed");
+    for (Rows<float>* square : {&bare_edges_, &shared_edges_}) square->hold(states());
+    for (int from = 0; from < states(); ++from)
+      for (int to = 0; to < width(); ++to) bare_edges_[from][to] = to < states() && allows(from, to) ? 0 : kNever;
     for (int32_t pair = 0; pair < states() * states(); ++pair)
       places_.push_back(pair / states() * width() + pair % states());
     for (int32_t attribute = 0; attribute < features.attributes(); ++attribute) {
@@ -48,12 +55,9 @@ class Chain {
     for_each_record(records, features_.attributes(), states(), visit);
   }
 
-  // Call this before the first sentence, and whenever the weights have changed. `allowed` has a row and a column for
-  // each state and for the sentence's ends; if it is empty, any state may follow any.
-  void take_transitions(Span<uint8_t> allowed = {}) {
-    allowed_ = allowed;
-    for (int from = 0; from < states(); ++from)
-      for (int to = 0; to < width(); ++to) shared_edges_[from][to] = to < states() && allows(from, to) ? 0 : kNever;
+  // Call this before the first sentence, and whenever the weights have changed.
+  void take_transitions() {
+    std::copy_n(bare_edges_[0], states() * width(), shared_edges_[0]);
     for_pairs(kTransitions, [&](int feature, int place) { shared_edges_[0][place] += weights_[feature]; });
     std::copy_n(shared_edges_[0], states() * width(), lattice_.edges[0]);
     has_factors_ = false;
@@ -117,15 +121,10 @@ class Chain {
           return (from == gold[t - 1] && to == gold[t]) - marginals_.edge(t, from, to);
         });
     });
-    if (!record.edges_per_token && record.tokens > 1) {
-      Rows<float>& expected = marginals_.summed_edges();
-      for (int t = 1; t < record.tokens; ++t) expected[gold[t - 1]][gold[t]] -= 1;
-      sink.row(kTransitions);
-      for_pairs(kTransitions, [&](int feature, int place) { sink.add(feature, -expected[0][place]); });
-    }
+    if (!record.edges_per_token && record.tokens > 1) add_transitions(record, sink);
     for (int t = 0; t < record.tokens; ++t) {
       float* amounts = marginals_.nodes(t);
-      for (int at = 0; at < width(); at += kPadding) store(amounts + at, -load(amounts + at));
+      negate(amounts);
       amounts[gold[t]] += 1;
       gold_score += lattice_.nodes[t][gold[t]];
       add_token(t, amounts, sink);
@@ -166,6 +165,26 @@ class Chain {
     const int32_t* places = places_.data() - states();
     for (int feature = features_.starts[attribute], end = features_.starts[attribute + 1]; feature < end; ++feature)
       visit(feature, places[features_.targets[feature]]);
+  }
+
+  bool has_all_transitions() const { return features_.starts[kTransitions + 1] == states() * states(); }
+  void negate(float* row) const {
+    for (int at = 0; at < width(); at += kPadding) store(row + at, -load(row + at));
+  }
+
+  // Those of all edges of a sentence at once. The features of each previous state are then like a whole row.
+  template <class Sink>
+  void add_transitions(const Record& record, Sink& sink) {
+    Rows<float>& amounts = marginals_.summed_edges();
+    for (int from = 0; from < states(); ++from) negate(amounts[from]);
+    for (int t = 1; t < record.tokens; ++t) amounts[record.gold[t - 1]][record.gold[t]] += 1;
+    sink.row(kTransitions);
+    if (!has_all_transitions())
+      return for_pairs(kTransitions, [&](int feature, int place) { sink.add(feature, amounts[0][place]); });
+    for (int from = 0; from < states(); ++from) {
+      sink.token(amounts[from]);
+      sink.whole_row(kTransitions, from * states(), 1);
+    }
   }
 
   template <class Sink>
@@ -209,13 +228,13 @@ class Chain {
 
   Features features_;
   const float* weights_;
-  Span<uint8_t> allowed_;
+  std::vector<uint8_t> allowed_;
   ActiveFeatures active_;
   Lattice lattice_;
   BestPath best_;
   Marginals<float> marginals_;
-  bool has_factors_ = false;  // whether `marginals_` has taken the present edges
-  Rows<float> shared_edges_;
+  bool has_factors_ = false;               // whether `marginals_` has taken the present edges
+  Rows<float> bare_edges_, shared_edges_;  // without any weights, and with those of the transitions
   std::vector<int32_t> places_, path_;
   std::vector<uint8_t> is_of_edges_;
 };

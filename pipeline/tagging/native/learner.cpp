@@ -13,7 +13,8 @@ constexpr float kAdaDeltaEpsilon = 1e-4f;
 // A sink that sums the gradient, which is the opposite of the direction, or the absolute values of its terms.
 class GrainSums {
  public:
-  GrainSums(int64_t* sums, int width, bool absolute) : sums_(sums), width_(width), absolute_(absolute), grains_(width) {
+  GrainSums(int64_t* sums, int states, bool absolute)
+      : sums_(sums), states_(states), absolute_(absolute), grains_(states) {
     grains_.hold(2);
   }
 
@@ -26,30 +27,31 @@ class GrainSums {
     if (value != 1) convert(value, grains_[1]);
     const int64_t* grains = grains_[value != 1];
     int64_t* sums = sums_ + first;
-    for (int at = 0, width = width_; at < width; at += kPadding) {
-      store(sums + at, load(sums + at) + load(grains + at));
-      store(sums + at + 4, load(sums + at + 4) + load(grains + at + 4));
-    }
+    for (int at = 0, states = states_; at < states; at += kStep) store(sums + at, load(sums + at) + load(grains + at));
   }
   void row(int) {}
   void add(int feature, float amount) { sums_[feature] += static_cast<int64_t>(term(amount)); }
 
  private:
+  static constexpr int kStep = kLanes<int64_t>;
+
   template <class Amount>
   Amount term(const Amount& amount) const {
     return (absolute_ ? larger(amount, -amount) : -amount) * static_cast<float>(1 / kGrain);
   }
-  // Values are in units that keep a term within 32 bits.
+  // AVX2 converts no numbers to 64 bits. But the lowest bits of their sum with kRounder are that whole number.
   void convert(float value, int64_t* out) const {
-    for (int at = 0; at < width_; at += kPadding) {
-      int32_t grains[kPadding];
-      store(grains, __builtin_convertvector(term(value * load(amounts_ + at)), Lanes<int32_t>));
-      std::copy_n(grains, kPadding, out + at);
+    constexpr Lanes<double> kRounder = Lanes<double>{} + 3 * static_cast<double>(int64_t{1} << 51);
+    for (int at = 0, states = states_; at < states; at += kStep) {
+      Lanes<float, kStep> amounts;
+      std::memcpy(&amounts, amounts_ + at, sizeof amounts);
+      const Lanes<double> terms = __builtin_convertvector(term(value * amounts), Lanes<double>);
+      store(out + at, (Lanes<int64_t>)(terms + kRounder) - (Lanes<int64_t>)kRounder);
     }
   }
 
   int64_t* sums_;
-  int width_;
+  int states_;
   bool absolute_;
   const float* amounts_ = nullptr;
   Rows<int64_t> grains_;
@@ -88,8 +90,8 @@ struct Learner::Pending {
   const float* by_state = nullptr;
 };
 
-Learner::Learner(Features features, float* weights)
-    : weights_(weights), chain_(std::make_unique<Chain>(features, weights)) {}
+Learner::Learner(Features features, float* weights, Span<uint8_t> allowed)
+    : weights_(weights), chain_(std::make_unique<Chain>(features, weights, allowed)) {}
 
 Learner::~Learner() = default;
 
@@ -98,15 +100,13 @@ Learner::Pending& Learner::pending() {
   return *pending_;
 }
 
-Tagged Learner::tag(Span<int32_t> records, Span<uint8_t> allowed, bool with_probabilities) {
+Tagged Learner::tag(Span<int32_t> records, bool with_probabilities) {
   Chain& chain = *chain_;
   const size_t states = chain.states();
-  if (!allowed.empty() && allowed.size() != (states + 1) * (states + 1))
-    throw std::invalid_argument("`allowed` needs a row and a column for each state, and one more");
   Tagged out;
   Marginals<double> marginals(with_probabilities ? states : 0);
   vectorized([&] {
-    chain.take_transitions(allowed);
+    chain.take_transitions();
     if (with_probabilities) marginals.take_edges(chain.lattice());
     chain.for_each(records, [&](const Record& record) {
       out.states.resize(out.states.size() + record.tokens);
@@ -122,7 +122,7 @@ Tagged Learner::tag(Span<int32_t> records, Span<uint8_t> allowed, bool with_prob
 
 int64_t Learner::add_gradient(Span<int32_t> records, int64_t* sums, bool absolute) {
   Chain& chain = *chain_;
-  GrainSums sink(sums, chain.width(), absolute);
+  GrainSums sink(sums, chain.states(), absolute);
   int64_t loss = 0;
   vectorized([&] {
     chain.take_transitions();

@@ -9,7 +9,7 @@ namespace shardtune::tagging {
 
 class Chain;
 
-// A gradient's terms are cut to whole multiples of this, so that their sum is exact in any order.
+// A gradient's terms are rounded to whole multiples of this, so that their sum is exact in any order.
 constexpr double kGrain = 1.0 / (1 << 26);
 
 enum class Optimizer { kSgd, kAdaDelta, kAdaGrad };
@@ -31,11 +31,10 @@ struct Tagged {
 // Works on the caller's weights, which may change between calls. An object is for one thread.
 class Learner {
  public:
-  Learner(Features features, float* weights);
+  Learner(Features features, float* weights, Span<uint8_t> allowed);  // as for a Chain
   ~Learner();
 
-  // `allowed` is as for `Chain::take_transitions`.
-  Tagged tag(Span<int32_t> records, Span<uint8_t> allowed, bool with_probabilities);
+  Tagged tag(Span<int32_t> records, bool with_probabilities);
 
   // Adds the gradient of the negative log-likelihood to `sums`, in grains, and returns that loss, in grains too.
   // With `absolute`, it adds the absolute values of each token's terms, which are near the second derivative's.
