@@ -93,7 +93,7 @@ class Tagging(Kind[Facts]):
 
     def fitted(self, request: Request, facts: Facts) -> Request:
         if request.run.refine:
-            return request.with_defaults(penalty=1.0)
+            return request.with_defaults(penalty=0.4)
         return request.with_defaults(epochs=RECIPES["perceptron"]["epochs"])
 
 
