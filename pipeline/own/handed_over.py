@@ -58,7 +58,7 @@ def _holds_lines(name: str, value: Any) -> bool:
     if hasattr(value, "columns") or (isinstance(value, tuple) and value and all(map(is_array, value))):
         cure = "give its rows, as an array, a list or a TensorDataset"
         raise InputError(f"{name} is a {type(value).__name__} of columns; {cure}")
-    has_places = hasattr(value, "__getitem__") and hasattr(value, "__len__") and getattr(value, "ndim", 1)
+    has_places = hasattr(value, "__getitem__") and hasattr(value, "__len__") and getattr(value, "ndim", 1) != 0
     if isinstance(value, Mapping | set | bytes) or is_sparse(value) or not (has_places or isinstance(value, Iterable)):
         raise InputError(f"{name} must be a path, a sequence of lines or a map-style dataset; found {value!r:.60}")
     return not has_places or (isinstance(value, Iterable) and isinstance(next(iter(value), ""), str))

@@ -47,7 +47,7 @@ class Watch:
 
     def read_files(self, work: Path) -> list[str]:
         """Without code, and without what belongs to the system, to installed packages or to the folder `work`."""
-        others = [*_SYSTEM, sys.prefix + "/lib", sys.base_prefix + "/lib", site.getusersitepackages(), work.absolute()]
+        others = [*_SYSTEM, sys.prefix + "/lib", sys.base_prefix + "/lib", site.getusersitepackages()]
         paths = {Path(name).absolute() for name, is_only_read in self._opened.items() if is_only_read}
         return sorted(
             os.path.relpath(path)
@@ -56,7 +56,7 @@ class Watch:
             and path.name != f"trainer{SUFFIX}"
             and not {"site-packages", "dist-packages"}.intersection(path.parts)
             and not path.parent.name.endswith((".dist-info", ".egg-info"))
-            and not any(map(path.is_relative_to, others))
+            and not any(map(path.is_relative_to, [*others, str(work.absolute())]))
             and os.access(path, os.R_OK)
             and path.is_file()
         )

@@ -76,7 +76,7 @@ class _Pickler(Pickler):
         if is_array and (place := _in_file(value)):
             return _mapped, (*place, value.dtype, value.shape, value.strides)
         array, content = _span(to_numpy(value))
-        return _array, (pickle.PickleBuffer(content), value.dtype, array.shape, array.strides)
+        return _array, (pickle.PickleBuffer(content.data), value.dtype, array.shape, array.strides)
 
 
 class Packed:

@@ -80,4 +80,5 @@ def in_like_batches(order: Positions, lengths: Vector, size: int) -> Positions:
         start = pool[0] * size
         places = start + np.argsort(lengths[order[start : (pool[-1] + 1) * size]], kind="stable")
         batches += np.split(places, range(size, len(places), size))
-    return order[np.concatenate(sorted(batches, key=lambda batch: (len(batch) < size, batch.min())))]
+    batches.sort(key=lambda batch: (len(batch) < size, batch.min()))
+    return order.take(np.concatenate(batches))

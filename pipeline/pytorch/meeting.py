@@ -70,8 +70,8 @@ def _store(exchange: Exchange, shards: int, address: str, is_first: bool) -> Any
     tcp_store, place = distributed.TCPStore, None  # type: ignore[attr-defined]
     if is_first:
         listener = socket.create_server((address, 0))
-        place = listener.getsockname()
-        store = tcp_store(*place, is_master=True, wait_for_workers=False, master_listen_fd=listener.detach())
+        _, port = place = listener.getsockname()
+        store = tcp_store(address, port, is_master=True, wait_for_workers=False, master_listen_fd=listener.detach())
     place = next(filter(None, exchange([place] * shards)))
     return store if is_first else tcp_store(*place)
 
