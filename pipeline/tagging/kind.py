@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from pipeline.config.kind import Defaults, Facts, Kind, Need, Part, names_of
+from pipeline.config.conflicts import needs_each_shard
+from pipeline.config.kind import Defaults, Exported, Facts, Kind, Need, Part, names_of
 from pipeline.config.request import Request
 from pipeline.config.settings import CandidateOptions, Conf, Run
 from pipeline.learning.options import LossOptions
@@ -86,6 +87,8 @@ class Tagging(Kind[Facts]):
             yield f"a tagger's loss is {' or '.join(self.losses)}"
         if conf.loss == "perceptron" and run.refine:
             yield "--refine needs a smooth loss, so it cannot go with the perceptron"
+        if run.refine and needs_each_shard(run.lplp_args):
+            yield "a refined tagger is selected by the size of its weights, so the norm cannot be l0 or median"
 
     def recipe(self, request: Request, facts: Facts) -> str:
         """The perceptron cannot be refined, and so needs epochs."""
@@ -95,6 +98,11 @@ class Tagging(Kind[Facts]):
         if request.run.refine:
             return request.with_defaults(penalty=0.4)
         return request.with_defaults(epochs=RECIPES["perceptron"]["epochs"])
+
+    def exported(self, source: str, weights: str | None) -> Exported:
+        from pipeline.tagging.tag import exported
+
+        return exported(source, weights)
 
 
 TAGGING = Tagging()

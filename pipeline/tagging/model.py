@@ -5,6 +5,7 @@
 """
 
 import json
+import threading
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from mixing.files import load_weights
 from pipeline._native import Passage
 from pipeline.tagging.files import Form
 from pipeline.tagging.kind import FORMATS
@@ -65,12 +67,12 @@ class Tags(NamedTuple):
 
 
 class Model:
-    """Tags passages. It is for one thread."""
+    """Tags passages."""
 
     def __init__(self, description: Description, space: FeatureSpace, weights: Floats) -> None:
         self.description, self.labels = description, description.states.labels
         self._templates, self._attributes = Templates(description.templates, description.form), space.attribute_table()
-        self._chain = space.learner(weights)
+        self._chain, self._in_use = space.learner(weights), threading.Lock()
 
     @classmethod
     def of_weights(cls, description: Description, weights: Mapping[str, float]) -> Self:
@@ -86,15 +88,14 @@ class Model:
                 return cls(description, FeatureSpace(description.states, tables), vector)
         except InputError:  # it is only a copy
             pass
-        from mixing.files import load_weights
-
         named = load_weights(weights)
         with in_file(weights):
             return cls.of_weights(description, named)
 
     def tag(self, passage: Passage, with_probabilities: bool = False) -> Tags:
         states, (records, _) = self.description.states, self._templates.encode(passage, self._attributes)
-        path, by_state = self._chain.tag(records, with_probabilities)
+        with self._in_use:
+            path, by_state = self._chain.tag(records, with_probabilities)
         if not with_probabilities:
             return Tags(states.label[path], None)
         by_state, order = by_state.reshape(len(path), len(states)), np.argsort(states.label, kind="stable")

@@ -18,7 +18,7 @@ Sentence = Iterable[Any]  # of tokens, each a dict or a list of attributes
 class Tagger(Estimator):
     """A linear-chain tagger. `options` are those of `tune` for shards, selection, the loss and steps.
 
-    `fit` goes on from `weights`, which may be an earlier tagger, its `weights_` or their file. With `warm_start` it
+    `fit` goes on from `weights`, which are the `weights_` of an earlier tagger, or their file. With `warm_start` it
     goes on from its own last fit, as `partial_fit` always does.
 
     >>> X, y = [[{"word": "the"}, {"word": "dog"}], [{"word": "barks"}]], [["DET", "NOUN"], ["VERB"]]
@@ -57,13 +57,13 @@ class Tagger(Estimator):
         if (X_dev is None) != (y_dev is None):
             raise InputError("X_dev and y_dev go together")
         options = {name: value for name, value in self._given().items() if name != "warm_start"}
-        start = self if goes_on and self.__sklearn_is_fitted__() else options.pop("weights", None)
+        start = self.weights_ if goes_on and self.__sklearn_is_fitted__() else self.weights
         with temporary.folder("tagger.") as folder:
             options |= {"tagged": write_sentences(X, y, folder / "X"), "work_dir": folder / "work"}
             if X_dev is not None:
                 options["dev"] = write_sentences(X_dev, y_dev, folder / "X_dev")
             if start is not None and not isinstance(start, str | os.PathLike):
-                mixing.save(start.weights_ if isinstance(start, Tagger) else start, start := folder / "weights")
+                mixing.save(start, start := folder / "weights")
             result = tune(**options | {"weights": start}, tagged_format="crfsuite", prune_epochs=True)
             self.weights_, self.description_ = result.weights, Description.load(folder / "work" / DESCRIPTION)
         vars(self).pop("_model", None)
