@@ -18,7 +18,8 @@ KINDS = """
     pipeline/own pipeline/pytorch pipeline/lists pipeline/translation/text pipeline/translation/decoder
     pipeline/translation/model pipeline/translation pipeline/tagging
 """.split()  # noqa: SIM905
-LAYERS = [*CORE, *KINDS, "pipeline/report", "pipeline", "pipeline/commands"]
+FACES = ["pipeline/tagging/tagger", "pipeline/__init__", "pipeline/commands"]  # these start whole runs
+LAYERS = [*CORE, *KINDS, "pipeline/report", "pipeline", *FACES]
 PACKAGES = ("shards", "mixing", "pipeline")
 NAMED = re.compile(r"(?:shards|mixing|pipeline)(?:\.\w+)+(?::\w+)?")  # a module, or a thing in it, as a string
 
