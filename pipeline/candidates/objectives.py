@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -14,9 +15,11 @@ from pipeline.candidates import records
 from pipeline.candidates.kept import KeptLists
 from pipeline.candidates.summing import SummedLoss, mass_of
 from pipeline.learning.ranking import RankingLearner
-from pipeline.learning.refining import HeldShard, Objective
+from pipeline.learning.refining import Folds, HeldShard, Objective
 from pipeline.rows import Matrix
 from shards.bitext import Sentence
+
+_FOLDS = 5  # one list in so many is held out while the penalty is chosen
 
 
 class _List(NamedTuple):
@@ -37,9 +40,10 @@ class GivenLists:
     loss: SummedLoss
     units: Vector
 
-    def _lists(self, weights: Vector) -> Iterator[_List]:
+    def _lists(self, weights: Vector, held_out: bool | None = None) -> Iterator[_List]:
         for learner, shard in zip(self.learners, self.shards, strict=True):
-            for sentence in map(Sentence.of, shard.lines()):
+            lines = (line for line in shard.lines() if held_out in (None, line.id % _FOLDS == _FOLDS - 1))
+            for sentence in map(Sentence.of, lines):
                 if found := learner.source.candidates(sentence, weights, 0):
                     rows, gold = np.sort(found.ranking), learner.metric.gold(found.statistics, found.ranking)
                     yield _List(found.features, rows, gold[rows], found.model[rows])
@@ -49,8 +53,9 @@ class GivenLists:
         known = ids < len(self.units)
         return ids[known], values[known] / self.units[ids[known]]
 
-    def terms(self, weights: Vector) -> Iterator[Term]:
-        for listed in self._lists(weights):
+    def terms(self, weights: Vector, held_out: bool | None = None) -> Iterator[Term]:
+        """Of all lists, or only of those that are held out or that are not."""
+        for listed in self._lists(weights, held_out):
             loss, factors = self.loss.of_lists(listed.gold, listed.model, np.array([0, len(listed.rows)]))
             ids, direction = self._direction(listed, factors)
             yield Term(loss, ids, -direction)
@@ -71,7 +76,8 @@ class GivenLists:
         curvature /= self.loss.unit
         curvature[frozen] = np.inf
         penalty = self.loss.penalty((mass or 0) / max(1, sum(gather(count))))
-        return Objective(start, self.terms, curvature, penalty, centre, units=self.units)
+        folds = Folds(partial(self.terms, held_out=False), partial(self.terms, held_out=True))
+        return Objective(start, self.terms, curvature, penalty, centre, units=self.units, folds=folds)
 
 
 def kept_terms(

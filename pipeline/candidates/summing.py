@@ -10,7 +10,7 @@ import numpy as np
 from mixing.refining import in_grains
 from mixing.weights import Vector, grown
 from pipeline.config.settings import Conf
-from pipeline.learning.losses import LOSSES
+from pipeline.learning.losses import LOSSES, Lambda
 from pipeline.metrics.base import Metric
 from pipeline.rows import Candidates, Starts
 
@@ -18,6 +18,7 @@ from pipeline.rows import Candidates, Starts
 _PENALTY = 4.0
 _CURVATURE = 0.25  # measured: with this, the first step of refining has about the right length
 _SHARPNESS_PER_MARGIN = 4.0
+_EVENNESS = 0.4  # the few pairs at the top of the lists would by themselves make a noisy minimum
 _SQUARE_GRAIN = 2.0**-40
 _NUDGE = 1e-5  # the share by which a statistic is changed, to see what that does to the corpus score
 
@@ -27,6 +28,8 @@ class SummedLoss:
 
     def __init__(self, conf: Conf, metric: Metric) -> None:
         self._loss, self._sharpness = LOSSES[conf.loss](conf, metric), conf.sharpness
+        if isinstance(self._loss, Lambda):
+            self._loss.evenness = _EVENNESS
         self.is_expected = conf.loss == "expected"
         self.unit: float = conf.margin if conf.loss == "pairwise" else 1 / (conf.sharpness or 1)
 

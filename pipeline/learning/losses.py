@@ -109,10 +109,11 @@ class Lambda(Loss):
     """LambdaRank (Burges, Ragno and Le 2006): a logistic loss on pairs, each weighed by its effect on the measure."""
 
     terms_name = "pairs"
+    evenness = 0.0  # the share of a list's effects that goes to all its pairs alike
 
     def factors(self, gold: Vector, model: Vector, seed: int) -> Factors:
         assert isinstance(self._metric, RankingMetric)
-        values, pairs = self._metric.measure.lambdas(gold, self._options.sharpness * model)
+        values, pairs = self._metric.measure.lambdas(gold, self._options.sharpness * model, self.evenness)
         return Factors(values, pairs, rankable=pairs > 0)
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import mixing
+from mixing.results import Mixed
 from mixing.files import as_text
 from pipeline.learning.dense import shown_weights
 from pipeline.learning.figures import Figures, Place
@@ -28,7 +29,7 @@ from pipeline.metrics.preparation import bleu_tokenizer
 from pipeline.run.attempt import Attempt
 from pipeline.run.folder import Checkpoint
 from pipeline.run.sentences import Spool, read_sentences
-from pipeline.run.trainer import Checked, Corpora
+from pipeline.run.trainer import Checked, Corpora, Refinement
 from shards.bitext import Sentence
 from shards.errors import InputError
 from shards.sharding import ShardFile
@@ -105,6 +106,10 @@ class CommandTrainer(StoreTrainer):
         self._work.remove(file for file in files if _OF_AN_EPOCH.fullmatch(file.name) and file not in needed)
         conf = fit_to_lists(self._conf, self._store(self._stem(place)).longest)
         return {key: getattr(conf, key) for key in driver.plan.set_each_epoch}
+
+    def refinement(self, mixed: Mixed, weights: Any, rounds: int, gain: float) -> Refinement:
+        """The next epoch brings new lists, so the run never settles."""
+        return super().refinement(mixed, weights, rounds, gain)._replace(settled=False)
 
     def _earlier(self, place: Place) -> MergedLists | None:
         """The training lists so far. Held-out lines get the latest, whichever epoch's weights they are scored with."""

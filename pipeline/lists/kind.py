@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from pipeline.config.conflicts import can_refine
 from pipeline.config.kind import DTRAIN, Exported, Facts, Kind, Need, Part
 from pipeline.config.request import Request
 from pipeline.config.settings import MOST_CANDIDATES, Conf, Run
@@ -14,7 +15,7 @@ from shards.options import Group, option
 _NORMALIZED = {**DTRAIN, "normalize": True, "sharpness": 1.0, "average_steps": True}
 RECIPES = {
     "lists": _NORMALIZED | {"line_search": True, "match_length": True},
-    "ranking": _NORMALIZED | {"loss": "lambda"},
+    "ranking": _NORMALIZED | {"loss": "lambda", "refine": 60},
     "dtrain": DTRAIN,
 }
 
@@ -65,6 +66,11 @@ def _pairs_of_a_list(conf: Conf, size: int) -> float:
         return 50
     share = min(conf.cut, 0.5)
     return size * size * (share * (2 - 3 * share) if share else 0.5)
+
+
+def _has_penalty(conf: Conf) -> bool:
+    """Whether the steps have a penalty, which refining would replace by its own."""
+    return bool(conf.l1_reg or conf.gamma or conf.rescale)
 
 
 def fit_to_lists(conf: Conf, longest: int) -> Conf:
@@ -138,6 +144,8 @@ class Lists(Kind[ListFacts]):
         request = request.with_defaults(features=facts.list_features, score=score, tokenize=facts.tokenize)
         if request.alone or not request.conf.nbest or not ("dev" in request.parts or facts.few_features):
             request = request.with_defaults(line_search=False)
+        if not can_refine(request) or _has_penalty(request.conf):
+            request = request.with_defaults(refine=0)
         if facts.longest_list is None:
             return request
         conf = fit_to_lists(request.conf, facts.longest_list)

@@ -161,8 +161,8 @@ class OnlineTrainer(Trainer):
     ) -> tuple[Any, int, float]:
         """In a worker: the refined weights, the rounds that they took, and their gain."""
         objective, space = self.objective(origin, conf, shards, gather), origin.space
-        if isinstance(space, ArraySpace):  # counters stay as they are, and so do the zeros that a selection has left
-            stays = (origin.weights == 0) & (not isinstance(self.mixer().selection, Everything))
+        if isinstance(space, ArraySpace):  # counters stay as they are, and so do the zeros of a selection or of l1_reg
+            stays = (origin.weights == 0) & (conf.l1_reg > 0 or not isinstance(self.mixer().selection, Everything))
             for name, place in space.places().items():
                 stays[place] |= space.is_counter(name)
             objective = replace(objective, curvature=np.where(stays, np.inf, objective.curvature))

@@ -11,8 +11,8 @@ void bind_metrics(py::module_& module) {
              return to_array(measure_lists(measure, view(grades), view(scores), view(starts)));
            })
       .def("lambdas",
-           [](RankingMeasure measure, Array<double> grades, Array<double> scores) {
-             Lambdas found = lambdas(measure, view(grades), view(scores));
+           [](RankingMeasure measure, Array<double> grades, Array<double> scores, double evenness) {
+             Lambdas found = lambdas(measure, view(grades), view(scores), evenness);
              return py::make_tuple(to_array(found.factors), found.pairs);
            })
       .def("along_line", [](RankingMeasure measure, Array<double> grades, Array<double> scores, Array<double> slopes,

@@ -13,7 +13,8 @@ namespace {
 
 // A pair is left out of the loss unless one of the two ranks this high, so its cost grows only linearly with a list.
 constexpr size_t kLeastLambdaDepth = 30, kMostLambdaDepth = 1000;
-constexpr double kGrain = 0x1p-32;  // each pair's share is a multiple of this, so that sums are exact
+constexpr size_t kEvenPairs = 10000;  // with evenness, ranks count until they make about so many pairs
+constexpr double kGrain = 0x1p-32;    // each pair's share is a multiple of this, so that sums are exact
 
 // Candidates with equal scores, and where they stand.
 struct Tie {
@@ -80,25 +81,34 @@ class GradedList {
     return normalised(sum);
   }
 
-  Lambdas lambdas(const double* scores) {
+  Lambdas lambdas(const double* scores, double evenness) {
     Lambdas found{std::vector<double>(order_.size()), 0};
     measure(scores);
     std::vector<double> discounts;
     for (size_t rank = 0; rank < order_.size(); ++rank)
       discounts.push_back(kind_ == RankingMeasure::kNdcg ? 1 / std::log2(rank + 2.0) : 1 / (rank + 1.0));
-    const size_t depth = std::min(order_.size(), std::clamp(depth_, kLeastLambdaDepth, kMostLambdaDepth));
-    for (size_t high = 0; high < depth; ++high) {
-      for (size_t low = high + 1; low < order_.size(); ++low) {
-        size_t better = order_[high], worse = order_[low];
-        if (gains_[better] == gains_[worse]) continue;
-        if (gains_[better] < gains_[worse]) std::swap(better, worse);
-        const double effect = (gains_[better] - gains_[worse]) * (discounts[high] - discounts[low]) / ideal_;
-        const double share = std::rint(effect / (1 + std::exp(scores[better] - scores[worse])) / kGrain) * kGrain;
-        found.factors[better] += share;
-        found.factors[worse] -= share;
-        ++found.pairs;
+    size_t depth = std::clamp(depth_, kLeastLambdaDepth, kMostLambdaDepth);
+    depth = std::min(size(), evenness > 0 && size() ? std::max(depth, kEvenPairs / size()) : depth);
+    const auto each_pair = [&](auto visit) {
+      for (size_t high = 0; high < depth; ++high) {
+        for (size_t low = high + 1; low < size(); ++low) {
+          size_t better = order_[high], worse = order_[low];
+          if (gains_[better] == gains_[worse]) continue;
+          if (gains_[better] < gains_[worse]) std::swap(better, worse);
+          visit(better, worse, (gains_[better] - gains_[worse]) * (discounts[high] - discounts[low]) / ideal_);
+        }
       }
-    }
+    };
+    double effects = 0, pairs = 0;
+    if (evenness > 0) each_pair([&](size_t, size_t, double effect) { effects += effect, ++pairs; });
+    const double even = pairs > 0 ? evenness * effects / pairs : 0;
+    each_pair([&](size_t better, size_t worse, double effect) {
+      const double counts = (1 - evenness) * effect + even;
+      const double share = std::rint(counts / (1 + std::exp(scores[better] - scores[worse])) / kGrain) * kGrain;
+      found.factors[better] += share;
+      found.factors[worse] -= share;
+      ++found.pairs;
+    });
     return found;
   }
 
@@ -256,8 +266,8 @@ std::vector<double> measure_lists(RankingMeasure measure, Span<double> grades, S
   return found;
 }
 
-Lambdas lambdas(RankingMeasure measure, Span<double> grades, Span<double> scores) {
-  return GradedList(measure, grades.begin(), grades.size()).lambdas(scores.begin());
+Lambdas lambdas(RankingMeasure measure, Span<double> grades, Span<double> scores, double evenness) {
+  return GradedList(measure, grades.begin(), grades.size()).lambdas(scores.begin(), evenness);
 }
 
 MeasureAlongLine measure_along_line(RankingMeasure measure, Span<double> grades, Span<double> scores,

@@ -28,10 +28,11 @@ MeasureAlongLine measure_along_line(RankingMeasure measure, Span<double> grades,
 
 // Minus the gradient of LambdaRank's loss for one list. A pair counts for the difference of its gains, times that of
 // the discounts of its ranks, over the best possible sum. NDCG has its own discounts, and the others one over the rank.
+// The share `evenness` of what the pairs count together goes to all of them alike.
 struct Lambdas {
   std::vector<double> factors;  // they sum to exactly zero
   int64_t pairs;
 };
-Lambdas lambdas(RankingMeasure measure, Span<double> grades, Span<double> scores);
+Lambdas lambdas(RankingMeasure measure, Span<double> grades, Span<double> scores, double evenness);
 
 }  // namespace shardtune
