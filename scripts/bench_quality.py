@@ -4,11 +4,13 @@ import gzip
 import json
 import re
 import sys
+import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import click
-from measure import MULTI30K, benchmarks, history, measure, multi30k
+from measure import MULTI30K, benchmarks, measure, megabytes_in, multi30k
 
 main = benchmarks(__doc__)
 
@@ -45,43 +47,66 @@ def _result(folder: str = "work") -> Any:
     return json.loads(Path(folder, "result.json").read_text())
 
 
+def _test_score(corpus: str, folder: str, against: str | None = None) -> str:
+    """What `shardtune score` says of a folder's translations of test, beside those of another."""
+    for each in filter(None, (folder, against)):
+        if not Path(f"{each}.out").exists():
+            measure(f"shardtune translate -c {each} test.source >{each}.out")
+    flags = f"--tokenize {'none' if corpus == 'multi30k' else '13a'} {f'--against {against}.out' if against else ''}"
+    measure(f"shardtune score {folder}.out -r test.reference {flags} >score")
+    return Path("score").read_text()
+
+
 @main.command(context_settings={"ignore_unknown_options": True})
 @click.argument("corpus", type=_CORPUS)
+@click.option("--control/--no-control", default=True)
+@click.option("--beside", help="Another version's parallelize, with any flags of its own, which runs at the same time.")
 @click.argument("flags", nargs=-1)
-def tuning(corpus: str, flags: tuple[str, ...]) -> None:
+def tuning(corpus: str, control: bool, beside: str | None, flags: tuple[str, ...]) -> None:
     """Test BLEU at the start, of the control and after tuning. FLAGS, such as --neural, go to the tuning run."""
-    command = f"parallelize {_lay_out(corpus)} -s 8 -e 3 -D"
-    measure(f"{command} --dense-only --work-dir control")
-    cost = measure(f"{command} {' '.join(flags)} --work-dir tuned")
-    print(f"dev: {_result('control')['dev']:.2f} and {_result('tuned')['dev']:.2f}; {cost.cpu / 60:.0f} minutes of CPU")
-    for name, folder in {"start": "tuned/model", "control": "control", "tuned": "tuned"}.items():
-        measure(f"shardtune translate -c {folder} test.source >{name}.out")
-    score = f"shardtune score tuned.out -r test.reference --tokenize {'none' if corpus == 'multi30k' else '13a'}"
-    measure(f"for other in start control; do {score} --against $other.out; done >scores")
-    print(Path("scores").read_text())
+    job = f"{_lay_out(corpus)} -s 8 -e 3 -D"
+    commands = {"tuned": f"parallelize {job} {' '.join(flags)}"} | ({"other": f"{beside} {job}"} if beside else {})
+    with ThreadPoolExecutor() as threads:
+        costs = threads.map(measure, [f"{command} --work-dir {name}" for name, command in commands.items()])
+        for name, cost in zip(commands, costs, strict=True):
+            print(f"{name}: dev {_result(name)['dev']:.2f}, {cost.cpu:.0f} s of CPU, {cost.memory:.0f} MB", flush=True)
+    print(f"kept lists: {megabytes_in('tuned/prepared'):.0f} MB", _test_score(corpus, "tuned", "tuned/model"), sep="\n")
+    if control:
+        measure(f"parallelize {job} --dense-only --work-dir control")
+        print(f"control: dev {_result('control')['dev']:.2f}", _test_score(corpus, "tuned", "control"), sep="\n")
+
+
+@main.command()
+def plain() -> None:
+    """The plain command on Multi30k, with only the bitext."""
+    _lay_out("multi30k")
+    Path("conf").write_text(f"bitext={MULTI30K}/train.de-en.gz\n")
+    print(f"{measure('parallelize -c conf -s 8 -e 10 -D').cpu:.0f} s of CPU", _test_score("multi30k", "work"), sep="\n")
 
 
 @main.command()
 @click.argument("corpus", type=click.Choice(["multi30k", "sotho"]))
 @click.option("--pairs", type=int, help="By default all.")
-@click.option("--epochs", default=3)
-def shards(corpus: str, pairs: int | None, epochs: int) -> None:
-    """Dev BLEU after each epoch, of one learner and of 64 shards."""
-    command = f"parallelize {_lay_out(corpus)} -e {epochs} -D --overwrite"
+@click.option("--shards", "counts", type=int, multiple=True, default=[1, 64, 1000])
+def shards(corpus: str, pairs: int | None, counts: list[int]) -> None:
+    """Dev BLEU in several numbers of shards, and a digest of the final weights."""
+    command = f"parallelize {_lay_out(corpus)} -e 3 -D --overwrite"
     _shorten(pairs)
-    for count in (1, 64):
-        measure(f"{command} -s {count}")
-        print(f"{count} shard(s):", *(f"{row['dev']:.2f}" for row in history("work")), flush=True)
+    for count in counts:
+        cost = measure(f"{command} -s {count}")
+        digest = zlib.crc32(gzip.decompress(Path("work/weights.final.gz").read_bytes()))
+        print(f"{count} shard(s): {_result()['dev']:.2f}, weights {digest:08x}, {cost.cpu:.0f} s of CPU", flush=True)
 
 
 @main.command()
-@click.option("--conf", "confs", multiple=True, default=["dense.conf", "sparse.conf -D"])
+@click.option("--conf", "confs", multiple=True, default=["dense.conf", "dense.conf --refine 40", "sparse.conf -D"])
 def grammars(confs: list[str]) -> None:
     """The original's job: cdec's grammars, tuned on val, and scored on Multi30k's test set of 2016."""
-    measure(f"{sys.executable} {MULTI30K}/unpack.py . && paste test.in test.ref >test.tsv")
+    measure(f"{sys.executable} {MULTI30K}/unpack.py .")
     for conf in confs:
-        measure(f"parallelize -c {conf} -s 8 -e 10 --test test.tsv --overwrite")
-        print(f"{conf}: {_result()['test']:.2f}", flush=True)
+        cost = measure(f"parallelize -c {conf} -s 8 -e 10 --overwrite")
+        measure("shardtune translate -c work test.in | shardtune score - -r test.ref --tokenize none >score")
+        print(f"{conf}: {cost.cpu:.0f} s of CPU;", Path("score").read_text(), flush=True)
 
 
 @main.command()

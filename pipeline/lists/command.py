@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import mixing
-from mixing.results import Mixed
 from mixing.files import as_text
+from mixing.results import Mixed
 from pipeline.learning.dense import shown_weights
 from pipeline.learning.figures import Figures, Place
 from pipeline.lists.features import is_added

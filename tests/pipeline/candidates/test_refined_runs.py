@@ -137,3 +137,26 @@ def test_a_refined_ranker_does_not_depend_on_its_shards_or_on_units(loss):
     one = Ranker(loss=loss, refine=50).fit(features, grades, qid).coef_
     many = Ranker(loss=loss, refine=50, shards=30).fit(features * units, grades, qid).coef_ * units
     assert many == pytest.approx(one, abs=0.05 * one.max())
+
+
+@pytest.mark.parametrize(("noise", "is_strong"), [(0.0, False), (100.0, True)])
+def test_held_out_queries_choose_the_penalty(noise, is_strong):
+    pick = np.random.RandomState(0)
+    features, qid = pick.normal(size=(500, 20)), np.arange(500) // 10
+    grades = np.digitize(features[:, 0] + pick.normal(0, noise, 500), [0, 1 + noise])
+    chosen, by_rule = (np.abs(Ranker(refine=n, epochs=1).fit(features, grades, qid).coef_).max() for n in (60, 20))
+    assert chosen < by_rule / 1.2 if is_strong else chosen > by_rule * 2
+
+
+def test_the_zeros_of_l1_reg_stay_when_a_ranker_is_refined():
+    pick = np.random.RandomState(0)
+    features, qid = pick.normal(size=(200, 5)), np.arange(200) // 10
+    options = {"l1_reg": 0.003, "average_steps": False, "epochs": 1}
+    plain, refined = (Ranker(**options, refine=n).fit(features, features[:, 0] > 0, qid).coef_ for n in (0, 30))
+    assert 0 < np.count_nonzero(plain) < 5
+    assert ((plain == 0) == (refined == 0)).all()
+
+
+def test_the_lists_of_a_command_are_asked_for_in_every_epoch(toy):
+    tune_inline(input="bitext", decoder_command="cat nbest # {weights}", refine=60, epochs=2)
+    assert [row["refined"]["rounds"] > 0 for row in rows()] == [True, True]

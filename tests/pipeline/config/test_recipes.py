@@ -24,7 +24,7 @@ LISTS = {"input": "bitext", "nbest": "nbest"}
 OWN = {"input": "bitext", "trainer": f"{TRAINERS}:Troubled"}
 CALLS = [
     ("translation", BUILT),
-    ("dtrain", {"input": "bitext"}),
+    ("translation", {"input": "bitext"}),
     ("dtrain", BUILT | {"decoder_conf": "cdec.ini"}),
     ("dtrain", BUILT | {"recipe": "dtrain"}),
     ("dtrain", LISTS | {"recipe": "dtrain"}),
@@ -109,7 +109,10 @@ def test_naming_an_option_with_its_value_leaves_the_plan_the_same(recipe, call):
         (BUILT, {"margin": 2}, {}),
         (BUILT | {"adadelta": True}, {"learning_rate": 0.1}, {}),
         (BUILT, {"optimizer": "adam"}, {"learning_rate": 0.0005}),
-        (BUILT, {"line_search": False}, {"learn_dense": True, "mixing": "mean"}),
+        (BUILT, {"line_search": False}, {"learn_dense": True}),
+        (BUILT, {"refine": 0}, {"reuse_lists": False, "mixing": "visits"}),
+        (BUILT, {"sync_every": 5}, {"average_steps": False}),
+        ({"nbest": "queries"}, {"l1_reg": 0.1}, {"refine": 0}),
         (LISTS, {"learning_rate": 0.1}, {}),
         (LISTS, {"average": False}, {}),
         (LISTS, {"gamma": 0.1}, {"average_steps": False}),
@@ -142,7 +145,7 @@ def test_a_key_that_the_older_dtrain_has_too_does_not_bring_its_defaults():
         (LISTS | {"recipe": "dtrian"}, "did you mean 'dtrain'"),
         (LISTS | {"neural": True}, "--neural is for translation with our decoder, not for n-best lists"),
         (LISTS | {"recipe": "ranking"}, "needs a measure of rankings"),
-        ({"input": "bitext", "recipe": "translation"}, "line_search needs --dev"),
+        ({"input": "bitext", "dense_only": True}, "--dense-only needs --dev"),
     ],
 )
 def test_what_does_not_suit_the_input_is_refused(call, message):
