@@ -1,5 +1,6 @@
 """Finding the spans of a line that are no language, hiding each behind one character, and putting them back."""
 
+import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -87,7 +88,12 @@ _PATTERNS = {
 }
 DOUBTFUL = [name for name, pattern in _PATTERNS.items() if pattern.is_doubtful]
 _ONLY_IF_SHARED = {*DOUBTFUL, "number"}
-_PROSE = rf"(?:\p{{L}}++[,.]?\s|[{UNSPACED_LETTERS}\s])++"  # skipping it at once makes the search ten times as fast
+# Every span holds one of these signs, or a digit, in its first word. Looking only there makes the search fast.
+_SIGNS = (
+    rf"[%{{<\\/$&@`_\x1b{HIDDEN}{GLUE}{''.join(SPACES.values())}]|-(?<![A-Za-z]-)|-(?<=\\[nrt]-)|\.\w|\(\)|:(?<=[oO]:)"
+)
+_WORD_BEFORE = regex.compile(rf"(?r)[^\s{UNSPACED_LETTERS}]*")
+_PROSE = r"\p{L}++[,.]?\s"
 
 _JOINS = regex.compile(r"[:=/.,@_+\-]?")
 _HOLDS_HOLE = regex.compile(rf"%{_CONVERSION}|\{{[:!}}]")
@@ -187,18 +193,22 @@ class SpanFinder:
         self._protected = [*map(compiled, protected)]
         unused = {*DOUBTFUL} - {*doubtful} | (set() if has_numbers else {"number"})
         forms = [f"(?P<{name}>{pattern.text})" for name, pattern in _PATTERNS.items() if name not in unused]
-        self._forms = regex.compile("|".join([_PROSE, *forms, f"{_W}++"]))
+        self._forms = regex.compile("|".join([_PROSE, *forms, f"{_W}++", r"(?s:.)"]))
+        self._sign = re.compile(_SIGNS + r"|\d" * has_numbers)
 
     def matches(self, line: str, source: str | None = None) -> Iterator[regex.Match[str]]:
         """In a reference, numbers and doubtful spans count only if its `source` has them too."""
         at = 0
-        while match := self._forms.search(line, at):
-            if source is not None and match.lastgroup in _ONLY_IF_SHARED and not _holds(source, match[0]):
-                at = match.start() + 1
-                continue
-            at = match.end()
-            if match.lastgroup:
-                yield match
+        while sign := self._sign.search(line, at):
+            at = _WORD_BEFORE.match(line, at, sign.start()).start()
+            while at <= sign.start():
+                match = self._forms.match(line, at)
+                if source is not None and match.lastgroup in _ONLY_IF_SHARED and not _holds(source, match[0]):
+                    at += 1
+                    continue
+                at = match.end()
+                if match.lastgroup:
+                    yield match
 
     def find(self, line: str, source: str | None = None) -> list[Place]:
         """The spans in order."""
