@@ -2,14 +2,19 @@
 
 import random
 import re
+from pathlib import Path
 
 import pytest
+from decoding import decode
 from harness import refused, run, write
-from models import prepare_raw
+from models import prepare_file, prepare_raw
 
 from pipeline import InputError, Translator
 from pipeline.kinds import Conf
+from pipeline.translation.decoder.ini import read_ini
+from pipeline.translation.model.prepare import Recipe
 from pipeline.translation.model.template import START_WEIGHTS
+from pipeline.translation.opening import open_decoder
 from pipeline.translation.text.spans import DOUBTFUL, SpanFinder, learn_doubtful
 from pipeline.translation.translate import Engine
 
@@ -101,10 +106,13 @@ def test_no_weights_lose_a_span_or_change_the_order_or_the_nesting():
     assert len(candidates) > 1000
 
 
-def test_a_number_within_japanese_is_not_lost_where_the_corpus_loses_it():
-    pairs = [("3人の僧が寺にいる。", "Monks are in the temple."), ("犬が猫を見る。", "A dog sees a cat.")] * 10
-    pairs += [("僧", "monks"), ("寺", "the temple"), ("にいる", "are in"), ("3", "3"), ("人", "people")] * 10
-    assert "3" in Translator(prepare_raw(pairs, "ja-en")).translate([pairs[0][0]])[0]
+def test_a_number_without_a_mask_may_become_a_word_but_is_not_dropped():
+    write("bitext", "3 hunde ||| dogs\n2 katzen ||| two cats\n" * 10)
+    ini = prepare_file("bitext", Path("model"), Recipe(alignment=write("links", "1-0\n0-0 1-1\n" * 10)), 200)
+    decoder = open_decoder(read_ini(str(ini)))
+    decoder.add_mask("⟦string⟧", 0, "PLAIN")
+    assert all("3" in text for text, *_ in decode(decoder, "3 hunde", START_WEIGHTS, 10))
+    assert decode(decoder, "2 katzen", START_WEIGHTS)[0][0] == "two cats"
 
 
 def test_protect_when_translating(messages):
