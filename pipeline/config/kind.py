@@ -15,8 +15,7 @@ if TYPE_CHECKING:
     from pipeline.config.request import Request
 
 Defaults = Mapping[str, Any]  # by the names of options
-# Files by their names: one to copy, or content, whole or in pieces, which is compressed as the name's suffix says.
-Exported = Mapping[str, Path | bytes | Iterable[bytes]]
+Exported = Mapping[str, Path | bytes]  # by name: a file to copy, or content, which is compressed as the suffix says
 
 # The learner of Simianer, Riezler and Dyer (2012), for any candidates.
 DTRAIN: Defaults = {

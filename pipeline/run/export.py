@@ -30,8 +30,6 @@ def export(source: str, weights: str | None, output: Path, kinds: Catalogue) -> 
                 if isinstance(file, Path):
                     streams.copy(file, folder / name)
                 else:
-                    with streams.writing(folder / name) as write:
-                        for piece in [file] if isinstance(file, bytes) else file:
-                            write(piece)
+                    streams.write(folder / name, file)
     size = sum(path.stat().st_size for path in output.iterdir())
     log.info("exported to %s: %d files, %.1f MB", output, len(files), size / 1e6)

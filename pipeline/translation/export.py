@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from mixing.files import as_text
@@ -34,7 +34,7 @@ def _lines(ini_path: str, names: Mapping[str, str]) -> Iterator[str]:
 
 def exported(source: str, weights: str | None) -> Exported:
     tuned, names = Tuned.open(source, weights), dict[str, str]()
-    files, sums = dict[str, Path | bytes | Iterable[bytes]](), dict[str, dict[str, str]]()
+    files, sums = dict[str, Path | bytes](), dict[str, dict[str, str]]()
     for kind, path in tuned.ini.files_by_kind():
         if Path(source).is_dir() and not Path(path).resolve().is_relative_to(Path(source).resolve()):
             log.info("note: %s lies outside %s, and is copied too", path, source)

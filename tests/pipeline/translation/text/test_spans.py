@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from bench_messages import is_kept, read
 from decoding import decode
 from harness import refused, run, write
 from models import prepare_file, prepare_raw
@@ -128,3 +129,12 @@ def test_protect_when_translating(messages):
 def test_a_model_keeps_the_patterns_that_it_was_built_with():
     assert Translator(prepare_raw(MESSAGES, "en-de", protect=[r"@\w+"])).translate(["Hello @name"]) == ["Hallo @name"]
     refused("parallelize -i model.0 --protect x", "--protect is for")
+
+
+@pytest.mark.slow
+def test_real_messages_keep_their_spans_by_a_check_of_its_own(data):
+    assert not any(is_kept("a %s -v <b>", bad) for bad in ("a%s -v <b>", "a %S -v <b>", "a %s <b>", "<b> a %s -v"))
+    pairs = list(zip(read("strings/train.en.gz"), read("strings/train.de.gz"), strict=True))
+    sources = read("strings/dev.en.gz") + read("strings/adapt.dev.en.gz")
+    translations = Translator(prepare_raw(pairs[:3000], "en-de")).translate(sources)
+    assert [pair for pair in zip(sources, translations, strict=True) if not is_kept(*pair)] == []
