@@ -62,7 +62,7 @@ def test_a_format_1_run_prunes_only_its_own_files():
     assert not Path("work/adadelta.1.update.gz").exists()
 
 
-@pytest.mark.parametrize("name", ["weights.2.gz", "weights.1.2.gz", "out.0.2"])
+@pytest.mark.parametrize("name", ["weights.2.gz", "share.1.2.npz", "out.0.2"])
 def test_a_file_whose_name_the_run_needs_stops_it_until_it_is_moved(toy, name):
     tune_inline(**LISTS, epochs=1)
     mine = Path(write(f"work/{name}", "mine"))
