@@ -12,6 +12,7 @@ def blocks(path, language):
     return "".join(re.findall(rf"^```{language}\n(.*?)^```", path.read_text(), re.MULTILINE | re.DOTALL))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", [path for path in PAGES if blocks(path, "sh")], ids=lambda path: path.name)
 def test_the_commands_run(path):
     assert (
@@ -20,6 +21,7 @@ def test_the_commands_run(path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", [path for path in PAGES if blocks(path, "python")], ids=lambda path: path.name)
 def test_the_python_examples_run(path):
     assert not run([sys.executable, "-c", blocks(path, "python")]).stderr

@@ -6,12 +6,13 @@ import pytest
 from harness import ENVIRONMENT, ROOT, final, run, script, write
 
 
+@pytest.mark.slow
 def test_the_manylinux_wheel_works_in_a_new_environment_outside_the_checkout(toy):
     """The new environment borrows the dependencies, so that the test needs no network."""
     if not shutil.which("patchelf", path=ENVIRONMENT["PATH"]):
         pytest.skip("patchelf is not installed; it comes with the extra 'dev'")
-    ignored = shutil.ignore_patterns(".*", "*.so", "build", "dist", "*.egg-info", "example")
-    shutil.copytree(ROOT, "source", ignore=lambda folder, names: ignored(folder, names) | work_folder(folder))
+    ignored = shutil.ignore_patterns(".*", "*.so", "build", "dist", "*.egg-info", "example", "work")
+    shutil.copytree(ROOT, "source", ignore=ignored)
     wheel = run("source/scripts/wheel wheels", env={"CXXFLAGS": "-O0", "PYTHON": sys.executable}).stdout.strip()
     assert "manylinux" in Path(wheel).name
     shutil.rmtree("source")
@@ -35,11 +36,6 @@ def test_the_manylinux_wheel_works_in_a_new_environment_outside_the_checkout(toy
         run(f"new/bin/{command}")
     run("parallelize -c bare.conf -s 2 -e 1 -D --work-dir checkout")
     assert final() == final("checkout")
-
-
-def work_folder(parent):
-    """A run's folder in the checkout is no source, though the package pipeline/work is."""
-    return {"work"} if Path(parent) == ROOT else set()
 
 
 @pytest.mark.parametrize(

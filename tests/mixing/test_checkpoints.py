@@ -155,6 +155,7 @@ def test_models_that_do_not_fit_leave_the_output_as_it_was(other, message):
     assert Path("mean.npz").read_text() == "earlier"
 
 
+@pytest.mark.slow
 def test_the_command_averages_weight_files_and_lists_of_arrays():
     (
         write("a", "x 1\n"),

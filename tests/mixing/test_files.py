@@ -122,6 +122,7 @@ def test_arrays_read_back_and_mix_by_file_name():
     assert np.load("mixed.npz")["w"].tolist() == [2, 0]
 
 
+@pytest.mark.slow
 def test_lplp_takes_standard_input_or_files():
     files = write("one", "a 1\nb 4\n"), write("two", "a 2\n")
     wanted = "b\t2\na\t1.5\n"

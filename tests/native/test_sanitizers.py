@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
 from harness import ROOT, run, write
 
 FLAGS = [
@@ -13,6 +14,7 @@ FLAGS = [
 ]
 
 
+@pytest.mark.slow
 def test_mutated_files_are_read_or_refused_under_the_address_and_undefined_behaviour_sanitizers():
     """Each folder is compiled as one file, which is faster."""
     folders = [path for package in ("shards", "mixing", "pipeline") for path in (ROOT / package).rglob("native")]

@@ -1,4 +1,3 @@
-
 import pytest
 from harness import TRAINERS, run, write
 
@@ -44,6 +43,7 @@ def test_dev_steers_the_run_alike_with_and_without_an_interruption(scores, optio
     assert result.test == 10 + result.weights["height"]
 
 
+@pytest.mark.slow
 def test_a_trainer_may_be_a_module_or_a_file_called_pipeline_py():
     write("dev", "0 1 2"), write("pipeline.py", TRAINERS.read_text()), write("mine.py", TRAINERS.read_text())
     for number, name in enumerate(("pipeline.py", "mine")):

@@ -13,6 +13,7 @@ import mixing
 RUN = "parallelize -c conf -s 4 -e 2 -D"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", ["-y", "-z --balance --forest_sample", "-y --pro_sampling --optimizer adadelta"])
 def test_the_weights_do_not_depend_on_the_processes_but_on_the_seed(toy, flags):
     for folder, more in (("one", "-p 1"), ("three", "-p 3"), ("seed", "--seed 2")):
@@ -21,6 +22,7 @@ def test_the_weights_do_not_depend_on_the_processes_but_on_the_seed(toy, flags):
     assert unzipped("one/adadelta.2.1.update.gz") == unzipped("three/adadelta.2.1.update.gz")
 
 
+@pytest.mark.slow
 def test_the_work_folder_and_what_a_person_sees(toy):
     done = run(f"{RUN} -y --dev bitext --test bitext --output copy --keep --output_raw x")
     for name in ("shard.3.1.gz", "out.3.1", "weights.3.1.gz", "adadelta.1.gradient.gz", "raw.0.0.gz", "kept.0.1.0.gz"):
@@ -36,6 +38,7 @@ def test_the_work_folder_and_what_a_person_sees(toy):
     assert "\x1b" not in done.stderr
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_bar_with_the_time_left(toy):
     ours, theirs = pty.openpty()
     process = start(["sh", "-c", f"TERM=xterm {RUN} 2>{os.ttyname(theirs)}"])
@@ -43,6 +46,7 @@ def test_a_terminal_gets_a_bar_with_the_time_left(toy):
     assert b"left" in os.read(ours, 1 << 16)
 
 
+@pytest.mark.slow
 def test_any_form_of_the_input_and_of_its_folder_gives_the_same_weights(toy):
     run(RUN)
     odd = Path('it\'s a "$földer"')
@@ -55,6 +59,7 @@ def test_any_form_of_the_input_and_of_its_folder_gives_the_same_weights(toy):
     assert final(odd / "work") == final()
 
 
+@pytest.mark.slow
 def test_ready_shards_with_a_decoder_each(toy):
     run("parallelize -c conf -s 2 -e 2")
     for shard in (0, 1):
@@ -67,6 +72,7 @@ def test_ready_shards_with_a_decoder_each(toy):
     assert ["WordPenalty" in mixing.load(f"each/weights.{shard}.0.gz") for shard in (0, 1)] == [False, True]
 
 
+@pytest.mark.slow
 def test_more_shards_than_lines_and_a_sentence_without_a_parse(toy):
     write("few", "".join(Path("bitext").read_text().splitlines(keepends=True)[:2]) + "unheard ||| of\n")
     done = run("parallelize -c conf -i few -s 9 -e 1")
@@ -110,6 +116,7 @@ def test_weights_that_overflow_stop_the_run(toy):
     assert not list(Path("work").glob("weights.[0f]*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trouble", ["die", "raise", "hang"])
 def test_a_troubled_shard_is_retried_alone_and_never_counts_as_zeros(trouble):
     command = f"parallelize --trainer {TRAINERS}:Troubled -i lines -s 2 -e 1 --retries 1 --shard-timeout {4 if trouble == 'hang' else 99}"
@@ -123,6 +130,7 @@ def test_a_troubled_shard_is_retried_alone_and_never_counts_as_zeros(trouble):
     assert len(Path("met.fine").read_text().split()) == 1
 
 
+@pytest.mark.slow
 def test_an_outside_trainer_gets_the_original_arguments_and_is_retried(toy):
     run(f"{RUN} --dev bitext --k 20")
     binary = script("trainer", 'echo "$@" >>calls; [ -e failed ] || { touch failed; exit 0; }; exec dtrain "$@"')

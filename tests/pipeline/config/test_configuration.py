@@ -66,6 +66,7 @@ def test_older_flags_bring_no_older_defaults():
     assert settings("k=5", "learning_rate", "iterations", quiet=True, epochs=2) == [1e-5, 2]
 
 
+@pytest.mark.slow
 def test_the_older_parallelize_flags(toy):
     sides = zip(*(line.split(" ||| ")[:2] for line in Path("bitext").read_text().splitlines()), strict=True)
     for name, side in zip(("source", "refs"), sides, strict=True):

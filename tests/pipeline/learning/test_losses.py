@@ -39,7 +39,9 @@ def trained(flags, start=""):
     golds = {"a": 0.9, "b": 0.5, "c": 0.1}
     write("lists", "".join(f"0 ||| {name} ||| {name}=1 gold={gold} ||| 0\n" for name, gold in golds.items()))
     write("start", start or "a 0\n")
-    command = f"dtrain --recipe dtrain --nbest lists --score supplied -w start --learning_rate 1 --cut 0 -o found {flags}"
+    command = (
+        f"dtrain --recipe dtrain --nbest lists --score supplied -w start --learning_rate 1 --cut 0 -o found {flags}"
+    )
     run(command)
     return dict(mixing.load("found"))
 

@@ -92,6 +92,7 @@ def test_each_score_is_the_outside_tools_or_refused(kind, seed):
             assert not fault or (way == "pipe" and "line" in kind)  # where lines meet by order, a name does not matter
 
 
+@pytest.mark.slow
 def test_the_real_lists_score_as_in_jiwer_in_any_order(data):
     """They are more than are compared to see whether two files are in step."""
     records = sorted(

@@ -55,6 +55,7 @@ def test_every_form_of_the_same_queries_gives_the_same_weights():
     assert found[0]["1"] > 3 * abs(found[0]["3"]) < -found[0]["2"]
 
 
+@pytest.mark.slow
 def test_dev_and_test_are_what_score_gives_for_every_output():
     rows = queries(2)
     write("train", svmlight(queries(1))), write("dev", svmlight(rows))
@@ -68,6 +69,7 @@ def test_dev_and_test_are_what_score_gives_for_every_output():
     assert final()
 
 
+@pytest.mark.slow
 def test_the_outputs_of_interleaved_lists():
     candidates = [("b", "x", 1), ("a", "y", 5), ("b", "z", 3), ("b", "é", 2)]
     write(

@@ -25,6 +25,7 @@ def references():
     return [f"{id} {' '.join(words)}\n" for id, words in wanted.items()]
 
 
+@pytest.mark.slow
 def test_references_are_matched_by_id_and_a_lower_error_rate_wins(references):
     write("text", "".join(sorted(references)))
     write("plain", "".join(line.split(" ", 1)[1] for line in references))

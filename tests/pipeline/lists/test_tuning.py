@@ -29,6 +29,7 @@ def short_lists(name, seed, sentences=40):
     write(f"{name}.source", "".join(" ".join(words).upper() + "\n" for words in references))
 
 
+@pytest.mark.slow
 def test_moses_lists_tune_alike_whatever_the_scale_of_their_features(data):
     text, references, picks = (
         unzipped(data / "reference/nbest/moses.nbest.gz").decode(),
@@ -49,6 +50,7 @@ def test_moses_lists_tune_alike_whatever_the_scale_of_their_features(data):
     )
 
 
+@pytest.mark.slow
 def test_lists_with_one_feature_start_from_it_and_get_a_length():
     short_lists("train", 1), short_lists("dev", 2)
     result = pipeline.tune(nbest="train.nbest", reference="train.ref", dev="dev.ref", dev_nbest="dev.nbest", shards=2)
@@ -78,6 +80,7 @@ def test_weights_of_zero_win_only_by_an_order_that_a_decoder_has_made(totals, st
     assert not any(result.weights.values()) if start_wins else result.weights["f"] > 0
 
 
+@pytest.mark.slow
 def test_rerank_computes_what_tuning_did_or_refuses():
     short_lists("train", 1), write("lm", random_arpa(random.Random(1), list("abcdefgh"), 3))
     write(
@@ -128,6 +131,7 @@ def test_fairseq_brings_its_references_and_chrf_sees_inside_words():
     assert run("shardtune rerank -w work/weights.final.gz --subwords bpe lists").stdout == "longest wordy\n" * 3
 
 
+@pytest.mark.slow
 def test_ids_must_match_the_references():
     short_lists("train", 1, 4)
     lines, tune = (
@@ -145,6 +149,7 @@ def test_ids_must_match_the_references():
     assert run("shardtune rerank -w work/weights.final.gz lists").stdout.split("\n")[1::3] == ["", ""]
 
 
+@pytest.mark.slow
 def test_an_outside_decoder_runs_each_epoch_and_its_lists_are_merged(toy):
     decoder = script("my decoder", 'cp "$2" moses.weights; shardtune translate -c cdec.ini -w "$1" -k 4')
     write("conf", f"bitext=bitext\ndecoder_command='{decoder}' {{weights}} {{moses_weights}}\n")

@@ -77,6 +77,7 @@ def test_a_plain_mismatch_is_told_until_it_is_cured(reference, cure, prepared, c
         assert cure in caplog.text
 
 
+@pytest.mark.slow
 def test_the_score_command():
     write("ref", "a b c d e\n" * 9), write("good", "a b c d e\n" * 9), write("bad", "a b c d x\n" * 9)
     assert run("shardtune score - -r bad ref", given="a b c d e\n" * 9).stdout.startswith("BLEU = 100.00")

@@ -24,6 +24,7 @@ def page():
         browser.close()
 
 
+@pytest.mark.slow
 def test_the_report_shows_finished_and_running_runs_offline_and_keeps_text_as_text(toy, page):
     for name in ("bitext", "grammar"):
         write(name, Path(name).read_text().replace(" la ", f" {HOSTILE} ").replace("Fluency", "</svg><b>"))
@@ -60,6 +61,7 @@ def test_the_report_shows_finished_and_running_runs_offline_and_keeps_text_as_te
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
+@pytest.mark.slow
 def test_a_run_without_an_epoch_and_a_folder_without_a_run(toy):
     run("parallelize -c conf --learning_rate 1e308", 1)
     assert "No epoch has finished yet" in run("shardtune report work -o -").stdout

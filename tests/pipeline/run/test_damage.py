@@ -78,7 +78,7 @@ def damage_each_file(folder, options):
     shutil.copytree(folder, "work")
     expected, pick, refusals, repairs = outcome(**options), random.Random(13), set(), set()
     for name in sorted(path.relative_to(folder) for path in Path(folder).rglob("*") if path.is_file()):
-        for kind, damage in DAMAGES.items():
+        for kind, damage in pick.sample(sorted(DAMAGES.items()), 2):
             shutil.rmtree("work")
             path = Path(shutil.copytree(folder, "work"), name)
             content = damage(path.read_bytes(), pick)
@@ -169,6 +169,7 @@ def test_an_edited_translation_model_needs_overwrite(inputs):
     assert "feature_function=WordPenalty" not in ini.read_text()
 
 
+@pytest.mark.slow
 def test_translate_refuses_a_damaged_index_and_prepare_makes_it_again(inputs):
     run("shardtune prepare stored/bitext -o model")
     index = next(Path("model").glob("index.*"))

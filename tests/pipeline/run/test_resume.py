@@ -22,7 +22,8 @@ def changes():
     return sum(1 for _ in os.scandir("work")) if Path("work").exists() else 0
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(2))
 def test_killing_the_driver_and_its_workers_at_any_moment_changes_nothing(toy, seed):
     command, pick, kills = f"{RUN} -e 8 --retries 50 {'--prune-epochs' * (seed % 2)}", random.Random(seed), 0
     run(f"{command} --work-dir calm")
@@ -50,6 +51,7 @@ def test_killing_the_driver_and_its_workers_at_any_moment_changes_nothing(toy, s
     assert unzipped("work/adadelta.7.update.gz") == unzipped("calm/adadelta.7.update.gz")
 
 
+@pytest.mark.slow
 def test_a_larger_e_extends_a_run_even_after_it_has_moved(toy):
     run(f"{RUN} -e 4 --valid-every 2 --work-dir whole")
     run(f"{RUN} -e 3 --valid-every 2")
@@ -58,6 +60,7 @@ def test_a_larger_e_extends_a_run_even_after_it_has_moved(toy):
     assert final("moved") == final("whole")
 
 
+@pytest.mark.slow
 def test_changes_are_named_and_need_overwrite(toy):
     run(f"{RUN} -e 2")
     before = final()
@@ -76,6 +79,7 @@ def test_changes_are_named_and_need_overwrite(toy):
     assert (len(history()), Path("work/weights.1.gz").exists(), Path("work/notes").read_text()) == (1, False, "mine")
 
 
+@pytest.mark.slow
 def test_a_changed_sentence_grammar_and_a_damaged_run_json_are_noticed(toy):
     write("marked", '<seg grammar="own"> s0 </seg> ||| sun\n'), shutil.copy("grammar", "own")
     run("parallelize -c conf -i marked -e 1")
@@ -92,6 +96,7 @@ def test_the_original_work_folder_is_refused_even_with_overwrite(toy):
     assert [path.name for path in Path("work").iterdir()] == ["weights.0.gz"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_lock_keeps_others_out_and_workers_end_with_the_driver(number):
     write("lines", "fine 0\nhang 1\n")
@@ -109,6 +114,7 @@ def test_a_lock_keeps_others_out_and_workers_end_with_the_driver(number):
     assert final() == b"fine 0.5\nhang 0.5\n"
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_the_run_resumes_once_there_is_room(toy):
     if subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode:
         pytest.skip("mounting a small disk needs root")

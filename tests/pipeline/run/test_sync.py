@@ -61,6 +61,7 @@ def test_elastic_averaging_equals_its_dense_formula():
     assert result.weights["w"] == pytest.approx(centre, abs=1e-12)
 
 
+@pytest.mark.slow
 def test_mixing_in_rounds_as_long_as_the_shards_is_mixing_each_epoch(toy):
     run("parallelize -c conf -s 3 -e 2 -D -l 'l2 select_k 30'")
     run("parallelize -c conf -s 3 -e 2 -D -l 'l2 select_k 30' --sync-every 99 --work-dir rounds")
@@ -68,6 +69,7 @@ def test_mixing_in_rounds_as_long_as_the_shards_is_mixing_each_epoch(toy):
     assert final() == final("rounds") != final("short")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheme", ["-D", *SCHEMES])
 def test_mpi_any_number_of_workers_and_resuming_give_the_same_bits(toy, mpirun, scheme):
     command = f"parallelize -c conf -s 5 -y --dev bitext -l 'l2 select_k 60' {scheme}"
@@ -79,11 +81,13 @@ def test_mpi_any_number_of_workers_and_resuming_give_the_same_bits(toy, mpirun, 
     assert done.stderr.count("final weights:") == 1
 
 
+@pytest.mark.slow
 def test_more_ranks_than_shards_and_bad_input_under_mpi(toy, mpirun):
     run(f"{mpirun} -n 3 parallelize -c conf -s 2 -e 1 --sync all-reduce --executor mpi")
     assert run(f"{mpirun} -n 2 parallelize -c missing --executor mpi", 2).stderr.count("missing: cannot be read") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("trouble", "status", "cause"), [("raise", 1, "shard 1 of epoch 0 failed: KeyError"), ("die", 137, "signal 9")]
 )

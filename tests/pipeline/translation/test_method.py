@@ -55,6 +55,7 @@ def test_each_loss_learns_context_with_adadelta_and_selection_under_each_scheme(
     assert len(result.weights) <= 140
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", [{}, {"sync_every": 7}, {"reuse_lists": True}, {"refine": 3, "sample": 50}])
 def test_an_extended_run_equals_a_whole_one_on_any_number_of_workers(task, more):
     options = task | more | {"loss": "expected", "mixing": "visits", "line_search": True, "outer_momentum": 0.5}

@@ -184,6 +184,7 @@ def test_translate_prints_a_line_for_each_line(threads):
     refused("shardtune translate -c sub/cdec.ini", "line 2: lattices", "-d", given="a\n((('a',0,1),),)\n")
 
 
+@pytest.mark.slow
 def test_multi30k_agrees_with_cdec(data):
     run([sys.executable, data / "multi30k/unpack.py", "m30k", 170])
     weights_file = data / "reference/decoder/weights.gz"

@@ -42,6 +42,7 @@ def test_words_of_one_use_share_a_class_and_rare_ones_go_by_their_ending():
     assert [10 ** members[word][1] for word in ("cat", "dog", "<rare>üß")] == pytest.approx([6 / 26, 18 / 26, 1 / 26])
 
 
+@pytest.mark.slow
 def test_the_class_map_is_read_alike_under_any_encoding():
     write("bitext", "a b ||| süß groß\n" * 6)
     run("shardtune prepare bitext -o model")

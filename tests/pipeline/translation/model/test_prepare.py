@@ -22,6 +22,7 @@ def test_the_language_model_equals_kenlms(data):
     assert max(abs(a - b) for ngram in ours for a, b in zip(ours[ngram], theirs[ngram], strict=True)) < 1e-4
 
 
+@pytest.mark.slow
 def test_a_tiny_model_is_reused_moves_and_translates_any_text():
     write("bitext", BITEXT), write("links", "0-0 1-1\n\n0-0 1-1\n")
     assert "they are fixed" in run("shardtune prepare bitext -o model --alignment links --arpa lm").stderr
@@ -63,6 +64,7 @@ def test_another_cdec_ini_is_never_replaced():
     refused(f"shardtune prepare {write('bitext', BITEXT)} -o .", "cdec.ini: is not ours")
 
 
+@pytest.mark.slow
 def test_one_line_of_configuration_tunes_a_translator_that_has_not_seen_its_sentences():
     write_parts(Path(), 150)
     write("conf", "bitext=train.gz\n")
@@ -74,6 +76,7 @@ def test_one_line_of_configuration_tunes_a_translator_that_has_not_seen_its_sent
     assert rows[0]["train"] < rows[0]["dev"] + 10  # with the sentence in the model, it is near 100
 
 
+@pytest.mark.slow
 def test_a_prepared_model_trains_alike_whether_it_is_named_or_built():
     write_parts(Path(), 60)
     run("parallelize -i train.gz -s 2 -e 1 -D --work-dir built")

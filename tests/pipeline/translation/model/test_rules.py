@@ -72,6 +72,7 @@ def test_rules_and_features_equal_brute_force(seed, size, longest, vocabulary):
         assert rules_of(decoder, words) == extract(corpus, words) != {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "size", "longest"), [(0, 1100, 6), (1, 12, 20)])
 def test_rare_words_among_common_ones_give_the_rules_of_brute_force_whatever_came_before(seed, size, longest):
     pick = random.Random(seed)

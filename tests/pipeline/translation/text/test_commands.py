@@ -30,6 +30,7 @@ def lines_of(path):
     return Path(path).read_text().splitlines()
 
 
+@pytest.mark.slow
 def test_raw_text_goes_in_and_comes_out(raw):
     sources, references = lines_of("train.xx")[:20], lines_of("train.en")[:20]
     odd = ['Zorn (1,250.50) <seg id="1">x</seg> ||| https://a.org/b?c=1,\t山田 Ωμέγα!', "", " ".join(sources * 2)]
@@ -44,6 +45,7 @@ def test_raw_text_goes_in_and_comes_out(raw):
     assert long.count(" says: ") == 2 * " ".join(references).count(" says: ") > 0
 
 
+@pytest.mark.slow
 def test_a_list_of_raw_text_is_read_back(raw):
     write("source", f"Zorn ||| |0-1| x\n{lines_of('test.xx')[0]}\n")
     write("lists", run("shardtune translate -c model -k 5 source").stdout)
@@ -81,12 +83,14 @@ def test_conventions_are_learned_from_all_over_a_large_file(monkeypatch):
         assert reading.learn_conventions(("xx", "en"), [pairs]) == [(str(n), "x") for n in range(0, 95, 10)]
 
 
+@pytest.mark.slow
 def test_monolingual_text_is_split_as_the_target_is(raw):
     write("more", "The zebra, at last.\n")
     run(f"{PREPARE} --languages xx-en --monolingual more --arpa arpa -o model")
     assert "\t<s> the zebra ,\n" in Path("arpa").read_text()
 
 
+@pytest.mark.slow
 def test_bad_inputs_are_refused_before_anything_is_built(raw):
     write("short", "One.\n")
     refused(f"{PREPARE} --reference short --languages xx-en -o new", "train.xx, line 2", "short has only 1")
@@ -137,6 +141,7 @@ def test_translate_warns_of_empty_files_and_writes_no_list_that_is_misread():
     assert run("shardtune rerank lists -w empty").stdout == "a\nb |0-1| c|||d\n"
 
 
+@pytest.mark.slow
 def test_a_work_folder_stands_for_its_decoder_and_final_weights(toy):
     run("parallelize -c conf -s 1 -e 1")
     wanted = run("shardtune translate -c cdec.ini -w work/weights.final.gz -k 2 bitext").stdout
