@@ -6,7 +6,7 @@
 namespace shardtune {
 namespace {
 
-struct Tally {
+struct GoldTally {
   int64_t count = 0;
   double gold = 0;
 };
@@ -23,8 +23,8 @@ class Tallies {
     }
   }
 
-  Tally before(size_t end) const {
-    Tally sum;
+  GoldTally before(size_t end) const {
+    GoldTally sum;
     for (size_t node = end; node > 0; node &= node - 1) {
       sum.count += nodes_[node].count;
       sum.gold += nodes_[node].gold;
@@ -33,7 +33,7 @@ class Tallies {
   }
 
  private:
-  std::vector<Tally> nodes_;
+  std::vector<GoldTally> nodes_;
 };
 
 }  // namespace
@@ -55,14 +55,14 @@ PairSums sum_pairs(Span<double> gold, Span<double> model, const std::vector<Pair
   };
 
   PairSums sums{std::vector<double>(size), 0};
-  const auto credit = [&](size_t candidate, Tally partners, int sign) {
+  const auto credit = [&](size_t candidate, GoldTally partners, int sign) {
     sums.factors[candidate] += terms.scaled ? partners.count * gold[candidate] - partners.gold : sign * partners.count;
   };
   for (auto [first, last, start] : ranges) {
     Tallies worse(size), better(size);  // by falling model score, and by rising
     for (size_t i = last, next = size; i-- > first;) {
       for (; next > start && apart(i, next - 1); --next) worse.add(size - 1 - place[next - 1], gold[next - 1]);
-      const Tally partners = worse.before(size - leading([&](size_t j) { return !close(i, j); }));
+      const GoldTally partners = worse.before(size - leading([&](size_t j) { return !close(i, j); }));
       credit(i, partners, 1);
       sums.pairs += partners.count;
     }
