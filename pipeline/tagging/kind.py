@@ -13,17 +13,10 @@ from shards.options import Group, option
 FORMATS = ("columns", "conllu", "crfsuite")
 OPTIMIZERS = ("sgd", "adadelta", "adagrad")
 
-_SHARED: Defaults = {"lplp_args": None, "optimizer": "adagrad"}
+_SHARED: Defaults = {"lplp_args": None, "optimizer": "adagrad", "learning_rate": 0.1}
 RECIPES: dict[str, Defaults] = {
-    "crf": {"loss": "crf", **_SHARED, "learning_rate": 0.1, "epochs": 1, "refine": 40, "average_steps": False},
-    "perceptron": {
-        "loss": "perceptron",
-        **_SHARED,
-        "learning_rate": 0.2,
-        "epochs": 10,
-        "refine": 0,
-        "average_steps": True,
-    },
+    "crf": {"loss": "crf", **_SHARED, "epochs": 1, "refine": 40, "average_steps": False},
+    "perceptron": {"loss": "perceptron", **_SHARED, "epochs": 10, "refine": 0, "average_steps": True},
 }
 
 

@@ -133,10 +133,13 @@ class Chain {
   }
 
   // Gives `sink` the gold features less those of the best path, and returns at how many tokens the two differ.
+  // The gold path has to win by a margin of 1 for each such token.
   template <class Sink>
   double perceptron_direction(const Record& record, Sink& sink) {
     path_.resize(record.tokens);
-    best_path(record, path_.data());
+    score(record);
+    for (int t = 0; t < record.tokens; ++t) lattice_.nodes[t][record.gold[t]] -= 1;
+    best_.find(lattice_, entering(record), path_.data());
     const int32_t *gold = record.gold, *best = path_.data();
     int errors = 0;
     for (int t = 0; t < record.tokens; ++t) {

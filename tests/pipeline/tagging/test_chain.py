@@ -108,11 +108,12 @@ def test_the_loss_and_the_gradient_equal_brute_force(case):
     case.assert_equal(space.named(before - vector), expected)
 
 
-def test_the_perceptron_moves_from_the_best_path_to_the_gold_one(case):
+def test_the_perceptron_moves_to_the_gold_path_from_the_best_one_with_its_margin(case):
     (space, vector, learner, records), expected = case.learner(), Counter(case.features(case.gold))
     before = vector.copy()
     learner.learn(records, True, (0, 1.0, 0.0, None, None, None), 1)
-    expected.subtract(case.features([case.states.labels[label] for label in case.tags().labels]))
+    errors = (np.array(case.paths) != case.gold).sum(axis=1)
+    expected.subtract(case.features(case.paths[np.argmax(case.scores + errors)]))
     case.assert_equal(space.named(vector - before), expected)
 
 
