@@ -84,6 +84,23 @@ def test_each_instruction_set_gives_the_same_bits(options):
     assert results[0] == results[1]
 
 
+@pytest.mark.parametrize("scheme", ["IOB1", "BIOES"])
+def test_other_schemes_are_recognised_and_learned(scheme):
+    def respelled(rows):
+        labels = ["O", *(row[2] for row in rows), "O"]
+        for (word, part, label), before, after in zip(rows, labels, labels[2:], strict=False):
+            if scheme == "IOB1" and before[1:] != label[1:]:
+                label = label.replace("B-", "I-")
+            elif scheme == "BIOES" and after[0] != "I":
+                label = label.replace("B-", "S-").replace("I-", "E-")
+            yield word, part, label
+
+    text = as_columns(map(respelled, sentences(60)))
+    assert tuned(tagged=write("train", text), dev="train").dev == 100
+    assert f'"scheme": "{scheme}"' in Path("work/tagger.json").read_text()
+    assert tag("train") == text
+
+
 def test_text_that_breaks_its_scheme_is_learned_from_and_the_tags_keep_to_it():
     write("train", Path("train").read_text() + "dog I-NP\nsees I-VP\n. O\n\n" * 20)
     result = tuned()
