@@ -7,18 +7,21 @@ namespace {
 constexpr Label kColon(":"), kUnderscore("_"), kN("N"), kRuleStart("<r>"), kRuleEnd("</r>");
 constexpr double kPerWord = -0.43429448190325176;  // -1 / ln 10
 
-double words_in(Span<Symbol> side) {
-  return std::count_if(side.begin(), side.end(), [](Symbol s) { return s >= 0; });
-}
+// Each side of a rule has each of its nonterminals once.
+double words_in(Span<Symbol> side, RuleRef rule) { return side.size() - rule.group().arity; }
 
 struct WordPenalty : RuleFunction {
   static constexpr Label kName{"WordPenalty"};
-  void of_rule(RuleRef rule, FeatureSink& sink) override { sink.add_named(kName, kPerWord * words_in(rule.target())); }
+  void of_rule(RuleRef rule, FeatureSink& sink) override {
+    sink.add_named(kName, kPerWord * words_in(rule.target(), rule));
+  }
 };
 
 struct SourceWordPenalty : RuleFunction {
   static constexpr Label kName{"SourceWordPenalty"};
-  void of_group(RuleRef rule, FeatureSink& sink) override { sink.add_named(kName, kPerWord * words_in(rule.source())); }
+  void of_group(RuleRef rule, FeatureSink& sink) override {
+    sink.add_named(kName, kPerWord * words_in(rule.source(), rule));
+  }
 };
 
 struct ArityPenalty : RuleFunction {
