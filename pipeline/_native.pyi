@@ -94,6 +94,7 @@ class DecoderOptions:
         goal: str,
         default_category: str,
         glue: bool,
+        inverting_glue: bool,
         pass_through: bool,
         pass_through_lengths: int,
         span_limit: int,

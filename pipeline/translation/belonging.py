@@ -6,7 +6,7 @@ from pathlib import Path
 from pipeline.translation import neural
 from pipeline.translation.decoder.ini import Ini
 from pipeline.translation.model import MODEL_FOLDER
-from pipeline.translation.model.template import START_WEIGHTS
+from pipeline.translation.model.template import INVERTING_WEIGHTS, START_WEIGHTS
 from shards import flatfile
 from shards.errors import InputError
 
@@ -35,6 +35,7 @@ def _fits(link: str, words: Vocabulary) -> bool | None:
 def _refuse_other_features(names: list[str], path: str, ini: Ini) -> None:
     dense = [
         *START_WEIGHTS,
+        *INVERTING_WEIGHTS,
         *neural.FEATURES,
         "Arity_",
         *(each.name for each in (*ini.language_models, *ini.templates)),

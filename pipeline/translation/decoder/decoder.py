@@ -42,6 +42,7 @@ class Decoder:
             goal=ini.goal,
             default_category=ini.scfg_default_nt,
             glue=not ini.scfg_no_hiero_glue_grammar,
+            inverting_glue=ini.inverting_glue,
             pass_through=ini.add_pass_through_rules,
             pass_through_lengths=ini.add_extra_pass_through_features,
             span_limit=ini.scfg_max_span_limit,

@@ -49,6 +49,7 @@ class Ini:
     goal: str = option("S", "The category of a whole sentence.")
     scfg_default_nt: str = option("X", "The category of pass-through rules, which glue joins.")
     scfg_no_hiero_glue_grammar: bool = option(False, "Leave out the two glue rules.")
+    inverting_glue: bool = option(False, "Join any two neighbours within the span limit, in order or swapped.")
     scfg_extra_glue_grammar: str | None = option(None, "Rules for any span from word 0.", file=True)
     intersection_strategy: str = option("cube_pruning", "The search.", choices=("cube_pruning", "full"))
     cubepruning_pop_limit: int = option(200, "Hypotheses per category and span.", low=1)

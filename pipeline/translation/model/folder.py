@@ -7,13 +7,21 @@ import logging
 import os
 import re
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
 from mixing.files import as_text
 from pipeline.run import digests
 from pipeline.run.ledger import refuse_link
-from pipeline.translation.model.template import INI, START_WEIGHTS
+from pipeline.translation.model.template import (
+    INI,
+    INVERTING_INI,
+    INVERTING_WEIGHTS,
+    LEAST_CROSSING_TO_INVERT,
+    START_WEIGHTS,
+)
 from pipeline.translation.model.texts import END, note_written, verify_text
+from pipeline.translation.model.word_order import crossing_share
 from shards import access, flatfile, streams
 from shards.errors import InputError
 
@@ -63,7 +71,6 @@ class ModelFolder:
         self.source_classes = root / f"sourceclasses.{index_digest[:12]}.txt"
         self.class_lm = root / f"classlm.{index_digest[:12]}.bin"
         self.raw_text = conventions_file(root, text_digest) if text_digest else None
-        self.weights = root / f"weights.{digests.of_model(START_WEIGHTS)[:12]}.txt"
         self._found_ini = self.ini.read_text(errors="replace") if self.ini.exists() else ""
 
     @property
@@ -72,6 +79,21 @@ class ModelFolder:
         found = self._found_ini
         treats_text_alike = self.raw_text.name in found if self.raw_text else not re.search(rf"\btext{_DIGEST}", found)
         return self.index.name in found and self.lm.name in found and treats_text_alike
+
+    @cached_property
+    def _inverts(self) -> bool:
+        """Whether the model has glue that may invert. For a new one, this is known once it is aligned."""
+        if self.is_published:
+            return INVERTING_INI.strip() in self._found_ini
+        return self.alignment.exists() and crossing_share(self.alignment) >= LEAST_CROSSING_TO_INVERT
+
+    @property
+    def _start_weights(self) -> dict[str, float]:
+        return START_WEIGHTS | (INVERTING_WEIGHTS if self._inverts else {})
+
+    @property
+    def weights(self) -> Path:
+        return self.root / f"weights.{digests.of_model(self._start_weights)[:12]}.txt"
 
     def uses(self, part: Path) -> bool:
         """A new model has all parts, and a published one those that its cdec.ini names."""
@@ -83,6 +105,8 @@ class ModelFolder:
 
     def _write_ini(self) -> str:
         text = f"{_MARK}, format {flatfile.VERSION}. Paths are relative to this file.\n" + INI.format(**self._parts())
+        if self._inverts:
+            text += INVERTING_INI
         if self.raw_text:
             text += f"raw_text={self.raw_text.name}\n"
         text += END
@@ -97,7 +121,7 @@ class ModelFolder:
     def publish(self, inputs: Iterable[str]) -> None:
         """Make cdec.ini name the parts, and remove those of earlier models unless they are among the `inputs`."""
         if self.uses(self.weights) and not self.weights.exists():
-            streams.write(self.weights, as_text(START_WEIGHTS, " ") + END.encode())
+            streams.write(self.weights, as_text(self._start_weights, " ") + END.encode())
             note_written(self.weights, editable=True)
         text = self._found_ini if self.is_published else self._write_ini()
         verify_text(self.ini)

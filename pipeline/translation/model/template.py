@@ -46,3 +46,8 @@ START_WEIGHTS = {
     "Unsplit": -0.1,
     "WordPenalty": -0.4,
 }
+
+# Glue that may invert pays only between languages whose order differs much, as told by `crossing_share`.
+LEAST_CROSSING_TO_INVERT = 0.2
+INVERTING_INI = "inverting_glue=true\n"
+INVERTING_WEIGHTS = {"InvertedGlue": -0.2, "StraightGlue": -0.05}

@@ -36,9 +36,9 @@ void bind_decoder(py::module_& module) {
   bind_features(module);
   py::class_<Grammar>(module, "Grammar").def(py::init()).def("__len__", &Grammar::size);
   py::class_<DecoderOptions>(module, "DecoderOptions")
-      .def(py::init<std::string, std::string, bool, bool, uint32_t, size_t, size_t>(), py::kw_only(), py::arg("goal"),
-           py::arg("default_category"), py::arg("glue"), py::arg("pass_through"), py::arg("pass_through_lengths"),
-           py::arg("span_limit"), py::arg("pop_limit"));
+      .def(py::init<std::string, std::string, bool, bool, bool, uint32_t, size_t, size_t>(), py::kw_only(),
+           py::arg("goal"), py::arg("default_category"), py::arg("glue"), py::arg("inverting_glue"),
+           py::arg("pass_through"), py::arg("pass_through_lengths"), py::arg("span_limit"), py::arg("pop_limit"));
   py::enum_<Mask::Role>(module, "MaskRole")
       .value("PLAIN", Mask::kPlain)
       .value("OPENING", Mask::kOpening)

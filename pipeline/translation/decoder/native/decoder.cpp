@@ -17,6 +17,7 @@ Decoder::Decoder(const DecoderOptions& options) : options_(options), goal_(vocab
   extra_glue_rules.is_glue = true;
   add_joining_rule(goal_rule_, goal_, {~goal_});
   if (options.glue) add_glue_rules();
+  if (options.inverting_glue) add_inverting_glue_rules();
 }
 
 void Decoder::add_feature_function(const FeatureSpec& spec) { needs_links |= features_.add(spec).needs_links(); }
@@ -33,6 +34,19 @@ void Decoder::add_glue_rules() {
   if (goal_ != default_category) add_joining_rule(glue_rules_, goal_, {~default_category});
   glue_rules_.add_feature(glue_rules_.feature_names.add("Glue"), 1);
   add_joining_rule(glue_rules_, goal_, {~goal_, ~default_category});
+}
+
+// X -> X X, in order or swapped (He, Meng and Yu 2010). Like a grammar's rules, these keep to the span limit, and the
+// features of a gap's order learn when to swap.
+void Decoder::add_inverting_glue_rules() {
+  Grammar& rules = inverting_glue_rules_;
+  const std::vector<Symbol> pair = {~default_category, ~default_category};
+  rules.add_feature(rules.feature_names.add("StraightGlue"), 1);
+  add_joining_rule(rules, default_category, pair);
+  for (Symbol child : {~1, ~0}) rules.add_target(child);
+  rules.add_feature(rules.feature_names.add("InvertedGlue"), 1);
+  const Crossings swaps_any_masks = {0, 0, UINT16_MAX};
+  rules.end_rule(rules.add_group(default_category, pair, pair, swaps_any_masks));
 }
 
 void Decoder::make_pass_through_rules() {
@@ -126,11 +140,9 @@ Candidates Decoder::decode(NameTable& names, Span<double> weights, const ListOpt
   make_pass_through_rules();
   std::vector<Mask> of_words;
   for (size_t i = 0; !masks.empty() && i < source.words.size(); ++i) of_words.push_back(mask_of(source.words[i]));
-  const std::vector<ChartGrammar> grammars = {{&global_rules, source.words},
-                                              {&sentence_rules, source.words},
-                                              {&pass_through_rules_, source.unsplit},
-                                              {&glue_rules_, source.words},
-                                              {&extra_glue_rules, source.words}};
+  const std::vector<ChartGrammar> grammars = {
+      {&global_rules, source.words},          {&sentence_rules, source.words}, {&pass_through_rules_, source.unsplit},
+      {&inverting_glue_rules_, source.words}, {&glue_rules_, source.words},    {&extra_glue_rules, source.words}};
   const int32_t top = chart_.parse(grammars, of_words, options_.span_limit, goal_);
   if (top == Chart::kNone) return {};
 

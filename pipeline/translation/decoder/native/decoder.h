@@ -12,7 +12,7 @@ namespace shardtune {
 
 struct DecoderOptions {
   std::string goal, default_category;
-  bool glue, pass_through;
+  bool glue, inverting_glue, pass_through;
   uint32_t pass_through_lengths;  // the largest L of PassThrough_L; 0 for none
   size_t span_limit, pop_limit;   // a pop limit of 0 is none
 };
@@ -50,6 +50,7 @@ class Decoder : public Workspace {
 
  private:
   void add_glue_rules();
+  void add_inverting_glue_rules();
   bool is_in_global_rules(Word word);
   void make_pass_through_rules();
   void add_pass_through_rule(const Source::Token& token);
@@ -59,7 +60,7 @@ class Decoder : public Workspace {
 
   DecoderOptions options_;
   Word goal_;
-  Grammar glue_rules_, pass_through_rules_, goal_rule_;
+  Grammar glue_rules_, inverting_glue_rules_, pass_through_rules_, goal_rule_;
   std::optional<bool> global_rules_use_goal_;
   std::vector<bool> in_global_rules_;  // by word, once it is needed
   std::deque<ClassMap> class_maps_;

@@ -101,6 +101,24 @@ def test_a_unary_cycle_is_broken_with_a_warning(caplog):
     assert "cycle" in caplog.text
 
 
+def test_inverting_glue_swaps_neighbours_within_the_span_limit():
+    def orders(limit, source):
+        decoder = decoder_of(f"add_pass_through_rules\ninverting_glue=true\nscfg_max_span_limit={limit}")
+        found = decode(decoder, source, {"InvertedGlue": -1}, 99)
+        return {text.replace(" ", ""): features.get("InvertedGlue", 0) for text, features, _ in found}
+
+    assert orders(2, "a b c") == {"abc": 0, "bac": 1, "acb": 1}
+    assert orders(3, "a b c") == {"abc": 0, "bac": 1, "acb": 1, "bca": 1, "cab": 1, "cba": 2}
+    assert len(found := orders(4, "a b c d")) == 22 and not {"bdac", "cadb"} & set(found)  # as in Wu (1997)
+
+
+def test_inverting_glue_swaps_no_masks_of_one_order():
+    decoder = decoder_of("add_pass_through_rules\ninverting_glue=true")
+    for token in ("%s", "%d"):
+        decoder.add_mask(token, 0, "PLAIN")
+    assert {text for text, *_ in decode(decoder, "%s a %d", k=99)} == {"%s a %d", "a %s %d", "%s %d a"}
+
+
 def test_a_glue_grammar_of_ones_own_may_invert():
     write("glue", "[TOP] ||| [P] ||| [1] |||\n[TOP] ||| [TOP] [P] ||| [2] [1] ||| Swap=1\n")
     ini = (

@@ -22,6 +22,17 @@ def test_the_language_model_equals_kenlms(data):
     assert max(abs(a - b) for ngram in ours for a, b in zip(ours[ngram], theirs[ngram], strict=True)) < 1e-4
 
 
+@pytest.mark.parametrize(("links", "inverts"), [("0-0 1-1", False), ("0-1 1-0", True)])
+def test_glue_may_invert_only_where_the_links_cross(links, inverts):
+    write("bitext", BITEXT), write("links", f"{links}\n\n{links}\n")
+    run(prepare := "shardtune prepare bitext -o model --alignment links")
+    (weights,), ini = Path("model").glob("weights.*"), Path("model/cdec.ini")
+    assert ("inverting_glue=true" in ini.read_text()) == ("InvertedGlue" in weights.read_text()) == inverts
+    ini.write_text(without := ini.read_text().replace("inverting_glue=true\n", ""))
+    assert "reusing" in run(prepare).stderr
+    assert ini.read_text() == without and weights.name in without
+
+
 @pytest.mark.slow
 def test_a_tiny_model_is_reused_moves_and_translates_any_text():
     write("bitext", BITEXT), write("links", "0-0 1-1\n\n0-0 1-1\n")
