@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 
 import regex
 
-from pipeline.translation.text.masks import MASKS, token_of
+from pipeline.translation.text.masks import MASKS, given_words, token_of
 from pipeline.translation.text.spans import CHARACTERS
 from pipeline.translation.text.splitting import Language
 from pipeline.translation.text.tokens import GLUE, SPACE, SPACES, UNSPACED_LETTERS, UNSPACED_PUNCTUATION, Memo
@@ -48,6 +48,8 @@ class Joiner:
 
     def join(self, tokens: str, copied: Collection[str] = ()) -> str:
         """The line, with its spans still hidden. The tokens of `copied` are the source's, and may be foreign."""
+        if self._language.nouns:
+            tokens = self._language.compounds.joined(tokens, given_words(copied))
         own, foreign = self._own, self._copied
         line = " ".join([foreign[token] if token in copied else own[token] for token in tokens.split()])
         line = line.replace(_TIGHT + " ", _TIGHT).replace(" " + _TIGHT, "").replace(_TIGHT, "")

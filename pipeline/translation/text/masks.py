@@ -42,3 +42,8 @@ def token_of(kind: str) -> str:
 def given_token(words: Iterable[str]) -> str:
     """A source token that the decoder can translate only as these words."""
     return "".join(f"\1{word}" for word in words)
+
+
+def given_words(tokens: Iterable[str]) -> set[str]:
+    """Those of each `given_token` among the tokens."""
+    return {word for token in tokens if token[0] == "\1" for word in token.split("\1")}

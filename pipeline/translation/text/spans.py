@@ -62,8 +62,10 @@ _PATTERNS = {
     "named": _Pattern(
         "named", rf"%(?:\d+\$|\({_W}+\)){_CONVERSION}|%[A-Z_]{{3,}}%|[$%]?(?!\{{[:!}}]){_BRACES}|\$[A-Za-z_]{_W}*"
     ),
-    "count": _Pattern("count", rf"(?<!\d)%{_CONVERSION}(?<=[diuf])"),
-    "string": _Pattern("string", rf"%%(?:\([^()\s]*\))?|(?<!\d)%{_CONVERSION}(?:{_EXTENSION})*+|{_BRACES}"),
+    "count": _Pattern("count", rf"(?<!\d)%{_CONVERSION}(?<=[diuf])(?:[A-Za-z]{{1,3}}(?!{_W}))?"),  # or %dms
+    "string": _Pattern(
+        "string", rf"%%(?:\([^()\s]*\))?|(?<!\d)%{_CONVERSION}(?:[A-Z]{{1,2}}(?!{_W}))?(?:{_EXTENSION})*+|{_BRACES}"
+    ),
     "after_digit": _Pattern("string", rf"%{_CONVERSION}", True),  # or 20%ige
     "numbered": _Pattern("named", r"(?<!\d)%L?\d{1,2}(?![\d.,]?\d)", True),  # or Turkish for 5%
     "flag": _Pattern(

@@ -1,8 +1,8 @@
 """Raw text to tokens."""
 
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -10,6 +10,7 @@ import regex
 
 from pipeline.translation.text.brackets import USUAL_PAIRS, Brackets, learn_pairs
 from pipeline.translation.text.casing import Casing, Initials, learn_clitics
+from pipeline.translation.text.compounds import Compounds, learn_nouns
 from pipeline.translation.text.segmenter import learn_segmenter, open_segmenter
 from pipeline.translation.text.tokens import (
     GLUE,
@@ -42,6 +43,7 @@ class Language:
     initials: Initials | None = None
     elisions: str | None = None  # see `learn_elisions`
     pairs: Sequence[str] = USUAL_PAIRS
+    nouns: Mapping[str, int] = field(default_factory=dict)  # see `learn_nouns`
 
     @classmethod
     def learn(cls, code: str, is_source: bool, lines: Sequence[str]) -> Self:
@@ -50,9 +52,16 @@ class Language:
         clitics, marks = learn_clitics(lines), (learn_elisions(lines), learn_pairs(lines))
         punctuation = Punctuation.learn([] if is_source else lines)  # only a target is ever joined
         uncased = cls(code, is_source, punctuation, learn_segmenter(lines), "", Initials(clitics), *marks)
-        cased_lines = (line for line in lines if line.lower() != line.upper())
-        usual = uncased.casing.learn_usual_forms(map(Splitter(uncased).cut, cased_lines))
-        return replace(uncased, usual_forms=" ".join(usual), initials=Initials.learn(lines, usual, clitics))
+        tokens = [*map(Splitter(uncased).cut, (line for line in lines if line.lower() != line.upper()))]
+        usual = uncased.casing.learn_usual_forms(tokens)
+        cased = replace(uncased, usual_forms=" ".join(usual), initials=Initials.learn(lines, usual, clitics))
+        if is_source:  # the decoder splits its unknown words
+            return cased
+        return replace(cased, nouns=learn_nouns(cased.casing.truecased(line, is_source) for line in tokens))
+
+    @cached_property
+    def compounds(self) -> Compounds:
+        return Compounds(self.nouns)
 
     @cached_property
     def casing(self) -> Casing:
@@ -91,7 +100,8 @@ class Splitter:
 
     def split(self, line: str) -> str:
         """The tokens, with one space between them."""
-        return self._language.casing.truecased(self.cut(line), self._language.is_source)
+        language = self._language
+        return language.compounds.cut(language.casing.truecased(self.cut(line), language.is_source))
 
     def cut(self, line: str) -> str:
         """The tokens, with the capitals of the line."""

@@ -42,6 +42,7 @@ def messages(tmp_path_factory):
     [
         ("a %s, %-5.2f, %lu, %1$s, %(n)d and %% b", "%s %-5.2f %lu %1$s %(n)d %%"),
         ("a {} {0} {name:>8} ${HOME} $PATH {{x}} b", "{} {0} {name:>8} ${HOME} $PATH {{x}}"),
+        ("in %ds, %sB or %sfile", "%ds %sB %s"),
         ("<b>a</b> <br/> &amp; <file>", "<b> </b> <br/> &amp; <file>"),
         (r"a\nb\tc \u00e9", r"\n \t \u00e9"),
         (r"see /etc/x.conf, ~/a/b, C:\Temp\x.txt or src/a.py.", r"/etc/x.conf ~/a/b C:\Temp\x.txt src/a.py"),

@@ -6,8 +6,9 @@ import pytest
 from models import prepare_raw
 
 from pipeline import Translator
-from pipeline.translation.text.conventions import Conventions
+from pipeline.translation.text.conventions import Conventions, Line
 from pipeline.translation.text.japanese import Dictionary
+from pipeline.translation.text.masks import given_token
 from shards.lines import lines
 
 CORPORA = {
@@ -41,6 +42,23 @@ CORPORA = {
 def test_training_pairs_come_out_as_they_were_written(code):
     pairs = CORPORA[code]
     assert Translator(prepare_raw([*pairs.items()] * 3, f"en-{code}")).translate(pairs) == [*pairs.values()]
+
+
+def test_german_nouns_form_new_compounds_but_a_term_stays_as_it_is():
+    pairs = [("target", "Ziel"), ("file", "Datei"), ("folder", "Ordner"), ("the file", "die Datei")] * 9
+    pairs += [("target file", "Zieldatei"), ("target file list", "Zieldatei-Liste")] * 3
+    conventions = Conventions.learn(("en", "de"), pairs)
+    assert conventions.split_target("Zieldatei-Liste", "").tokens == "Ziel⁀ Datei ￭-￭ Liste"
+    for tokens, copied, line in [
+        ("Ziel⁀ Datei⁀ Ordner", [], "Zieldateiordner"),
+        ("￭-￭ Ziel ￭-￭", [], "Ziel"),
+        ("Ziel⁀ Zorn", [], "Ziel-Zorn"),
+        ("Ziel⁀ Ordner", [given_token(["Ordner"])], "Ziel-Ordner"),
+        ("Ziel⁀ die Datei⁀", [], "Ziel die Datei"),
+    ]:
+        assert conventions.join(Line(tokens, "small", []), copied) == line
+    assert Translator(prepare_raw(pairs, "en-de")).translate(["target file list"]) == ["Zieldatei-Liste"]
+    assert not Conventions.learn(("de", "en"), [pair[::-1] for pair in pairs]).target.nouns
 
 
 def test_greek_in_capitals_has_no_accents():
