@@ -1,6 +1,7 @@
 """The weights in the form in which a user's trainer gets them."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,12 @@ class _SortedOnUse(dict[str, float]):
         return self._sorted().items()
 
 
+@lru_cache(maxsize=1)
+def _as_dict(names: bytes, values: bytes) -> dict[str, float]:
+    """The shards that a worker trains one after another all begin with the same weights."""
+    return dict(zip(names.decode().split("\0")[:-1], np.frombuffer(values).tolist(), strict=True))
+
+
 class HandedWeights:
     """Gives copies of a replica's weights, which the trainer may change or keep. Sparse ones are a dict, by name.
 
@@ -58,7 +65,7 @@ class HandedWeights:
         self._entered = weights.copy()
         if 2 * len(changed) > len(self._by_name):
             held = space.ordered(np.flatnonzero(weights))
-            self._by_name = dict(zip(space.model(held, weights[held]), weights[held].tolist(), strict=True))
+            self._by_name = _as_dict(space.names.pack(held), weights[held].tobytes()).copy()
             self._is_sorted, changed = True, changed[:0]
         elif not before[changed].all():
             self._is_sorted = False
