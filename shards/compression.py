@@ -58,9 +58,9 @@ def _unzstd(pieces: Iterator[bytes]) -> Iterator[bytes]:
             except zstandard.ZstdError as error:
                 raise OSError(error) from None
             data = frame.unused_data
-        if len(output) >= CHUNK:
-            yield bytes(output)
-            output.clear()
+        while len(output) >= CHUNK:
+            yield bytes(output[:CHUNK])
+            del output[:CHUNK]
     if not frame.eof:
         raise EOFError
     if output:

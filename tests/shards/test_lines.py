@@ -2,6 +2,7 @@ import bz2
 import codecs
 import gzip
 import lzma
+import os
 import random
 import tracemalloc
 from pathlib import Path
@@ -150,9 +151,9 @@ def test_an_endless_line_is_refused_in_bounded_memory(suffix):
 @pytest.mark.parametrize("mode", [0o600, 0o664, 0o755])
 def test_a_replaced_file_keeps_its_mode_also_while_it_is_written(mode):
     Path(write("file", "old")).chmod(mode)
-    with streams.writing("file") as put:
-        put(b"new")
-        assert [path.stat().st_mode & 0o777 for path in Path().iterdir()] == [mode, mode]
+    with streams.replacing("file") as file:
+        file.write(b"new")
+        assert os.fstat(file.fileno()).st_mode & 0o777 == mode
     assert (Path("file").read_text(), Path("file").stat().st_mode & 0o777) == ("new", mode)
 
 
