@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
 from harness import ROOT, history, refused, run, write
 
 import mixing
@@ -34,6 +35,7 @@ def test_a_format_1_model_that_is_built_again_equals_a_new_one():
     assert old == new != ""
 
 
+@pytest.mark.slow
 def test_format_2_opens_and_its_runs_go_on():
     shutil.copytree(ROOT / "tests/stored/2", ".", dirs_exist_ok=True)
     source = "Nesi ruka tuso kenu tena ne nomo.\n"
