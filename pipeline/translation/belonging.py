@@ -38,7 +38,8 @@ def _refuse_other_features(names: list[str], path: str, ini: Ini) -> None:
         *INVERTING_WEIGHTS,
         *neural.FEATURES,
         "Arity_",
-        *(each.name for each in (*ini.language_models, *ini.templates)),
+        *(model.name for model in ini.language_models),
+        *(template.name for template in ini.templates),
     ]
     others = [name for name in names if not name.startswith((*dense, *ini.sparse_families()))]
     if 2 * len(others) > len(names):

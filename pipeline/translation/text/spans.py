@@ -216,7 +216,7 @@ class SpanFinder:
         """The spans in order."""
         further = [span for pattern in self._protected for span in found_by(pattern, line)]
         places = [
-            Place(*match.span(), _kind(_PATTERNS[match.lastgroup or ""].kind, match[0]))
+            Place(match.start(), match.end(), _kind(_PATTERNS[match.lastgroup or ""].kind, match[0]))
             for match in self.matches(line, source)
         ]
         if not places and not further:

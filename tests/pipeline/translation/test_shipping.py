@@ -30,16 +30,17 @@ def pairs(seed, count):
 
 
 def test_an_export_gives_the_work_folders_output_once_that_is_gone(stored):
-    wanted = run("shardtune translate -c work dev.xx").stdout
+    wanted = Translator("work").translate(LINES)
     run("shardtune export work -o out/shipped")
     shutil.rmtree("work")
     Path("out/shipped").rename("moved")
-    assert run("shardtune translate -c moved dev.xx").stdout == wanted
-    assert Translator("moved").translate(LINES) == wanted.splitlines()
+    assert run("shardtune translate -c moved dev.xx").stdout.splitlines() == wanted
+    assert Translator("moved").translate(LINES) == wanted
     kinds = {path.name.partition(".")[0] for path in Path("moved").iterdir()}
     assert kinds == {"cdec", "index", "lm", "classlm", "classes", "sourceclasses", "text", "weights"}
 
 
+@pytest.mark.slow
 def test_an_export_holds_the_sequence_model_that_its_weights_need(stored):
     wanted = Translator("work", weights=write("weights", "NeuralForward 1")).translate(LINES)
     assert wanted != Translator("work", weights=write("other", "Glue 0")).translate(LINES)
@@ -48,6 +49,7 @@ def test_an_export_holds_the_sequence_model_that_its_weights_need(stored):
     assert Translator("shipped").translate(LINES) == wanted
 
 
+@pytest.mark.slow
 def test_an_export_holds_an_outside_grammar(toy):
     tune(conf="conf", shards=1, epochs=1)
     wanted = run("shardtune translate -c work -k 3 bitext").stdout
@@ -57,6 +59,7 @@ def test_an_export_holds_an_outside_grammar(toy):
     assert run("shardtune translate -c shipped -k 3 bitext").stdout == wanted
 
 
+@pytest.mark.slow
 def test_an_exported_ranker_holds_its_language_model(toy):
     write("text", "".join(line.split(" ||| ")[1] + "\n" for line in Path("bitext").read_text().splitlines()))
     run("shardtune lm text -o lm.arpa")

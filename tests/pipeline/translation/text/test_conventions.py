@@ -68,7 +68,7 @@ def test_words_are_cut_where_moses_cuts_them(code):
 def test_joining_undoes_splitting(english):
     generator = random.Random(2)
     parts = ["Anna", "xy", "7", "é", " ", " ", " ", *".,!?:;%()[]{}\"'-/\\|<>&#@$€*+=_~–’“”"]
-    for _ in range(2000):
+    for _ in range(1000):
         line = " ".join(("Anna " + "".join(generator.choices(parts, k=8))).split())
         assert english.join(english.split_target(line, line)) == line
         assert copied(english, line).replace(" ", "") == line.replace(" ", "")

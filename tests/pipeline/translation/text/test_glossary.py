@@ -23,7 +23,7 @@ def found(glossary, line):
 
 def test_a_term_is_used_where_the_model_would_split_the_word(model):
     line = "the tablespace is full\n"
-    assert run(f"shardtune translate -c {model}", given=line).stdout == "der Tabelle Platz ist voll\n"
+    assert Translator(model).translate([line]) == ["der Tabelle Platz ist voll"]
     write("terms", "tablespace\tTablespace\n")
     assert run(f"shardtune translate -c {model} --glossary terms", given=line).stdout == "der Tablespace ist voll\n"
 
