@@ -100,7 +100,8 @@ class RawForm:
     def __init__(self, ini: Ini, glossary: Glossary, protect: Sequence[str]) -> None:
         stored, self._glossary = Conventions.load(ini.raw_text or ""), glossary
         self._conventions = replace(stored, protected=[*stored.protected, *protect])
-        self._finder = self._conventions.finder
+        self._conventions.spans("")  # so that a wrong pattern is refused before any input is read
+        self._lacks_masks = stored.version == 1
 
     def lines(self, path: str, encoding: str) -> Iterator[bytes]:
         return lines(path, encoding)
@@ -109,7 +110,10 @@ class RawForm:
         if line.id == 0 and b" ||| " in line.text:
             log.warning("%s: '|||' is translated as text; of a bitext, give only the source", line.place)
         text, conventions = line.text.decode(), self._conventions
-        source = conventions.split_source(text, self._glossary.among(text, self._finder.find(text)))
+        if self._lacks_masks and (span := next(conventions.finder.matches(text), None)):
+            log.warning("%s: this model is too old to keep '%s' untouched; prepare it again", line.place, span[0])
+            self._lacks_masks = False
+        source = conventions.split_source(text, self._glossary.among(text, conventions.spans(text)))
         segments = pieces(Segment(source.tokens.encode(), []), max_length)
         return Opened(line, segments, lambda tokens: raw_translations(conventions, source, [tokens])[0])
 

@@ -25,6 +25,7 @@ _CAPITALS = regex.compile(r"\P{L}*+(?:\p{Lu}\P{L}*+){4,}+")
 _CLITIC = regex.compile(r"\s*['’](\p{Ll}{1,2}) (\p{L})")
 _LETTERS = regex.compile(r"[\p{L}\p{M}]+")
 _GREEK_ACCENTS = regex.compile(r"(?<=\p{Greek}\p{M}*)[\u0300\u0301\u0313\u0314\u0342]")
+_ADDRESS = regex.compile(r"[a-z]://|\w@\w+\.|\bwww\.")  # version 1 does not hide these
 _SENTENCE_ENDS = frozenset(".!?:")
 
 
@@ -139,8 +140,11 @@ class Casing:
     def in_style(self, line: str, style: Style) -> str:
         """A joined line with the capitals of its style."""
         if style == "capitals":
-            return _without_accents(self._dotted(line).upper())
+            words = (word if _ADDRESS.search(word) else self._dotted(word).upper() for word in line.split(" "))
+            return _without_accents(" ".join(words))
         if style == "small" or (first := self._first_word.match(line)) is None:
+            return line
+        if not self._initials and (_ADDRESS.search(first[1]) or not first[1].partition("-")[0].islower()):
             return line
         letters = _LETTERS.match(line, first.start(1))
         assert letters

@@ -54,7 +54,7 @@ class Line(NamedTuple):
 class Conventions:
     """How sources are split, and how translations are split for training and joined for reading.
 
-    Those of version 1 split training text as they always did, without spans, since their model holds those tokens.
+    Those of version 1 split text as they always did, without spans, since their model knows no masks.
     """
 
     version: int
@@ -134,10 +134,14 @@ class Conventions:
         wide_marks = None if self.target.segmenter else self.wide_marks
         return Joiner(self.target, Transcriber(self.target_scripts, wide_marks, self.source.segmenter == MECAB))
 
+    def spans(self, line: str, source: str | None = None) -> list[Place]:
+        """Those of a source, or those of a reference with its source."""
+        return self.finder.find(line, source, only_protected=self.version == 1)
+
     def split_source(self, line: str, places: Sequence[Place] | None = None) -> Line:
-        """With the spans and terms at `places`, by default the spans that training sees."""
+        """With the spans and terms at `places`, by default its `spans`."""
         if places is None:
-            places = self.finder.find(line) if self.version > 1 else []
+            places = self.spans(line)
         places = [place if place.kind != TERM or _WORDS.fullmatch(place.text) else as_span(place) for place in places]
         found = _split(self._source_splitter, self.source, line, places)
         if not (terms := [place.text for place in places if place.kind == TERM]):
@@ -150,9 +154,7 @@ class Conventions:
 
     def split_target(self, line: str, source: str | None) -> Line:
         """A reference, or without a source a line of monolingual text."""
-        return _split(
-            self.target_splitter, self.target, line, self.finder.find(line, source) if self.version > 1 else []
-        )
+        return _split(self.target_splitter, self.target, line, self.spans(line, source))
 
     def join(self, line: Line, copied: Collection[str] = ()) -> str:
         """The reverse of `split_target`. The tokens of `copied` are the source's, and may be foreign."""

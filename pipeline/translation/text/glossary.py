@@ -1,5 +1,6 @@
 """A glossary: terms of the source, each with the translation that it must get."""
 
+import logging
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -11,6 +12,8 @@ from pipeline.translation.text.spans import LETTER, TERM, Place
 from shards import streams
 from shards.errors import InputError
 from shards.lines import lines
+
+log = logging.getLogger("shardtune")
 
 _MOST_CHARACTERS = 1000  # of a term, and of its translation
 _HEADINGS = (["source", "target"], ["term", "translation"])
@@ -66,7 +69,9 @@ class Glossary:
 
     @classmethod
     def read(cls, path: str, encoding: str) -> Self:
-        return cls(_entries(path, encoding))
+        if not (entries := list(_entries(path, encoding))):
+            log.warning("%s: holds no terms", streams.label(path))
+        return cls(entries)
 
     def _longest(self, units: Sequence[regex.Match[str]], first: int) -> Iterator[Place]:
         """The terms that begin with this unit, the longest first."""

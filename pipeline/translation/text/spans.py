@@ -212,13 +212,13 @@ class SpanFinder:
                 if match.lastgroup:
                     yield match
 
-    def find(self, line: str, source: str | None = None) -> list[Place]:
+    def find(self, line: str, source: str | None = None, only_protected: bool = False) -> list[Place]:
         """The spans in order."""
-        further = [span for pattern in self._protected for span in found_by(pattern, line)]
         places = [
             Place(match.start(), match.end(), _kind(_PATTERNS[match.lastgroup or ""].kind, match[0]))
-            for match in self.matches(line, source)
+            for match in (() if only_protected else self.matches(line, source))
         ]
+        further = [span for pattern in self._protected for span in found_by(pattern, line)]
         if not places and not further:
             return places
         _pair_tags(line, places)

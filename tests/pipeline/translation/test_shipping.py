@@ -111,6 +111,14 @@ def test_a_translator_takes_lines_as_python_has_them():
             translator.translate(lines)
 
 
+def test_a_model_from_before_masks_says_so_once_and_takes_protect(caplog):
+    Translator(STORED / "work").translate([LINES[0], "a %s", "b %d"])
+    assert [record.getMessage() for record in caplog.records] == [
+        "lines, line 2: this model is too old to keep '%s' untouched; prepare it again"
+    ]
+    assert "Zorn %s" in Translator(STORED / "work", protect="%s").translate(["Zorn %s"])[0]
+
+
 def test_the_weights_of_another_model_are_refused_and_those_of_a_smaller_corpus_are_not(stored):
     own = list(zip(*(Path(f"train.{code}").read_text().splitlines() for code in ("xx", "en")), strict=True))
     links = {f"LT:{source.split()[-2]}:{target.split()[-2]}": 0.1 for source, target in own}
