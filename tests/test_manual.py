@@ -29,7 +29,7 @@ def test_the_python_examples_run(path):
 
 def test_the_cluster_commands_are_accepted(toy):
     commands = re.findall(r"^\$ .*?(parallelize .*)", (ROOT / "docs/clusters.md").read_text(), re.MULTILINE)
-    assert len(commands) == 3
+    assert len(commands) == 5
     for command in commands:
         assert "each epoch is" in run(f"{command} --dry-run").stdout
 

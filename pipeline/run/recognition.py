@@ -10,13 +10,15 @@ from pathlib import Path
 from pipeline.run.ledger import ANY, UNKNOWN, Entry
 from shards import checksums
 
-_RECORD = re.compile(r"(run(\.[a-z]+)?|start|samples|result|neural)\.json|metrics\.jsonl|neural\.bin")
+_RECORD = re.compile(r"(run(\.[a-z]+)?|start|samples|result)\.json|metrics\.jsonl|(neural|tagger)\.(json|bin)")
 _HELD_OUT = re.compile(r"(?P<part>dev|test)(\.lines)?\.(?P<piece>\d+)\.(gz|npy)")
 _WHEN = r"(\.(?P<shard>\d+))?\.((?P<epoch>\d+)|start|searched|neural|final)"
-_KINDS = "weights|share|visits|velocity|centre|kept|raw|updates|adadelta|adagrad|adam|own|shard|lines"
+_KINDS = "weights|share|visits|velocity|centre|kept|raw|updates|adadelta|adagrad|adam|own|shard|lines|squares"
 _OF_AN_EPOCH = re.compile(rf"({_KINDS}){_WHEN}(\.\w+)?\.(gz|npz|npy)")
 _LOG = re.compile(rf"out(\.[a-z]+)?{_WHEN}")
-_PREPARED = re.compile(r"(train|dev|test|lm|decoded|trainer)[-.\d]*\.(pickle|lists|index|merged|(output\.)?gz|npy|bin)")
+_PREPARED = re.compile(
+    r"(train|dev|test|lm|decoded|kept|trainer)[-.\d]*\.(pickle|lists|index|merged|(output\.)?gz|npy|bin|dataset)"
+)
 
 
 def is_reserved_for_runs(name: str) -> bool:
@@ -50,6 +52,6 @@ def recognised(root: Path) -> dict[str, Entry]:
             entries[name] = Entry([checksum], None if serves_all_epochs else epoch)
     for path in root.glob("prepared/*"):
         if _PREPARED.fullmatch(path.name) and path.is_file():
-            is_outdated = path.suffix in (".lists", ".bin")  # their layout may be that of format 1
+            is_outdated = path.suffix in (".lists", ".bin") and not path.name.startswith("kept")  # may be of format 1
             entries[f"prepared/{path.name}"] = Entry([UNKNOWN if is_outdated else checksums.of_file(path)])
     return entries

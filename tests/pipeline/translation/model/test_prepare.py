@@ -92,7 +92,7 @@ def test_a_prepared_model_trains_alike_whether_it_is_named_or_built():
     write_parts(Path(), 60)
     run("parallelize -i train.gz -s 2 -e 1 -D --work-dir built")
     run("parallelize -i train.gz -s 2 -e 1 -D --decoder-conf built/model/cdec.ini --work-dir named")
-    run("parallelize -i train.gz -s 2 -e 1 -D --nakov-fix 1 --work-dir fixed")
+    run("parallelize -i train.gz -s 2 -e 1 -D --nakov-fix 2 --work-dir fixed")
     assert final("built") == final("named") != final("fixed")
 
 
