@@ -32,7 +32,6 @@ from shards.progress import progress_bar
 
 _COMPARED = 200  # the lists whose first candidates are compared with their references, for a warning
 _TYPES = (np.int64, np.int64, np.float64, np.float64, np.int32, np.int32, np.int32)
-_FEATURE_IDS = 5  # the place of that array in a record
 
 
 def index_path(stem: Path) -> Path:
@@ -187,11 +186,6 @@ class Store:
             return None
         _, offset, size = self._places[row].tolist()
         return records.read(self._file, (offset, size), _TYPES)
-
-    def features_of(self, sentences: Iterable[int]) -> bytes:
-        """The names of the features that the lists of these sentences have, each followed by NUL."""
-        ids = [np.unique(arrays[_FEATURE_IDS]) for arrays in map(self.read, sentences) if arrays]
-        return self.names.take(np.unique(np.concatenate([np.zeros(0, np.int32), *ids])))
 
 
 class StoreSource:
