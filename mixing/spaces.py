@@ -24,6 +24,9 @@ class Space(Protocol):
 
     def __len__(self) -> int: ...
 
+    def copy(self) -> "Space":
+        """One with the same numbers, which grows by itself."""
+
     def locate(self, model: Any) -> tuple[Ids, Vector]:
         """The ids and values of a model's parameters."""
 

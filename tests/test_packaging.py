@@ -26,7 +26,7 @@ def test_the_manylinux_wheel_works_in_a_new_environment_outside_the_checkout(toy
     assert (packages / "mixing/py.typed").exists()
 
     write("pipeline.py", "raise SystemExit('the wrong pipeline')")
-    write("bare.conf", "bitext=bitext\n")
+    write("bare.conf", f"bitext={ROOT}/tests/stored/1/bitext\n")
     for command in (
         "parallelize -c bare.conf -s 2 -e 1 -D",
         "dtrain -c conf -T 1 -o w",

@@ -79,7 +79,7 @@ class RankingTrainer(OnlineTrainer):
     def dense_among(self, space: Space, weights: Vector) -> Ids:
         """The dense features that have a weight."""
         ids = np.flatnonzero(weights)
-        return ids[np.array([self.family_of(name) is None for name in space.model(ids, weights[ids])], bool)]
+        return ids.compress([self.family_of(name) is None for name in space.model(ids, weights[ids])])
 
     def centre(self, space: Space) -> Vector:
         """Where the penalty of refining pulls the features of `space`: to the starting weights."""

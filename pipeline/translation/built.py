@@ -37,7 +37,7 @@ def _read(request: Request, spool: Spool, work: WorkFolder | None = None) -> tup
     if conf.languages:
         from pipeline.translation.raw import earlier_conventions, read_raw
 
-        corpora, conventions = read_raw(request, spool, work and earlier_conventions(request, work))
+        corpora, conventions = read_raw(request, spool, earlier_conventions(request, work) if work else None)
         return corpora, ModelFacts(
             prepared_model=True, languages=conf.languages, tokenize=conventions.scoring_tokeniser
         )

@@ -126,7 +126,7 @@ class ModelFolder:
         text = self._found_ini if self.is_published else self._write_ini()
         verify_text(self.ini)
         verify_text(self.weights)
-        inputs, parts = [Path(file) for file in inputs if Path(file).exists()], self._parts().values()
+        inputs, parts = [file for file in inputs if Path(file).exists()], self._parts().values()
         for path in self.root.iterdir():
             is_stale = _PART.fullmatch(path.name) and path.name not in parts and path.name not in text
             if is_stale and not any(map(path.samefile, inputs)):

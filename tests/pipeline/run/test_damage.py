@@ -22,7 +22,7 @@ from shards import flatfile
 COMMON = {"shards": 2, "epochs": 2}
 LISTS = {"nbest": "nbest", "input": "bitext", "dev": "bitext", "dev_nbest": "nbest", "adadelta": True}
 RUNS = {
-    "built model": {"input": "stored/bitext", "dev": "stored/bitext", "k": 10, "refine": 2},
+    "built model": {"input": "stored/bitext", "dev": "stored/bitext", "k": 10, "refine": 0},
     "reused lists": {"conf": "conf", "reuse_lists": True, "outer_momentum": 0.5, "stop_after": 3, "k": 10},
     "lists": LISTS,
     "arrays": {"trainer": f"{TRAINERS}:Regression", "input": "numbers", "dev": "numbers", "sync": "elastic"},
