@@ -151,9 +151,9 @@ def epoch_on_a_gigabyte(shards: int) -> None:
 
 
 def _memory_of(process: int) -> float:
-    """In MB, with its descendants. A page that several have mapped counts once."""
+    """In MB, with its descendants, and without the files that they have mapped."""
     with suppress(OSError, IndexError):  # it has ended
-        own = int(Path(f"/proc/{process}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) * 1024 / 1e6
+        own = int(Path(f"/proc/{process}/status").read_text().split("RssAnon:")[1].split()[0]) * 1024 / 1e6
         children = " ".join(file.read_text() for file in Path(f"/proc/{process}/task").glob("*/children"))
         return own + sum(_memory_of(int(child)) for child in children.split())
     return 0
@@ -161,13 +161,18 @@ def _memory_of(process: int) -> float:
 
 @main.command()
 def memory() -> None:
-    """The most memory of all processes together, for an epoch on a TensorDataset of 1 GB."""
+    """The most memory of all processes together, for an epoch on a TensorDataset of 1 GB.
+
+    The file that the workers map counts once and in full, although the system may drop its pages.
+    """
     for name, shards in (("a plain loop", 0), ("8 shards", 8)):
         code = f"import bench_torch; bench_torch.epoch_on_a_gigabyte({shards})"
         path = os.pathsep.join([str(_HERE), *sys.path])
         most, process = 0.0, subprocess.Popen([sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": path})
         while process.poll() is None:
-            most = max(most, _memory_of(process.pid))
+            with suppress(FileNotFoundError):
+                mapped = sum(file.stat().st_size for file in Path().glob("work/prepared/*.dataset")) / 1e6
+                most = max(most, _memory_of(process.pid) + mapped)
             time.sleep(0.2)
         if process.returncode:
             raise SystemExit(f"{name} failed")
