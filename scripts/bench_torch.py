@@ -77,10 +77,10 @@ def _frames(count: int) -> TensorDataset:
     return TensorDataset(torch.rand(count, _FEATURES), torch.arange(count) % _CLASSES)
 
 
-def _step_milliseconds() -> Any:
+def _step_milliseconds(folder: str = ".") -> Any:
     """The mean CPU time and wall time of a worker's step in the last run, without the first ten."""
     means = []
-    for file in Path().glob("steps.*"):
+    for file in Path(folder).glob("steps.*"):
         means.append(np.diff(np.loadtxt(file)[10:], axis=0).mean(0))
         file.unlink()
     return 1000 * np.mean(means, 0)
@@ -131,14 +131,18 @@ def steps(workers: int, repeats: int) -> None:
 @click.argument("other")
 @click.option("--repeats", default=3)
 def versions(other: str, repeats: int) -> None:
-    """A step of the LSTM, on 4 lines, beside the command OTHER, which is `parallelize` of another release."""
-    Path("train").write_text("".join(_english("train", 2000)))
+    """A step of the LSTM on 4 lines, beside the command OTHER, which is `parallelize` of another release.
 
-    def step(command: str) -> Any:
-        measure(f"rm -rf work; {command} {_TUNE.partition(' ')[2]} -e 1 -p 1 --batch-size 4 --reshard")
-        return _step_milliseconds()
-
-    _compare("theirs", [(step(other), step("parallelize")) for _ in range(repeats)])
+    The two run at the same time, so that changes in the machine's speed hit both alike.
+    """
+    flags, runs = f"{_TUNE.partition(' ')[2]} -e 1 -p 1 --batch-size 4 --reshard", []
+    for folder in map(Path, ("theirs", "ours")):
+        folder.mkdir()
+        (folder / "train").write_text("".join(_english("train", 2000)))
+    for _ in range(repeats):
+        measure(f"(cd theirs && {other} {flags}) & cd ours && parallelize {flags} && wait $!")
+        runs.append((_step_milliseconds("theirs"), _step_milliseconds("ours")))
+    _compare("theirs", runs)
 
 
 def epoch_on_a_gigabyte(shards: int) -> None:
