@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from harness import run, write
+from harness import run, wait_for, write
 from networks import distance
 from torch import distributed
 
@@ -107,7 +107,8 @@ except pipeline.InputError as error:
 def test_two_workers_with_sparse_gradients_equal_one_also_when_killed_and_a_workers_error_ends_all():
     command = [sys.executable, write("script.py", SCRIPT)]
     write("kill", "")
-    run([*command, "two"], status=-9)
+    run([*command, "two"], status=-9, env={"TMPDIR": str(Path.cwd())})
+    wait_for(lambda: not list(Path().glob("given.*")), 10)
     Path("kill").unlink()
     run([*command, "two"])
     support = {"PYTHONPATH": ":".join(sys.path)}
