@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from mixing.refining import in_grains
+from mixing.spaces import Ids
 from mixing.weights import Vector, grown
 from pipeline.config.settings import Conf
 from pipeline.learning.losses import LOSSES, Lambda
@@ -17,7 +18,11 @@ from pipeline.rows import Candidates, Starts
 # A feature that only one usual list has can move its candidates' scores by about 1 / _PENALTY of the loss's unit.
 _PENALTY = 4.0
 _CURVATURE = 0.25  # measured: with this, the first step of refining has about the right length
+# A decoder's lists show only what lies near the weights that found them. These were measured on dev sets:
+_SHARPER = 5 / 3  # than the loss of the steps
 _SHARPNESS_PER_MARGIN = 4.0
+_KEPT_SHARE = 0.75  # of the penalty
+_DENSE_STIFFNESS = 0.05  # the share of its curvature that joins a dense weight's penalty
 _EVENNESS = 0.4  # the few pairs at the top of the lists would by themselves make a noisy minimum
 _SQUARE_GRAIN = 2.0**-40
 _NUDGE = 1e-5  # the share by which a statistic is changed, to see what that does to the corpus score
@@ -39,7 +44,7 @@ class SummedLoss:
 
         The minimum of a pairwise loss on a decoder's lists lies far from the weights that found them.
         """
-        sharpness = _SHARPNESS_PER_MARGIN / (conf.margin or 1) if conf.loss == "pairwise" else conf.sharpness
+        sharpness = _SHARPNESS_PER_MARGIN / (conf.margin or 1) if conf.loss == "pairwise" else _SHARPER * conf.sharpness
         return cls(replace(conf, loss="expected", sharpness=sharpness), metric)
 
     def shares(self, model: Vector, starts: Starts) -> Vector:
@@ -67,6 +72,13 @@ class SummedLoss:
     def penalty(self, mass: float) -> float:
         """For a feature of size 1, where a list's factors move `mass` from worse candidates to better ones."""
         return _PENALTY * mass / self.unit
+
+    def penalty_of_kept(self, squares: Vector, mass: float, dense: Ids) -> Vector:
+        """For each feature of a decoder's lists. A common one has more, as its change leads farther from them."""
+        usual = np.median(squares[squares > 0]) if squares.any() else 1.0
+        penalty: Vector = _KEPT_SHARE * self.penalty(mass) * np.sqrt(np.sqrt(squares / usual))
+        penalty[dense] += _DENSE_STIFFNESS * self.curvature(squares[dense], mass)
+        return penalty
 
     def curvature(self, squares: Vector, mass: float) -> Vector:
         """From the summed squares of the lists' directions."""

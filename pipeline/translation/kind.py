@@ -17,7 +17,6 @@ RECIPES = {
         **DTRAIN,
         "loss": "expected",
         "optimizer": "adadelta",
-        "learn_dense": False,
         "line_search": True,
         "refine": 40,
         "reuse_lists": True,
@@ -26,7 +25,7 @@ RECIPES = {
 }
 
 _FOR_A_PREPARED_MODEL = {"average_steps": True, "match_length": True}  # under any recipe
-_WITHOUT_REFINING = {"reuse_lists": False, "mixing": "visits"}  # so that the shards lose little
+_WITHOUT_REFINING = {"reuse_lists": False, "mixing": "visits", "learn_dense": False}  # so that shards lose little
 _LEAST_TO_HOLD_OUT = 120  # pairs; a slice of fewer could judge nothing
 _RATES = {"sgd": 0.1, "adagrad": 0.005, "adam": 0.0005}  # for a loss without pairs
 

@@ -106,10 +106,10 @@ def test_the_searched_start_is_the_result_if_training_only_does_harm(task, monke
 @pytest.mark.parametrize(
     ("options", "wanted"),
     [
-        ({"dev": "dev"}, ("expected", True, "mean", False, "adadelta", 40)),
-        ({}, ("expected", True, "mean", False, "adadelta", 40)),
+        ({"dev": "dev"}, ("expected", True, "mean", True, "adadelta", 40)),
+        ({}, ("expected", True, "mean", True, "adadelta", 40)),
         ({"refine": 0}, ("expected", True, "visits", False, "adadelta", 0)),
-        ({"sync": "elastic"}, ("expected", True, "mean", False, "adadelta", 40)),
+        ({"sync": "elastic"}, ("expected", True, "mean", True, "adadelta", 40)),
         ({"dev": "dev", "recipe": "dtrain"}, ("pairwise", False, "mean", True, "sgd", 0)),
         ({"dev": "dev", "line_search": False}, ("expected", False, "mean", True, "adadelta", 40)),
         ({"dev": "dev", "decoder_conf": "cdec.ini"}, ("pairwise", False, "mean", True, "sgd", 0)),
