@@ -16,6 +16,7 @@ def test_every_example_is_run():
     assert {path.stem for path in ROOT.glob("scripts/examples/*.py")} == LEAST.keys()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LEAST)
 def test_the_example_learns(name, monkeypatch, capsys):
     monkeypatch.setattr(pipeline, "tune", tune)
