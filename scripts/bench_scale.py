@@ -146,13 +146,14 @@ _MIX = "import mixing; mixing.mix((mixing.load(f'{{i % 20}}.gz') for i in range(
 
 
 @main.command()
-def mix() -> None:
+@click.option("--repeats", default=3)
+def mix(repeats: int) -> None:
     """Twenty weight files that together hold 2 million names, read in turn as so many shards."""
     for features, all_shards in ((10_000, [100]), (100_000, [100, 1000])):
         for file, ids in enumerate(np.random.RandomState(1).permutation(20 * features).reshape(20, -1).tolist()):
             mixing.save({f"R:X:w{i}_NX:N1_v{i % 977}": i**-0.5 if i else 1.0 for i in ids}, f"{file}.gz")
         for shards in all_shards:
-            show(f"{shards} shards of {features} features", f'{sys.executable} -c "{_MIX.format(shards)}"')
+            show(f"{shards} shards of {features} features", f'{sys.executable} -c "{_MIX.format(shards)}"', repeats)
 
 
 _RESHARD = """
@@ -166,14 +167,16 @@ with corpus.Corpus('big', Path()) as text:
 
 
 @main.command()
-def reshard() -> None:
+@click.option("--millions", multiple=True, default=[1, 10], help="Of lines.")
+@click.option("--repeats", default=3)
+def reshard(millions: list[int], repeats: int) -> None:
     """Reading, checking, shuffling and writing 100 compressed shards."""
     block = "".join(multi30k("train")[:25_000])
     Path("reshard.py").write_text(_RESHARD)
-    for lines in (1_000_000, 10_000_000):
+    for lines in (1_000_000 * count for count in millions):
         with Path("big").open("w") as file:
             file.writelines(block for _ in range(lines // 25_000))
-        show(f"{lines} lines", f"{sys.executable} reshard.py")
+        show(f"{lines} lines", f"{sys.executable} reshard.py", repeats)
 
 
 @main.command()
