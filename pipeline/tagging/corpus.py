@@ -41,7 +41,7 @@ class Sentences(Corpus):
                 )
                 raise bad_line(self.name, passage.lines[np.argmax(labels == MOST_LABELS)], cause)
             np.add.at(self._pairs, (neighbours(labels, starts)[0], labels), 1)
-            np.add.at(self._pairs, (labels[starts[1:] - 1], -1), 1)
+            np.add.at(self._pairs[:, -1], labels[starts[1:] - 1], 1)
             self.append(text, len(self) + np.arange(len(sizes)), sizes, np.diff(starts).astype(np.int32))
         self.end_part(len(self))
         if not len(self):

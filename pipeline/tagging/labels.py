@@ -69,7 +69,7 @@ class Spans:
 
     def scheme(self, pairs: Numbers) -> str | None:
         """That of a corpus in which each label has followed each other so often. The last of both is -1."""
-        before, after = np.indices(pairs.shape)
+        before, after = np.meshgrid(*[np.arange(len(pairs))] * 2, indexing="ij")
         spans = pairs[self._is["BIES"][after] & ~self.continues(before, after)].sum()
         schemes = ("BIOES",) if self._is["ES"].any() else ("IOB2", "IOB1")
         breaks = {scheme: pairs[self.forbids(scheme, before, after)].sum() for scheme in schemes}
@@ -140,7 +140,7 @@ class States:
         """The state of each token, whose label is given by its place in `names`."""
         labels = np.array([self._label_numbers[name] for name in names])[labels]
         goes_on = self._spans.continues(labels, neighbours(labels, starts)[1])
-        return np.where(goes_on, *self._by_label[:, labels])
+        return np.asarray(np.where(goes_on, *self._by_label[:, labels]))
 
     @cached_property
     def allowed(self) -> Flags:

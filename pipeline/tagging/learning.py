@@ -167,7 +167,7 @@ class VectorMixer(Mixer):
                 weights[result.ids] = result.vectors[WEIGHTS]
                 norm.add(held := np.flatnonzero(weights), weights[held])
             shards += 1
-        means = {name: before.get(name, 0) + total / np.float32(shards) for name, total in sums.items()}
+        means: Tables = {name: before.get(name, 0) + total / np.float32(shards) for name, total in sums.items()}
         if not all(np.abs(vector).max() < 1e30 for vector in means.values()):
             raise RunError("the weights are no longer finite; lower --learning-rate")
         means[WEIGHTS] = rounded(means[WEIGHTS])

@@ -55,7 +55,7 @@ class Refiner:
         self._own = self._parts[self._place]
 
     def _dot(self, first: Floats, second: Floats) -> float:
-        return sum(itertools.chain.from_iterable(self._gather(block_products(first, second))))
+        return float(sum(itertools.chain.from_iterable(self._gather(block_products(first, second)))))
 
     def _whole(self, own: Floats) -> Floats:
         return np.concatenate(self._gather(own), out=self._weights)
@@ -75,7 +75,8 @@ class Refiner:
 
     def minimum(self, start: Floats, centre: Floats, penalty: float, rounds: int, selection: Selection) -> Outcome:
         """The first round measures the curvature. A selection comes midway, so that the rest can make up for it."""
-        weights, centre, gain, used = start[self._own], centre[self._own], 0.0, 1
+        weights: Numbers = start[self._own]
+        centre, gain, used = centre[self._own], 0.0, 1
         curvature = self._slope(weights, absolute=True).gradient * _CURVATURE
 
         def refine_until(last: int) -> None:

@@ -30,7 +30,7 @@ def new_attributes() -> NameTable:
 
 
 def rounded(vector: Floats) -> Floats:
-    return (np.rint(vector * np.float32(_DECIMALS)) / np.float32(_DECIMALS)).astype(np.float32, copy=False)
+    return np.asarray(np.rint(vector * np.float32(_DECIMALS)) / np.float32(_DECIMALS), np.float32)
 
 
 class SplitWeights:
@@ -51,7 +51,7 @@ class SplitWeights:
 
 def _keys(attributes: Numbers, targets: Numbers) -> Numbers:
     """They ascend with the numbers of the features."""
-    return attributes.astype(np.int64) << 32 | targets
+    return np.asarray(attributes.astype(np.int64) << 32 | targets)
 
 
 @dataclass(frozen=True)

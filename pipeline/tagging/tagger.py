@@ -64,7 +64,8 @@ class Tagger(Estimator):
                 options["dev"] = write_sentences(X_dev, y_dev, folder / "X_dev")
             if start is not None and not isinstance(start, str | os.PathLike):
                 mixing.save(start, start := folder / "weights")
-            result = tune(**options | {"weights": start}, tagged_format="crfsuite", prune_epochs=True)
+            options["weights"] = start
+            result = tune(**options, tagged_format="crfsuite", prune_epochs=True)
             self.weights_, self.description_ = result.weights, Description.load(folder / "work" / DESCRIPTION)
         vars(self).pop("_model", None)
         return self

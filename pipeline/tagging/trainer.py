@@ -33,7 +33,7 @@ from pipeline.tagging.learning import WEIGHTS, Changed, ShardLearner, ShardTeam,
 from pipeline.tagging.model import COMPILED, DESCRIPTION, Description, Model, save_compiled
 from pipeline.tagging.refining import Refiner
 from pipeline.tagging.scores import count_spans, count_tokens, overall
-from pipeline.tagging.space import SplitWeights, new_attributes
+from pipeline.tagging.space import Floats, SplitWeights, new_attributes
 from pipeline.tagging.templates import Templates, built_in, read_templates
 from shards import flatfile, sharding, streams
 from shards.corpus import Corpus, Positions
@@ -80,7 +80,7 @@ class TaggingTrainer(Trainer):
     training_title, table = "Mean loss of a sentence in training", _Table
     _loaded: tuple[object, Mixed] | None = None
     _model: tuple[object, Model] | None = None
-    _named: tuple[object, mixing.Weights] | None = None  # the last that were saved, and their vector
+    _named: tuple[Floats, mixing.Weights] | None = None  # the weights that were last saved, in both forms
 
     # Before the first epoch
 

@@ -145,6 +145,7 @@ def test_tag_answers_each_sentence_before_it_gets_the_next():
             assert "".join(process.stdout.readline() for _ in range(len(rows) + 1)) == as_columns([rows])
 
 
+@pytest.mark.slow
 def test_an_export_tags_alone_and_a_damaged_file_never_changes_a_tag():
     trained(COLUMNS)
     expected = tag("train", with_probabilities=True)

@@ -58,6 +58,7 @@ def test_every_method_learns_and_a_stopped_run_ends_with_the_same_weights(option
     assert (final(), last.read_bytes()) == expected
 
 
+@pytest.mark.slow
 def test_refining_takes_any_number_of_shards_to_the_same_weights():
     def distance(**options):
         one, many = (tuned(shards=shards, epochs=1, **options).weights for shards in (1, 16))
@@ -130,6 +131,7 @@ def test_the_report_shows_each_labels_scores_and_features_as_text():
     assert "<VP>" not in scores + features
 
 
+@pytest.mark.slow
 def test_the_weights_do_not_depend_on_the_number_of_workers():
     tuned(refine=8, work_dir="inline")
     run(f"{RUN} -p 2")
