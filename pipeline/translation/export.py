@@ -10,7 +10,7 @@ from pipeline.config import keyfile
 from pipeline.config.kind import Exported
 from pipeline.run import digests
 from pipeline.translation.decoder.functions import renamed
-from pipeline.translation.decoder.ini import Ini
+from pipeline.translation.decoder.ini import Ini, read_ini
 from pipeline.translation.model import texts
 from pipeline.translation.model.verification import verified_digest
 from pipeline.translation.neural import MODEL_FILE
@@ -21,12 +21,19 @@ from shards.options import declared
 log = logging.getLogger("shardtune")
 
 
-def _lines(ini_path: str, names: Mapping[str, str]) -> Iterator[str]:
-    """Those of a cdec.ini, but for its weights, with the new names of its files."""
+def _lines(tuned: Tuned, names: Mapping[str, str]) -> Iterator[str]:
+    """Those of the cdec.ini, but for its weights, with the new names of its files."""
+    ini_path = tuned.ini_path
+    for_features = {  # their classes may be those of the weights' own model
+        named.path: names[used.path]
+        for templates in zip(read_ini(ini_path).templates, tuned.ini.templates, strict=True)
+        for named, used in zip(*(template.class_files for template in templates), strict=True)
+        if named and used
+    }
     for entry in keyfile.read(ini_path):
         option = declared(Ini).get(entry.key)
         if entry.key == "feature_function":
-            yield f"{entry.key}={renamed(entry, names)}\n"
+            yield f"{entry.key}={renamed(entry, names, for_features)}\n"
         elif option and entry.key != "weights":
             path = keyfile.locate(entry.value, ini_path)
             yield f"{entry.key}={names.get(path, '') if option.file else entry.value}\n"
@@ -47,7 +54,7 @@ def exported(source: str, weights: str | None) -> Exported:
     text = as_text(tuned.weights, " ")
     weights_name = f"weights.{digests.of_bytes(text)[:12]}.gz"
     lines = ["# A translator by 'shardtune export'. Paths are relative to this file.\n", f"weights={weights_name}\n"]
-    ini = "".join([*lines, *_lines(tuned.ini_path, names), texts.END])
+    ini = "".join([*lines, *_lines(tuned, names), texts.END])
     sums["cdec.ini"] = {"text": ini}
     if tuned.sequence_model:
         flatfile.verify(tuned.sequence_model)

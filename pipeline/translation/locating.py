@@ -1,12 +1,13 @@
 """What `-c` stands for: a cdec.ini, a model's folder, or a work folder."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from pipeline.config.catalogue import Catalogue
 from pipeline.run.finished import final_weights, input_file, require_own
 from pipeline.run.folder import WorkFolder
 from pipeline.run.plan import Plan
-from pipeline.translation.decoder.ini import read_ini
+from pipeline.translation.decoder.ini import Ini, read_ini
 from pipeline.translation.kind import TRANSLATION
 from pipeline.translation.model import MODEL_FOLDER
 from pipeline.translation.model.verification import verified_digest, verify
@@ -52,6 +53,20 @@ def locate(config: str, has_weights: bool) -> tuple[str, str | None]:
         raise InputError(f"{work.root}: each shard had its own cdec.ini; name one with -c, and the weights with -w")
     weights = None if has_weights else str(final_weights(work))
     return _ini_of_run(plan), weights
+
+
+def model_of(weights: str) -> Ini | None:
+    """The model that weights were tuned with, if they lie in their work folder or their export, and it still opens."""
+    path, work = Path(weights), WorkFolder(Path(weights).parent)
+    if not path.match("weights.*.gz"):
+        return None
+    with suppress(InputError):
+        if plan := Plan.load(work, Catalogue(TRANSLATION)):
+            return read_ini(_ini_of_run(plan)) if plan.kind is TRANSLATION else None
+        ini = read_ini(str(work.file("cdec.ini")))
+        if ini.weights and path.samefile(ini.weights) and all(work.name_of(Path(file)) for file in ini.files()):
+            return ini
+    return None
 
 
 def sequence_model(config: str, weights: str) -> Path:

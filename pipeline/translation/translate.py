@@ -15,7 +15,7 @@ from pipeline.config.settings import Conf
 from pipeline.lm.files import open_model
 from pipeline.pytorch import require_torch
 from pipeline.rows import features_text, first_of
-from pipeline.translation.belonging import refuse_foreign_weights
+from pipeline.translation.belonging import for_weights
 from pipeline.translation.decoder.decoder import Decoder
 from pipeline.translation.decoder.ini import Ini, read_ini
 from pipeline.translation.decoder.markup import Segment
@@ -69,7 +69,9 @@ class Tuned(NamedTuple):
         if not (weights := load_weights(path)):
             log.warning("%s: holds no weights, so all are zero", path)
         if not final_weights:
-            refuse_foreign_weights(weights, path, ini)
+            named, ini = ini.files(), for_weights(ini, weights, path)
+            for file in {*ini.files()} - {*named}:
+                verify(file)
         return cls(ini_path, ini, path, weights, sequence_model(config, path) if has_neural_features(weights) else None)
 
 

@@ -230,11 +230,13 @@ def read_function(entry: Entry) -> list[Template] | list[LanguageModel]:
     return FUNCTIONS[name].read(entry, name, text)
 
 
-def renamed(entry: Entry, names: Mapping[str, str]) -> str:
-    """The value of a `feature_function` line, with a new name for each path that it reads."""
+def renamed(entry: Entry, names: Mapping[str, str], for_features: Mapping[str, str]) -> str:
+    """The value of a `feature_function` line, with a new name for each path of a language model or of a template."""
     if isinstance(model := [*read_function(entry), None][0], LanguageModel):
         classes = f" -m {names[model.classes]}" if model.classes else ""
         return f'KLanguageModel -n "{model.name}"{classes} {names[model.path]}'
     return re.sub(
-        _ARGUMENT, lambda word: names.get(keyfile.locate(keyfile.unquoted(word[0]), entry.file), word[0]), entry.value
+        _ARGUMENT,
+        lambda word: for_features.get(keyfile.locate(keyfile.unquoted(word[0]), entry.file), word[0]),
+        entry.value,
     )

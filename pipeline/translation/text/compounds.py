@@ -21,6 +21,16 @@ _WORD = regex.compile(r"\p{L}+")
 _NOUN = regex.compile(r"\p{Lu}\p{Ll}+")
 _HYPHEN = regex.compile(r"(?<=\p{L})-(?=\p{L})")
 _TIED = regex.compile(rf"{_TIE}(?<=\p{{L}}.)(?: (\p{{Lu}})(?=(\p{{L}}*)))?")
+_LEADING_HYPHEN = regex.compile(rf"(?<!\S)-{GLUE} (?=\p{{L}})|(?<=(?<!\S)- ){_DASH} ")
+
+
+def has_leading_hyphen(tokens: str) -> bool:
+    return bool(_LEADING_HYPHEN.search(tokens))
+
+
+def without_leading_hyphens(tokens: str) -> str:
+    """A hyphen that has lost the first part of its compound would make the word look like a flag."""
+    return str(_LEADING_HYPHEN.sub("", tokens))
 
 
 def learn_nouns(lines: Iterable[str]) -> dict[str, int]:

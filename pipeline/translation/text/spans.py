@@ -73,7 +73,7 @@ _PATTERNS = {
         rf"(?:(?<!{_W}|-)|(?<=\\[nrt])|{_AFTER_SPAN}(?=--))(?:--(?:\[no-\])?[A-Za-z0-9]++(?:[\-_][A-Za-z0-9]++)*+|-[A-Za-z](?!{_W}))"
         rf"(?:={_W}(?:[\-+.,:/]?{_W})*+)?+|(?<!{_W}|[\-\"'“«»”)>}}])--?(?={_HOLE})",
     ),
-    "long_flag": _Pattern("flag", rf"(?<![^\s(\[|'\"`])(?:-[A-Za-z]++(?:-?{_W})*+|--(?![\w\-]))", True),
+    "long_flag": _Pattern("flag", rf"(?<![^\s(\[|'\"`]|\w['\"`])(?:-[A-Za-z]++(?:-?{_W})*+|--(?![\w\-]))", True),
     "helper": _Pattern("code", rf"{_FRESH}[a-z]++(?:-[a-z]++)*+--[a-z]++(?:-[a-z]++)*+", True),
     "quoted": _Pattern("code", r"`[^`'\s][^`']{0,200}+`", True),
     "slashes": _Pattern("path", rf"{_FRESH}(?!\d){_FILE}/(?:{_FILE}/{_BELOW}(?:{_FILE}{_BELOW})?|(?![^\s'\"]))", True),

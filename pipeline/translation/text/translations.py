@@ -12,6 +12,7 @@ from collections.abc import Iterable, Sequence
 from urllib.parse import quote, unquote
 
 from pipeline.translation.text.casing import STYLES
+from pipeline.translation.text.compounds import has_leading_hyphen, without_leading_hyphens
 from pipeline.translation.text.conventions import Conventions, Line
 from pipeline.translation.text.spans import Span
 
@@ -46,4 +47,6 @@ def raw_translations(conventions: Conventions, source: Line, candidates: Iterabl
     texts: Iterable[str] = map(bytes.decode, candidates)
     if conventions.source.brackets.are_balanced(source.tokens):
         texts = map(conventions.target.brackets.balanced, texts)
+    if conventions.target.nouns and not has_leading_hyphen(source.tokens):
+        texts = map(without_leading_hyphens, texts)
     return [conventions.join(Line(text, style, source.spans), copied).encode() for text in texts]

@@ -14,6 +14,7 @@ import mixing
 from pipeline import InputError, Translator, tune
 from pipeline.kinds import KINDS
 from pipeline.run.export import export
+from pipeline.translation.translate import Tuned
 
 STORED = ROOT / "tests/stored/2"
 LINES = (STORED / "dev.xx").read_text().splitlines()
@@ -130,6 +131,19 @@ def test_the_weights_of_another_model_are_refused_and_those_of_a_smaller_corpus_
         with pytest.raises(InputError, match="another model's: this one lacks"):
             Translator("other", weights=weights)
     refused("shardtune translate -c work -w ranker/weights.final.gz", "another model's: the model lacks")
+
+
+def test_weights_take_their_word_classes_along_to_a_model_that_is_built_again():
+    def classes(folder, weights=None):
+        ini = Tuned.open(folder, weights).ini
+        files = [ini.language_models[1].classes, next(t.target_classes.path for t in ini.templates if t.target_classes)]
+        return [Path(file).read_bytes() for file in files]
+
+    export(prepare_raw(pairs(1, 50), "xx-en", "small"), None, Path("shipped"), KINDS)
+    weights = str(next(Path("shipped").glob("weights.*")))
+    export(prepare_raw(pairs(1, 80), "xx-en", "larger"), weights, Path("adapted"), KINDS)
+    old, new = classes("small")[0], classes("larger")[0]
+    assert old != new and classes("larger", weights) == classes("adapted") == [new, old]
 
 
 @pytest.mark.parametrize("way", ["key", "link", "run"])

@@ -49,7 +49,7 @@ def messages(tmp_path_factory):
         ("use -v, --dry-run or --out=<dir>.", "-v --dry-run --out=<dir>"),
         ("at https://a.org/b?c=1, or a.b@c.org.", "https://a.org/b?c=1 a.b@c.org"),
         ("3 of 1,250.50 on 2020-01-05 at %s:%d", "3 1,250.50 2020-01-05 %s:%d"),
-        ("and/or, a well-known A4 - so it is, e.g. < that", ""),
+        ("and/or, a well-known 'x'-style A4 - so it is, e.g. < that", ""),
     ],
 )
 def test_the_forms_of_spans(line, spans):

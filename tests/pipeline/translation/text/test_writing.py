@@ -9,6 +9,7 @@ from pipeline import Translator
 from pipeline.translation.text.conventions import Conventions, Line
 from pipeline.translation.text.japanese import Dictionary
 from pipeline.translation.text.masks import given_token
+from pipeline.translation.text.translations import raw_translations
 from shards.lines import lines
 
 CORPORA = {
@@ -57,6 +58,8 @@ def test_german_nouns_form_new_compounds_but_a_term_stays_as_it_is():
         ("Ziel⁀ die Datei⁀", [], "Ziel die Datei"),
     ]:
         assert conventions.join(Line(tokens, "small", []), copied) == line
+    stray = "die -￭ Datei - ￭-￭ Ziel".encode()
+    assert raw_translations(conventions, conventions.split_source("the file"), [stray]) == [b"die Datei - Ziel"]
     assert Translator(prepare_raw(pairs, "en-de")).translate(["target file list"]) == ["Zieldatei-Liste"]
     assert not Conventions.learn(("de", "en"), [pair[::-1] for pair in pairs]).target.nouns
 
