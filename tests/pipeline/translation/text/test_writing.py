@@ -59,7 +59,7 @@ def test_german_nouns_form_new_compounds_but_a_term_stays_as_it_is():
     ]:
         assert conventions.join(Line(tokens, "small", []), copied) == line
     stray = "die -￭ Datei - ￭-￭ Ziel".encode()
-    assert raw_translations(conventions, conventions.split_source("the file"), [stray]) == [b"die Datei - Ziel"]
+    assert raw_translations(conventions, conventions.split_source("the file"), [stray]) == [b"Die Datei - Ziel"]
     assert Translator(prepare_raw(pairs, "en-de")).translate(["target file list"]) == ["Zieldatei-Liste"]
     assert not Conventions.learn(("de", "en"), [pair[::-1] for pair in pairs]).target.nouns
 
