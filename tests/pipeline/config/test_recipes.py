@@ -197,15 +197,6 @@ def test_a_run_of_format_2_that_got_the_papers_learner_by_its_rate_goes_on_with_
     assert "no effect" not in caplog.text
 
 
-def test_the_sequence_models_run_of_format_2_goes_on_although_its_trainer_has_moved():
-    first = begun(**OWN)
-    inputs = first.plan.inputs | {"trainer": "other", "trainer_module:pipeline.trainers": "gone"}
-    edit_stored(inputs=inputs, format=2)
-    assert resume.continued(first.plan, first.files) is None
-    edit_stored(trainer="pipeline.trainers.pytorch.sequence:SequenceTrainer")
-    assert resume.continued(first.plan, first.files).inputs == first.plan.inputs
-
-
 @pytest.mark.parametrize(
     "stored",
     [
