@@ -114,8 +114,9 @@ class Totals:
         What comes with mere length is taken out. Lists cannot show what a change of length does to a decoder, and
         sparse features would be spent on it.
         """
-        nudges = _NUDGE * np.maximum(self.best, 1)
-        rises = metric.corpus_scores(self.best + np.diag(nudges)) - metric.corpus_score(self.best)
+        best = np.maximum(self.best, 1)  # at a count of zero, a score such as BLEU jumps
+        nudges = _NUDGE * best
+        rises = metric.corpus_scores(best + np.diag(nudges)) - metric.corpus_score(best)
         worths = rises / nudges * self.lists / (100 if metric.higher_is_better else -100)
         if metric.length_columns and self.with_length[length := metric.length_columns[0]]:
             worths[length] -= (worths * self.with_length).sum() / self.with_length[length]

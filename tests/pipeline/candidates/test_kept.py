@@ -13,7 +13,7 @@ from mixing.spaces import SparseSpace
 from pipeline import _native
 from pipeline.candidates.kept import KeptLists, KeptSource, files_of_lists, keeping
 from pipeline.candidates.objectives import kept_terms
-from pipeline.candidates.summing import SummedLoss, Survey
+from pipeline.candidates.summing import SummedLoss, Survey, Totals
 from pipeline.kinds import Conf
 from pipeline.metrics import make_metric
 from pipeline.rows import Candidates, Matrix, Texts
@@ -167,3 +167,10 @@ def test_a_damaged_block_is_refused():
     file.write_bytes(file.read_bytes()[:-20] + bytes(20))
     with pytest.raises(InputError, match=r"lists\.lists: is damaged"):
         list(store.blocks())
+
+
+@pytest.mark.parametrize("best", [b"a b c x d e", b"a b c", b"x"])
+def test_a_better_candidate_is_worth_more_also_where_the_best_ones_match_no_long_ngram(best):
+    found, perfect = METRIC.statistics(Texts.of([best, b"a b c d e f"], NameTable()), [b"a b c d e f"])
+    worths = Totals(1, 1.0, found, np.zeros(len(found))).worths(METRIC)
+    assert 0 < (perfect - found) @ worths < 10
