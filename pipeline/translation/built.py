@@ -15,6 +15,7 @@ from pipeline.run import digests, inputs
 from pipeline.run.folder import WorkFolder
 from pipeline.run.sentences import ModelText, Spool, read_sentences
 from pipeline.run.trainer import Checked, Corpora
+from pipeline.translation.held_out import can_hold_out
 from pipeline.translation.kind import TRANSLATION, ModelFacts
 from pipeline.translation.model import MODEL_FOLDER
 from pipeline.translation.trainer import DecoderTrainer
@@ -94,7 +95,7 @@ class BuiltTrainer(DecoderTrainer):
         found |= {f"monolingual:{number}": text.digest() for number, text in enumerate(train.monolingual, 1)}
         if train.conventions:
             found["conventions"] = digests.of_bytes(train.conventions)
-        return Checked(corpora, found, replace(facts, pairs=len(train)))
+        return Checked(corpora, found, replace(facts, can_hold_out=can_hold_out(train)))
 
     def prepare(self, corpora: Corpora) -> mixing.Weights:
         from pipeline.translation.model.prepare import Recipe

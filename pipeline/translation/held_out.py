@@ -14,6 +14,22 @@ from shards.errors import InputError
 
 _SHARE, _MOST = 6, 1500  # every sixth pair, up to so many
 _LEAST_OF_SAMPLE = 300  # a small --sample has a smaller slice, as that is decoded several times in each epoch
+_LEAST_SOURCES = 120  # a slice of fewer could judge nothing
+
+
+def can_hold_out(corpus: Corpus) -> bool:
+    """Whether it has enough different sources."""
+    sources = set[bytes]()
+    for line in corpus:
+        sources.add(Sentence.of(line).source)
+        if len(sources) == _LEAST_SOURCES:
+            return True
+    return False
+
+
+def slice_size(sources: int, trained: int) -> int:
+    """For a corpus with so many different sources, of whose pairs an epoch takes `trained`."""
+    return min(sources // _SHARE, _MOST, max(_LEAST_OF_SAMPLE, trained // 3))
 
 
 def slice_of(corpus: Corpus, seed: int, sample: int | None) -> tuple[Positions, Positions]:
@@ -22,8 +38,7 @@ def slice_of(corpus: Corpus, seed: int, sample: int | None) -> tuple[Positions, 
     digests = (hashlib.blake2b(Sentence.of(line).source, digest_size=8, key=key).digest() for line in corpus)
     marks = np.frombuffer(b"".join(digests), "<u8")
     distinct, firsts = np.unique(marks, return_index=True)
-    size = min(len(distinct) // _SHARE, _MOST, max(_LEAST_OF_SAMPLE, (sample or len(corpus)) // 3))
-    if not size:
+    if not (size := slice_size(len(distinct), sample or len(corpus))):
         raise InputError(f"{corpus.name}: has too few different sources to hold some out; give --dev")
     return np.sort(firsts[:size]), np.flatnonzero(marks < distinct[size])
 

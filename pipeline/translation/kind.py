@@ -26,7 +26,6 @@ RECIPES = {
 
 _FOR_A_PREPARED_MODEL = {"average_steps": True, "match_length": True}  # under any recipe
 _WITHOUT_REFINING = {"reuse_lists": False, "mixing": "visits", "learn_dense": False}  # so that shards lose little
-_LEAST_TO_HOLD_OUT = 120  # pairs; a slice of fewer could judge nothing
 _RATES = {"sgd": 0.1, "adagrad": 0.005, "adam": 0.0005}  # for a loss without pairs
 
 
@@ -68,7 +67,7 @@ class ModelFacts(Facts):
     """What only the translation model can tell."""
 
     prepared_model: bool = False  # whether the decoder takes its rules from a corpus that we prepared
-    pairs: int = 0  # for training
+    can_hold_out: bool = False  # whether a slice of the training pairs could stand in for dev
     languages: str | None = None  # of a model for raw text
     tokenize: str = "none"  # what sacrebleu uses for its target
 
@@ -156,7 +155,7 @@ class Translation(Kind[ModelFacts]):
             request = request.with_defaults(languages=facts.languages, tokenize=facts.tokenize)
         if facts.prepared_model and not request.run.dtrain_binary:
             request = request.with_defaults(**_FOR_A_PREPARED_MODEL)
-        if request.alone or ("dev" not in request.parts and facts.pairs < _LEAST_TO_HOLD_OUT):
+        if request.alone or ("dev" not in request.parts and not facts.can_hold_out):
             request = request.with_defaults(line_search=False)
         if not can_refine(request):
             request = request.with_defaults(refine=0)
@@ -168,6 +167,7 @@ class Translation(Kind[ModelFacts]):
 
     def uses(self, request: Request) -> list[str]:
         used = {"device": request.run.neural, "processes_at_once": builds_model(request)}
+        used["valid_every"] = request.conf.line_search  # which has a held-out slice, if it has no --dev
         of_program = [*request.conf.options, "conf.output"] if request.run.dtrain_binary else []
         return [name for name, is_used in used.items() if is_used] + of_program
 

@@ -34,7 +34,7 @@ from pipeline.translation import neural
 from pipeline.translation.decoded import DecoderSource
 from pipeline.translation.decoder.ini import Ini, read_ini
 from pipeline.translation.decoder.markup import parse_segment
-from pipeline.translation.held_out import LeftOutSource, copy_lines, slice_of
+from pipeline.translation.held_out import LeftOutSource, can_hold_out, copy_lines, slice_of
 from pipeline.translation.kind import ModelFacts
 from pipeline.translation.model.verification import verified_digest, verify
 from pipeline.translation.neural import MODEL_FILE
@@ -127,7 +127,8 @@ class DecoderTrainer(KeepingTrainer):
             grammars = _grammars(corpus)
             found[f"sentence_grammars:{part}"] = digests.of_parts(digest for _, digest in grammars)
             files += [path for path, _ in grammars]
-        return Checked(corpora, found, replace(facts, pairs=len(corpora["train"])), tuple(files), start_file)
+        facts = replace(facts, can_hold_out=can_hold_out(corpora["train"]))
+        return Checked(corpora, found, facts, tuple(files), start_file)
 
     @cached_property
     def _conventions(self) -> "Conventions | None":

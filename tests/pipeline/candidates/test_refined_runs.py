@@ -160,3 +160,10 @@ def test_the_zeros_of_l1_reg_stay_when_a_ranker_is_refined():
 def test_the_lists_of_a_command_are_asked_for_in_every_epoch(toy):
     tune_inline(input="bitext", decoder_command="cat nbest # {weights}", refine=60, epochs=2)
     assert [row["refined"]["rounds"] > 0 for row in rows()] == [True, True]
+
+
+@pytest.mark.parametrize("sources", [4, 30])
+def test_copies_of_a_few_pairs_are_all_trained_on(built, sources):
+    write("train", "".join(pairs(sources, 1)) * (120 // sources))
+    assert tune_inline(**built, shards=2).dev is None
+    assert len(lines_of_shards()) == 120
