@@ -76,6 +76,11 @@ class KeepingTrainer(RankingTrainer):
     def decoding(self, place: Place, replica: Replica, metric: Metric) -> CandidateSource:
         """Like `open`, with candidates that are found afresh."""
 
+    @property
+    def epochs_are_alike(self) -> bool:
+        run = self._request.run
+        return not run.reuse_lists or bool(run.sample and run.refine)
+
     def _turn(self, lines: int) -> int:
         """The number of epochs in which all lines are seen. Without refining, reused lists are those of one."""
         run = self._request.run

@@ -109,6 +109,11 @@ class Trainer(ABC):
         """About how long the first epoch will take, if that can be told."""
         return None
 
+    @property
+    def epochs_are_alike(self) -> bool:
+        """If not, the first does most of the run's work."""
+        return True
+
     # In a worker
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""About how long the decoder will take for an epoch."""
+"""About how long the decoder will take for the first epoch."""
 
 import time
 
@@ -11,12 +11,13 @@ from pipeline.run.folder import START
 from pipeline.run.online import OnlineTrainer
 from pipeline.run.shard import shard_positions
 from pipeline.run.trainer import Corpora
+from pipeline.translation.held_out import slice_size
 from shards.corpus import Corpus, Line, Positions
 from shards.executors.protocol import usable_cores
 
 # The decoder's time is close to proportional to a sentence's spans. The figure is for a built translation model.
 _LONGEST_SPAN, _SECONDS_PER_SPAN = 15, 1e-4
-_DEV_ROUNDS = 3  # about how often a line search decodes dev
+_DEV_ROUNDS = 7  # about how often the line searches before and after the first epoch decode dev
 _WORTH_MEASURING = 60.0  # seconds of an epoch
 _MEASURED_LINES, _MOST_MEASURING = 30, 2.0  # and seconds
 
@@ -41,15 +42,22 @@ def _measured_seconds_per_span(trainer: OnlineTrainer, corpus: Corpus) -> float:
     return (time.thread_time() - began) / max(1.0, _spans(corpus, positions[1 : done + 1]))
 
 
+def _dev_spans(plan: Request, corpora: Corpora) -> float:
+    train, rounds = corpora["train"], _DEV_ROUNDS if plan.conf.line_search else 1 / plan.run.valid_every
+    if "dev" in plan.parts:
+        return rounds * _spans(corpora["dev"])
+    held_out = slice_size(len(train), plan.run.sample or len(train)) if plan.conf.line_search else 0
+    return rounds * held_out / len(train) * _spans(train)
+
+
 def decoding_seconds(plan: Request, corpora: Corpora, trainer: OnlineTrainer | None) -> float:
     """With a `trainer` that has prepared, a long epoch's speed is measured. Otherwise a usual one is assumed."""
     corpus, run = corpora["train"], plan.run
     used = [positions[: plan.conf.used(len(positions))] for positions in shard_positions(plan, corpus, 0)]
     cores = usable_cores() if run.executor == "local" else len(used)
     at_once = min(run.processes_at_once or cores, cores, len(used))
-    spans = 0.0 if run.dense_only else plan.conf.iterations * _spans(corpus, np.concatenate(used))
-    if "dev" in corpora:
-        spans += _spans(corpora["dev"]) * (_DEV_ROUNDS if plan.conf.line_search else 1) / run.valid_every
+    passes = 0 if run.dense_only else 1 if run.reuse_lists else plan.conf.iterations
+    spans = passes * _spans(corpus, np.concatenate(used)) + _dev_spans(plan, corpora)
     if trainer and not run.per_shard_decoder_configs and spans / at_once * _SECONDS_PER_SPAN > _WORTH_MEASURING:
         return spans / at_once * _measured_seconds_per_span(trainer, corpus)
     return spans / at_once * _SECONDS_PER_SPAN

@@ -13,10 +13,10 @@ def minutes(text):
 
 
 def test_a_dry_run_tells_the_time_of_an_epoch_and_advises_a_sample_for_a_long_one():
-    write("bitext", f"{'a ' * 200}||| b\n" * 20_000)
+    write("bitext", "".join(f"{number % 200} {'a ' * 199}||| b\n" for number in range(20_000)))
     command = "parallelize -i bitext -s 4 -p 1 --dry-run"
     told, advice = run(command).stdout.splitlines()[-2:]
-    assert minutes(told) > 60 > 20 > minutes(advice)
+    assert told.startswith("the first epoch") and minutes(told) > 60 > 30 > minutes(advice)
     sampled = run(f"{command} {re.search(r'--sample [0-9]+', advice)[0]}").stdout
     assert minutes(sampled) == minutes(advice) and "--sample" not in sampled
 
