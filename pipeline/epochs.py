@@ -55,7 +55,7 @@ def _epoch(driver: Driver[Any], history: History, epoch: int) -> Row:
 
 def _idle_epoch(driver: Driver[Any], history: History, epoch: int) -> Row:
     """An epoch that could gain nothing keeps the weights and the scores of the one before."""
-    clock, last, dev = Stopwatch(), history.rows[-1], history.last_dev()
+    clock, last, dev = Stopwatch(), history.rows[-1], history.settled_dev(epoch)
     with clock("mix"):
         driver.keep(epoch, driver.start(epoch))
     with clock("validate"):

@@ -92,6 +92,14 @@ def _score_afresh(driver: FolderDriver, dev: Scored | None) -> None:
     log.info("note: the finished epochs have been scored afresh, on every line of dev")
 
 
+def _are_too_many(weights: Any, plan: Plan) -> bool:
+    """Whether the call asks for fewer features than these. The default k is no such wish."""
+    text = plan.run.lplp_args
+    if text == plan.run.options["lplp_args"].default or not isinstance(weights, mixing.Weights):
+        return False
+    return isinstance(chosen := selection.parse(text, plan.conf.encoding), selection.Largest) and len(weights) > chosen.k
+
+
 def _open_driver(plan: Plan, trainer: Trainer, corpora: Corpora, executor: Executor, began: float) -> FolderDriver:
     """Say what will be done, and record the starting weights as the row before the first epoch."""
     log.info("tuning on %d %s in %d shard(s)", len(corpora["train"]), trainer.unit, plan.shards)
@@ -109,17 +117,19 @@ def _open_driver(plan: Plan, trainer: Trainer, corpora: Corpora, executor: Execu
             _score_afresh(driver, dev)
         details: Row = {"seconds": round(time.monotonic() - began, 3), "training": trainer.training_title}
         details["dense"] = trainer.shown_weights(weights := mixing.load(trainer.checkpoint(START).weights))
-        details["competes"] = dev is None or trainer.start_competes(weights, corpora["dev"])
+        details["competes"] = dev is None or (
+            trainer.start_competes(weights, corpora["dev"]) and not _are_too_many(weights, plan)
+        )
         journal.record_start(corpora.get("dev", corpora["train"]), dev, **details)
     return driver
 
 
 def _launch_within(executor: Executor | None, options: dict[str, Any]) -> Any:
     with as_files(options) as given:
-        return launch(read_request(read_run(given), given), None, executor).weights
+        return launch(read_request(read_run(given), given), None, executor, is_within=True).weights
 
 
-def launch(request: Request, callback: Callable[[Epoch], object] | None, executor: Executor | None = None) -> Result:
+def launch(request: Request, callback: Callable[[Epoch], object] | None, executor: Executor | None = None, is_within: bool = False) -> Result:
     """Run or resume. Without `executor`, the one that the request names is started."""
     began, given_executor = time.monotonic(), executor
     with ExitStack() as stack:
@@ -138,7 +148,7 @@ def launch(request: Request, callback: Callable[[Epoch], object] | None, executo
                     callback(epoch_of(row, plan.work))
 
             run_epochs(driver, driver.journal, recorded)
-            return finish(driver, partial(_launch_within, given_executor))
+            return finish(driver, partial(_launch_within, given_executor), is_within)
         except BaseException as error:
             if isinstance(error, RunError | OSError) or not isinstance(error, Exception):
                 again = "the same command, without --overwrite," if request.run.overwrite else "the same command"

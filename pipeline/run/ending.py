@@ -33,8 +33,11 @@ def _on_test(driver: FolderDriver, epoch: int, final: Final) -> Tested | None:
     return Tested(after.score, before.score, driver.trainer.p_value(before, after))
 
 
-def finish(driver: FolderDriver, launch: Launch) -> Result:
-    """Write the final weights, and score them on test. `launch` is for `Trainer.conclude`."""
+def finish(driver: FolderDriver, launch: Launch, is_within: bool) -> Result:
+    """Write the final weights, and score them on test. `launch` is for `Trainer.conclude`.
+
+    A run that `is_within` another leaves the last word to that one.
+    """
     plan, trainer, course = driver.plan, driver.trainer, driver.journal.course()
     assert course.stop
     best = trainer.first_checkpoint(driver) if course.searched_wins else trainer.checkpoint(course.best_epoch)
@@ -50,6 +53,8 @@ def finish(driver: FolderDriver, launch: Launch) -> Result:
         mixing.save(weights, plan.run.output)
     trainer.tidy()
     driver.journal.finish(test, final.dev)
+    if not is_within:
+        driver.journal.show_end(test, final.dev)
     return Result(
         weights=weights,
         path=plan.work.final_weights,

@@ -48,9 +48,10 @@ class History:
         """Whether refining has left nothing for another epoch to gain."""
         return bool(self.rows and self.rows[-1].get("settled"))
 
-    def last_dev(self) -> Scored | None:
-        last = self.rows[-1]
-        return None if last["dev"] is None else Scored(last["dev"], Figures(last["dev_statistics"]))
+    def settled_dev(self, before: int) -> Scored | None:
+        """The score of the weights on which the run has settled, if an epoch `before` this one has it."""
+        scored = (row for row in self.rows[:before] if row.get("settled") and row["dev"] is not None)
+        return next((Scored(row["dev"], Figures(row["dev_statistics"])) for row in scored), None)
 
     def steps(self) -> list[int]:
         """The optimizer steps that each shard has made."""

@@ -30,6 +30,15 @@ class Journal(History):
         if self.start:
             self._table.show_start(self.start)
         for row in self.rows:
+            self._show(row)
+
+    def _show(self, row: Row) -> None:
+        """One sentence stands for the epochs that only keep the weights, unless one is the first to score them."""
+        epoch = row["epoch"]
+        settled = sum(bool(earlier.get("settled")) for earlier in self.rows[:epoch])
+        if settled == 1:
+            log.info("further epochs can gain nothing, so they only keep the weights of epoch %d", epoch - 1)
+        if not settled or (row["dev"] is not None and not self.settled_dev(epoch)):
             self._table.show_row(row)
 
     def record_start(self, sentences: Iterable[Line], dev: Scored | None, **details: Any) -> None:
@@ -56,11 +65,11 @@ class Journal(History):
         if dev or self.start["dev"] is None:
             self._record_samples(row["epoch"], dev.figures if dev else figures)
         self._work.write_history(self.rows)
-        self._table.show_row(row)
+        self._show(row)
         if (skipped := figures.statistics.get("skipped")) and not row["epoch"]:
             log.warning("skipped %d sentence(s) that have no parse or no list", skipped)
-        if refined := row.get("refined"):
-            self._table.show_refined(row["epoch"], refined["rounds"], row["settled"] and not self.course().stop)
+        if rounds := row.get("refined", {}).get("rounds"):
+            log.info("epoch %d was refined in %d round(s)", row["epoch"], rounds)
         self._prune()
         return row
 
@@ -72,7 +81,9 @@ class Journal(History):
         on_test = zip(("test", "test_before", "test_p_value"), test or (None, None, None), strict=True)
         self._work.write("result", result | dict(on_test))
         self._prune()
-        self._table.show_end(course, self._measure.name, self.start["dev"], test, reranked)
+
+    def show_end(self, test: Tested | None, reranked: float | None) -> None:
+        self._table.show_end(self.course(), self._measure.name, self.start, test, reranked)
         log.info("final weights: %s", self._work.final_weights)
 
     def _prune(self) -> None:

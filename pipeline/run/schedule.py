@@ -68,7 +68,8 @@ def steer(run: Run, start: Row, history: Sequence[Row], higher_is_better: bool =
         return Course(1.0, len(history) - 1, None, limit)
     sign = 1 if higher_is_better else -1
     scale, stop, stalled = 1.0, None, 0
-    best_epoch, best = START, sign * start_score if start.get("competes", True) else -math.inf
+    competes = start.get("competes", True)
+    best_epoch, best = START, sign * start_score if competes else -math.inf
     previous = best
     for epoch, row in enumerate(history):
         if _is_regular(run, epoch, history):
@@ -88,6 +89,6 @@ def steer(run: Run, start: Row, history: Sequence[Row], higher_is_better: bool =
             previous = score
     if limit and history[-1]["dev"] is not None and sign * history[-1]["dev"] > best:
         best_epoch, best = history[-1]["epoch"], sign * history[-1]["dev"]
-    if (searched := start.get("searched_dev")) is not None and sign * searched > best:
+    if competes and (searched := start.get("searched_dev")) is not None and sign * searched > best:
         return Course(scale, START, searched, stop or limit, searched_wins=True)
     return Course(scale, best_epoch, sign * best, stop or limit)

@@ -18,12 +18,16 @@ def _lengths(statistics: Statistics) -> tuple[str, str]:
     return _shown(length_ratio(statistics), ".3f"), _shown(unknown_share(statistics), ".1%")
 
 
-def _verdict(course: Course) -> str:
+def _verdict(course: Course, start: Row) -> str:
     if course.best_score is None:
         return "without --dev, nothing shows whether tuning helped on data that it has not seen"
     if course.searched_wins:
         return "tuning helped only by its line search; no epoch did better"
-    return "tuning did not help, so the starting weights are kept" if course.best_epoch == START else "tuning helped"
+    if course.best_epoch == START:
+        return "tuning did not help, so the starting weights are kept"
+    if (course.best_score - start["dev"]) * (1 if start.get("higher_is_better", True) else -1) > 0:
+        return "tuning helped"
+    return "tuning did not help, but starting weights that are all zero, or more than select_k, cannot be the result"
 
 
 class Table:
@@ -50,21 +54,14 @@ class Table:
         lengths = _lengths(row.get("dev_statistics") or row["statistics"])
         log.info(self._LINE, row["epoch"], *scores, row["features"], pairs, f"{row['scale']:.3g}", seconds, *lengths)
 
-    def show_refined(self, epoch: int, rounds: int, has_settled: bool) -> None:
-        if rounds:
-            rest = "; further epochs can gain nothing, so they only keep its weights" if has_settled else ""
-            log.info("epoch %d was refined in %d round(s)%s", epoch, rounds, rest)
-
-    def show_end(
-        self, course: Course, measure: str, start: float | None, test: Tested | None, reranked: float | None
-    ) -> None:
+    def show_end(self, course: Course, measure: str, start: Row, test: Tested | None, reranked: float | None) -> None:
         log.info("stopped: %s", course.stop)
         if course.best_score is not None:
             which = "the starting weights" if course.best_epoch == START else f"epoch {course.best_epoch}"
             which += " after the line search" if course.searched_wins else ""
-            best, first = _shown(course.best_score, self._form), _shown(start, self._form)
+            best, first = _shown(course.best_score, self._form), _shown(start["dev"], self._form)
             log.info("best dev %s: %s, of %s (at the start: %s)", measure, best, which, first)
-        log.info("%s", _verdict(course))
+        log.info("%s", _verdict(course, start))
         if reranked is not None:
             log.info("dev %s with the sequence model: %s", measure, _shown(reranked, self._form))
         if test and test.before is not None:

@@ -63,7 +63,8 @@ def test_without_dev_a_slice_that_is_not_trained_on_judges_the_weights(built, ca
 def test_epochs_that_can_gain_nothing_only_keep_the_weights(built, caplog):
     with caplog.at_level(logging.INFO, "shardtune"):
         tune_inline(**built | {"epochs": 3}, shards=2, adadelta=True)
-    assert "further epochs can gain nothing" in caplog.text
+    assert caplog.text.count("further epochs can gain nothing") == 1
+    assert [line.split()[0] for line in caplog.messages if line.split()[0].isdigit()] == ["0"]  # the table's rows
     assert [row["refined"]["rounds"] > 0 for row in rows()] == [True, False, False]
     assert dict(mixing.load("work/weights.2.gz")) == dict(mixing.load("work/weights.0.gz"))
     assert len(mixing.load_adadelta("work/adadelta.2").gradient) > 0
@@ -167,3 +168,19 @@ def test_copies_of_a_few_pairs_are_all_trained_on(built, sources):
     write("train", "".join(pairs(sources, 1)) * (120 // sources))
     assert tune_inline(**built, shards=2).dev is None
     assert len(lines_of_shards()) == 120
+
+
+def test_settled_weights_are_scored_and_shown_once(built, caplog):
+    with caplog.at_level(logging.INFO, "shardtune"):
+        result = tune_inline(**built | {"epochs": 4}, valid_every=2)
+    assert [row["dev"] for row in rows()] == [None, result.dev, None, result.dev]
+    assert [line.split()[0] for line in caplog.messages if line.split()[0].isdigit()] == ["0", "1"]
+    assert not list(Path("work").glob("out.*.3")) and "no effect" not in caplog.text
+
+
+def test_starting_weights_with_more_features_than_the_call_keeps_are_not_the_result(built, caplog):
+    tuned = tune_inline(**built, work_dir="tuned")
+    with caplog.at_level(logging.INFO, "shardtune"):
+        cut = tune_inline(**built, weights=str(tuned.path), lplp_args="l2 select_k 20")
+    assert len(cut.weights) <= 20 and cut.dev < tuned.dev
+    assert "tuning did not help, but" in caplog.text
