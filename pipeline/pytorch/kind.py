@@ -38,14 +38,14 @@ class PyTorch(Own[ModuleFacts]):
         return "pipeline.pytorch.trainer:ModuleTrainer"
 
     def fitted(self, request: Request, facts: ModuleFacts) -> Request:
-        request = super().fitted(request, facts).with_defaults(learning_rate=_RATES[request.conf.optimizer])
+        request = super().fitted(request, facts)
         if not request.run.shards:
             request = request.with_defaults(reshard=False)
         if request.run.sync == "elastic":
             request = request.with_defaults(sync_every=_ELASTIC_ROUND * request.conf.batch_size)
         if facts.own_optimizer:
             return dataclasses.replace(request, conf=dataclasses.replace(request.conf, optimizer="own"))
-        return request
+        return request.with_defaults(learning_rate=_RATES[request.conf.optimizer])
 
     def uses(self, request: Request) -> list[str]:
         return ["device"]

@@ -107,6 +107,8 @@ class ModuleTrainer(UsersTrainer):
         require_torch("a TorchTrainer", run.device if run.executor == "local" else "auto")
         if self._conf.adadelta_input:
             raise InputError("adadelta_input cannot apply to a TorchTrainer, whose optimizer is PyTorch's")
+        if run.refine:
+            raise InputError("--refine cannot apply to a TorchTrainer; --sync all-reduce keeps its shards together")
         module, checked = self._module, super().check(spool)
         if start.lazy_names(module):
             examples = checked.corpora["train"]

@@ -190,6 +190,7 @@ def test_the_copy_is_private_and_one_that_is_found_in_the_folder_is_never_unpick
         ({"input": [np.zeros(2), np.zeros(3)]}, r"needs collate\(\)"),
         ({"input": [(n for n in "a")]}, "input cannot be sent to the workers"),
         ({"input": rows(), "shards": 0}, "not a dataset"),
+        ({"input": rows(), "refine": 5}, "--refine cannot apply"),
         ({"input": rows(), "trainer": f"{TRAINERS}:Regression"}, "only a TorchTrainer"),
     ],
 )

@@ -37,7 +37,9 @@ def test_the_model_is_tuned_on_dev_alone_and_translate_reranks_with_it():
     command = "parallelize -i train.gz --dev dev.gz -w start -e 1 --sample 4 -p 1 --line-search false"
     run(command)
     before, plain = dict(mixing.load("work/weights.0.gz")), json.loads(Path("work/result.json").read_text())["dev"]
-    assert "training the sequence model" in run(f"{command} --neural").stderr
+    told = run(f"{command} --neural").stderr
+    assert "training the sequence model" in told and told.count("final weights:") == 1
+    assert "without --dev" not in told and "learning_rate=0.001" not in told
     assert mixing.load("work/weights.0.gz") == before and not before.keys() & FEATURES
     assert mixing.load("work/weights.final.gz").keys() & FEATURES[:2]
 
