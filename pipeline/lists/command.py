@@ -92,6 +92,11 @@ class CommandTrainer(StoreTrainer):
                 lists.read(str(self._work.prepared / f"train.{epoch}.output.gz"), self._conf.encoding)
             save_merged(path, lists, sentences)
 
+    def family_of(self, feature: str) -> str | None:
+        """The lists of the first epoch do not stay."""
+        kinds = self._present_store().kinds
+        return None if feature in kinds.dense else kinds.family(feature)
+
     def shown_weights(self, weights: Any) -> dict[str, float]:
         """The lists that say which features are dense come too late for the start."""
         return shown_weights(weights, self._conf.print_weights)

@@ -144,7 +144,8 @@ class Lists(Kind[ListFacts]):
         request = request.with_defaults(features=facts.list_features, score=score, tokenize=facts.tokenize)
         if request.alone or not request.conf.nbest or not ("dev" in request.parts or facts.few_features):
             request = request.with_defaults(line_search=False)
-        if not can_refine(request) or _has_penalty(request.conf):
+        # Refining sees one epoch's lists, and under --sample would forget all others.
+        if not can_refine(request) or _has_penalty(request.conf) or request.run.sample:
             request = request.with_defaults(refine=0)
         if facts.longest_list is None:
             return request

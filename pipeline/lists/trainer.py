@@ -61,6 +61,10 @@ class StoreTrainer(RankingTrainer):
         added = added.with_models(self._models, has_source=has_source)
         write_store(stem, lists, sentences, added, make_metric(conf, held_out=part != "train"))
 
+    def _present_store(self) -> Store:
+        """The training lists of the epoch under way."""
+        return self._store(self._stem(Place("train", len(self._work.history()), 0)))
+
     @cached_property
     def _kinds(self) -> tuple[frozenset[str], FeatureKinds]:
         kinds = self._store(self._stem(Place("train", 0, 0))).kinds
@@ -72,7 +76,7 @@ class StoreTrainer(RankingTrainer):
 
     def spreads(self, space: Space, ids: Ids) -> Vector:
         assert isinstance(space, SparseSpace)
-        store = self._store(self._stem(Place("train", len(self._work.history()), 0)))  # of the epoch under way
+        store = self._present_store()
         numbers = store.numbers.copy().add(space.names.pack(ids))
         return np.append(store.spreads, 0.0).take(numbers, mode="clip")
 
