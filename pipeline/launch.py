@@ -97,7 +97,9 @@ def _are_too_many(weights: Any, plan: Plan) -> bool:
     text = plan.run.lplp_args
     if text == plan.run.options["lplp_args"].default or not isinstance(weights, mixing.Weights):
         return False
-    return isinstance(chosen := selection.parse(text, plan.conf.encoding), selection.Largest) and len(weights) > chosen.k
+    return (
+        isinstance(chosen := selection.parse(text, plan.conf.encoding), selection.Largest) and len(weights) > chosen.k
+    )
 
 
 def _open_driver(plan: Plan, trainer: Trainer, corpora: Corpora, executor: Executor, began: float) -> FolderDriver:
@@ -129,7 +131,12 @@ def _launch_within(executor: Executor | None, options: dict[str, Any]) -> Any:
         return launch(read_request(read_run(given), given), None, executor, is_within=True).weights
 
 
-def launch(request: Request, callback: Callable[[Epoch], object] | None, executor: Executor | None = None, is_within: bool = False) -> Result:
+def launch(
+    request: Request,
+    callback: Callable[[Epoch], object] | None,
+    executor: Executor | None = None,
+    is_within: bool = False,
+) -> Result:
     """Run or resume. Without `executor`, the one that the request names is started."""
     began, given_executor = time.monotonic(), executor
     with ExitStack() as stack:

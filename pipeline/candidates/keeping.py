@@ -5,6 +5,7 @@ import tempfile
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,9 +23,10 @@ from pipeline.candidates.trainer import RankingTrainer
 from pipeline.config.conflicts import needs_each_shard
 from pipeline.learning.figures import Figures, Place
 from pipeline.learning.protocol import LineLearner, line_seed
-from pipeline.learning.ranking import RankingLearner
+from pipeline.learning.ranking import RankingLearner, by_gold
 from pipeline.learning.refining import Objective
 from pipeline.learning.replica import Replica
+from pipeline.learning.traces import Traces
 from pipeline.metrics.base import Metric
 from pipeline.rows import CandidateSource
 from pipeline.run.attempt import Attempt
@@ -110,7 +112,9 @@ class KeepingTrainer(RankingTrainer):
         return keeping(stem, source, replica.names, Survey(metric, SummedLoss.of_kept_lists(self._conf, metric)))
 
     def _shard_learner(self, attempt: Attempt, replica: Replica, files: ExitStack) -> LineLearner:
-        learner, run = super()._shard_learner(attempt, replica, files), self._request.run
+        if (run := self._request.run).reuse_lists:  # kept lists hold only differences, so `decode_shard` writes this
+            attempt.conf = replace(attempt.conf, output_raw=None)
+        learner = super()._shard_learner(attempt, replica, files)
         assert isinstance(learner, RankingLearner)
         if run.refine and not run.reuse_lists:
             learner.source = files.enter_context(self._keeping(attempt, learner.source, replica))
@@ -133,11 +137,22 @@ class KeepingTrainer(RankingTrainer):
     def decode_shard(self, attempt: Attempt) -> None:
         """In a worker: find and keep the lists of one shard."""
         conf, place = self._conf, attempt.place
-        replica = self._replica(self._origin(attempt), conf, 1.0, 0)
-        with self._keeping(attempt, self.decoding(place, replica, self.metric_of(place, conf)), replica) as source:
+        replica, metric = self._replica(self._origin(attempt), conf, 1.0, 0), self.metric_of(place, conf)
+        raw = attempt.out.trace("raw", place.epoch, place.shard) if conf.output_raw else None
+        with ExitStack() as files:
+            source = files.enter_context(self._keeping(attempt, self.decoding(place, replica, metric), replica))
+            traces = Traces.opened(replica.names, raw, None, files)
             for line in attempt.lines():
-                source.candidates(Sentence.of(line), replica.weights, line_seed(conf.seed, place.epoch, line.id))
+                seed = line_seed(conf.seed, place.epoch, line.id)
+                if (found := source.candidates(Sentence.of(line), replica.weights, seed)) and raw:
+                    gold = metric.gold(found.statistics, found.ranking)
+                    traces.candidates(line.id, found, by_gold(found, gold), gold)
         attempt.finish(Figures())
+
+    def tidy(self) -> None:
+        """Under `--prune-epochs`, a run that has settled needs no lists, even if it is extended."""
+        if self._request.run.prune_epochs and self._work.history()[-1].get("settled"):
+            self._work.remove(list(self._work.prepared.glob("kept.*")))
 
     # Refining
 
@@ -177,6 +192,8 @@ class KeepingTrainer(RankingTrainer):
         epochs, file = self._kept_epochs(lines, epoch), work.weights_file(f"squares.{epoch}")
         stems = [_stem(work, kept, shard) for kept in epochs for shard in range(driver.plan.shards)]
         work.require(*(file for stem in stems for file in files_of_lists(stem)))
+        if run.prune_epochs and epochs.start:
+            work.remove(list(work.prepared.glob(f"kept.*.{epochs.start - 1}.*")))
         totals, squares = self._surveyed(stems, mixed.weights)
         if not totals.lists:
             return Refinement(mixed, 0, 0.0, settled=False)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mixing._native import NameTable
+from mixing.spaces import Ids
 from mixing.weights import Vector
 from pipeline.learning import lengths
 from pipeline.learning.figures import SAMPLES, Figures
@@ -25,6 +26,11 @@ def _batches(lines: Iterable[Line], size: int) -> Iterator[list[Line]]:
     rest = iter(lines)
     while batch := list(itertools.islice(rest, size)):
         yield batch
+
+
+def by_gold(candidates: Candidates, gold: Vector) -> Ids:
+    """The rows that take part, the best first. Ties fall by model rank."""
+    return candidates.ranking[np.argsort(-gold[candidates.ranking], kind="stable")]
 
 
 @dataclass
@@ -75,13 +81,13 @@ class RankingLearner:
         return NO_DIRECTION if self.replica.exhausted else direction
 
     def _direction_of(self, sentence: Sentence, candidates: Candidates, gold: Vector, seed: int) -> Direction:
-        by_gold = candidates.ranking[np.argsort(-gold[candidates.ranking], kind="stable")]  # ties fall by model rank
-        scores = gold[by_gold], candidates.model[by_gold]
-        self.traces.candidates(sentence.id, candidates, by_gold, gold)
-        self.traces.terms(sentence.id, candidates, by_gold, self.loss.each_term(*scores, seed))
+        rows = by_gold(candidates, gold)
+        scores = gold[rows], candidates.model[rows]
+        self.traces.candidates(sentence.id, candidates, rows, gold)
+        self.traces.terms(sentence.id, candidates, rows, self.loss.each_term(*scores, seed))
         factors = self.loss.factors(*scores, seed)
         self.figures.add({self.loss.terms_name: factors.terms, "rankable": factors.rankable})
-        return Direction(*candidates.features.combine(factors.values, by_gold), 1, factors.terms)
+        return Direction(*candidates.features.combine(factors.values, rows), 1, factors.terms)
 
     def evaluate(self, lines: Iterable[Line]) -> None:
         for sentence in map(Sentence.of, lines):

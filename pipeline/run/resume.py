@@ -138,7 +138,8 @@ def continued(plan: Plan, files: Inputs) -> Plan | None:
         changes.append(f"{done} epochs are done, but epochs is now {plan.run.epochs}")
     if not changes:
         return dataclasses.replace(plan, id=earlier["id"])
-    if finished or any(work.tasks(earlier["id"]).glob("result-train*/report.json")):
+    results = (work.tasks(earlier["id"]).glob(f"result-{task}*/report.json") for task in ("train", "decode"))
+    if finished or any(map(any, results)):
         listed = "".join(f"\n  {change}" for change in changes)
         raise AnotherRun(
             f"{work.root} holds another run:{listed}\nUse --overwrite to start again, or another --work-dir."

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import final, refused, run, write
+from harness import final, refused, run, unzipped, write
 from inline import tune_inline
 
 import mixing
-from pipeline import Ranker
+from pipeline import InputError, Ranker
 
 
 def pairs(count, seed):
@@ -184,3 +184,43 @@ def test_starting_weights_with_more_features_than_the_call_keeps_are_not_the_res
         cut = tune_inline(**built, weights=str(tuned.path), lplp_args="l2 select_k 20")
     assert len(cut.weights) <= 20 and cut.dev < tuned.dev
     assert "tuning did not help, but" in caplog.text
+
+
+def test_a_ranker_that_trains_on_samples_is_not_refined_on_the_last_alone():
+    write("queries", "".join(f"{row % 3} qid:{row // 5} 1:{row % 3} 2:{row % 7}\n" for row in range(100)))
+    tune_inline(nbest="queries", epochs=1, work_dir="all"), tune_inline(nbest="queries", epochs=1, sample=5)
+    assert "refined" in rows("all")[0] and "refined" not in rows()[0]
+
+
+def test_a_command_whose_lists_are_mixed_by_visits_resumes(toy):
+    options = {"input": "bitext", "decoder_command": "cat nbest # {weights}", "mixing": "visits", "iterations": 30}
+    tune_inline(**options, epochs=2, work_dir="whole")
+    tune_inline(**options, epochs=1), tune_inline(**options, epochs=2)
+    assert final() == final("whole")
+
+
+def test_output_raw_has_the_features_that_the_decoder_found(toy):
+    for folder, reuse in (("fresh", False), ("kept", True)):
+        tune_inline(conf="conf", shards=1, epochs=1, stop_after=1, output_raw="x", reuse_lists=reuse, work_dir=folder)
+    assert unzipped("kept/raw.0.0.gz") == unzipped("fresh/raw.0.0.gz") != b""
+
+
+def test_decoded_lists_are_not_given_up_for_another_call(toy, monkeypatch):
+    options = {"conf": "conf", "shards": 2, "epochs": 1, "reuse_lists": True}
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr("pipeline.run.online.run_passes", None)
+        tune_inline(**options)
+    with pytest.raises(InputError, match="holds another run"):
+        tune_inline(**options, seed=2)
+
+
+def test_prune_epochs_removes_the_lists_that_no_epoch_will_need(toy, monkeypatch):
+    options = {"conf": "conf", "shards": 1, "refine": 40, "prune_epochs": True}
+    tune_inline(**options, epochs=2, reuse_lists=True, work_dir="settled")
+    assert not list(Path("settled/prepared").glob("kept.*"))
+    assert len(tune_inline(**options, epochs=3, reuse_lists=True, work_dir="settled").history) == 3
+    monkeypatch.setattr("pipeline.candidates.keeping._ALIKE", 2)  # so that it never settles
+    tune_inline(**options, epochs=4), tune_inline(**options, epochs=5)
+    assert sorted(file.stem for file in Path("work/prepared").glob("kept.*.lists")) == [
+        f"kept.0.{n}" for n in (2, 3, 4)
+    ]
