@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mixing.weights import Vector
+from pipeline.metrics.bleu import CORPUS_ORDER
 from pipeline.rows import Candidates
 from pipeline.translation.decoded import DecoderSource
 from shards.bitext import Sentence
@@ -18,10 +19,11 @@ _LEAST_SOURCES = 120  # a slice of fewer could judge nothing
 
 
 def can_hold_out(corpus: Corpus) -> bool:
-    """Whether it has enough different sources."""
+    """Whether it has enough different sources, with references that are long enough for BLEU to be above zero."""
     sources = set[bytes]()
-    for line in corpus:
-        sources.add(Sentence.of(line).source)
+    for sentence in map(Sentence.of, corpus):
+        if len(sentence.references[0].split()) >= CORPUS_ORDER:
+            sources.add(sentence.source)
         if len(sources) == _LEAST_SOURCES:
             return True
     return False

@@ -281,4 +281,5 @@ class DecoderTrainer(KeepingTrainer):
         if not figures.statistics.get("sentences"):
             raise InputError("no sentence has a parse; check the grammar, or set add_pass_through_rules=true")
         if not figures.statistics.get("rankable"):
-            raise InputError("no sentence has two candidates that make a pair, so nothing can be learned; try cut=0")
+            cure = "; try cut=0" if self._conf.loss == "pairwise" else ""
+            raise InputError(f"no sentence has two candidates that make a pair, so nothing can be learned{cure}")

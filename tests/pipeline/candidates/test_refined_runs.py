@@ -224,3 +224,9 @@ def test_prune_epochs_removes_the_lists_that_no_epoch_will_need(toy, monkeypatch
     assert sorted(file.stem for file in Path("work/prepared").glob("kept.*.lists")) == [
         f"kept.0.{n}" for n in (2, 3, 4)
     ]
+
+
+def test_pairs_too_short_for_bleu_are_tuned_without_a_slice(built):
+    write("train", "".join(f"a{n % 13} b{n // 13} ||| x{n % 13} y{n // 13}{'pq'[n % 2]}\n" for n in range(130)))
+    result = tune_inline(**built)
+    assert result.dev is None and result.best_epoch == 0

@@ -13,7 +13,7 @@ def minutes(text):
 
 
 def test_a_dry_run_tells_the_time_of_an_epoch_and_advises_a_sample_for_a_long_one():
-    write("bitext", "".join(f"{number % 200} {'a ' * 199}||| b\n" for number in range(20_000)))
+    write("bitext", "".join(f"{number % 200} {'a ' * 199}||| b c d e\n" for number in range(20_000)))
     command = "parallelize -i bitext -s 4 -p 1 --dry-run"
     told, advice = run(command).stdout.splitlines()[-2:]
     assert told.startswith("the first epoch") and minutes(told) > 60 > 30 > minutes(advice)
