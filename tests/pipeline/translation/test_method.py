@@ -143,7 +143,7 @@ def test_lists_with_few_features_get_the_best_corpus_score_without_dev():
     ("flags", "message"),
     [
         ("--refine 5 --all", "a loss with a minimum"),
-        ("--refine 5 -X", "train nothing"),
+        ("--refine 5 --disable-learning true", "train nothing"),
         ("--dense-only", "needs --dev"),
         ("--mixing visits --sync elastic", "under --sync mix"),
         ("--mixing visits -l 'l0 cut 1'", "l0 or median"),
