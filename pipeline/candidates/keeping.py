@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from pipeline.run.folder_driver import FolderDriver
 
 _TURNS = 3  # where lists are not reused, refining takes so many of each sentence, which keeps it from swinging
+_ENOUGH_ROUNDS = 40  # on the same lists; more only fit them closer
 _ALIKE = 0.95  # weights at such a cosine would find much the same lists
 _SHAPING = """
     adadelta_decay clip_gradient l1_reg gamma rescale repeat batch batch_size
@@ -206,7 +207,8 @@ class KeepingTrainer(RankingTrainer):
         if len(epochs) < self._turn(lines) or run.in_rounds:
             return refined._replace(settled=False)
         if run.reuse_lists:
-            return refined._replace(settled=refined.rounds < run.refine)
+            spent = (epoch + 2 - len(epochs)) * run.refine  # on all lists
+            return refined._replace(settled=refined.rounds < run.refine or spent >= _ENOUGH_ROUNDS)
         return refined._replace(settled=_cosine(mixing.load(files[1]), refined.mixed.weights, squares) > _ALIKE)
 
     def refine_shards(self, attempts: Sequence[Attempt], exchange: Exchange) -> None:

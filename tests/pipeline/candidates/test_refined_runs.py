@@ -71,6 +71,12 @@ def test_epochs_that_can_gain_nothing_only_keep_the_weights(built, caplog):
     assert not list(Path("work").glob("out.*.2"))  # the logs of tasks
 
 
+def test_a_run_settles_once_its_lists_have_had_enough_rounds(built, monkeypatch):
+    monkeypatch.setattr("pipeline.candidates.keeping._ENOUGH_ROUNDS", 4)
+    tune_inline(**built | {"epochs": 3}, refine=2, line_search=False)
+    assert [row["refined"]["rounds"] for row in rows()] == [2, 2, 0]
+
+
 def test_a_sample_keeps_the_lists_of_all_epochs_and_resumes_without_them(built):
     options = built | {"shards": 2, "sample": 60, "epochs": 4}
     tune_inline(**options, work_dir="whole")
