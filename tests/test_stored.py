@@ -1,6 +1,7 @@
 """Files as releases wrote them, one folder per format version. They are never written again."""
 
 import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from harness import ROOT, history, refused, run, write
 
 import mixing
+from pipeline import Translator
 
 
 def test_format_1_opens_and_its_run_goes_on():
@@ -54,3 +56,33 @@ def test_format_2_opens_and_its_runs_go_on():
         messages = run(f"parallelize {flags} -e 2 -p 1 --work-dir {folder}").stderr
         assert "resuming after epoch 0" in messages and "warning" not in messages
         assert len(history(folder)) == 2
+
+
+def test_the_exports_of_format_3_open():
+    shutil.copytree(ROOT / "tests/stored/3", ".", dirs_exist_ok=True)
+    translations = Translator("translator.export").translate(["Nesi ruka tuso kenu tena ne nomo."])
+    assert translations == ["Nesi ruka finds a wants tall sailor behind the."]
+    assert run("shardtune tag -c tagger.export", given="Dogs\nbark\n").stdout.split() == [
+        "Dogs",
+        "NOUN",
+        "bark",
+        "VERB",
+    ]
+    assert pickle.loads(Path("tagger.pickle").read_bytes()).predict([[["w=a"], ["w=b"]]]) == [["X", "Y"]]
+
+
+@pytest.mark.slow
+def test_the_runs_of_format_3_go_on():
+    shutil.copytree(ROOT / "tests/stored/3", ".", dirs_exist_ok=True)
+    text = "--source train.xx --reference train.en --languages xx-en --dev-source dev.xx --dev-reference dev.en"
+    commands = {
+        "work": f"{text} -s 2 -D -l 'l2 select_k 50' --sample 12 --k 10",
+        "module": "--trainer line.py:Line -i numbers",
+        "ranker": "--nbest queries -D",
+        "tagger": "--tagged columns -s 2 --refine 2",
+    }
+    for folder, flags in commands.items():
+        messages = run(f"parallelize {flags} -e 2 -p 1 --work-dir {folder}").stderr
+        assert "resuming after epoch 0" in messages and "warning" not in messages
+        assert len(history(folder)) == 2
+    assert Path("work/out.decode.0.0").stat().st_mtime == (ROOT / "tests/stored/3/work/out.decode.0.0").stat().st_mtime
