@@ -93,13 +93,13 @@ def _may_stand_alone(flag: click.Parameter | None) -> bool:
 
 
 def flag(option: Option, *, short: bool = True, switch: bool = False, hidden: bool = False) -> click.Option:
-    """A boolean is a plain `switch`, or else may be followed by true or false, as one without a default must."""
+    """A boolean is a plain `switch`, or else may be followed by true or false, as one without a fixed default must."""
     names = [spelling for name in (option.name, *option.aliases) for spelling in _spellings(name)]
     names += [f"-{option.short}"] if short and option.short else []
     shown = option.shown_default not in ("", "*", "false")
     help_text = option.help.replace("`", "") + (f"  [default: {option.shown_default}]" if shown else "")
     form: dict[str, Any]
-    if option.kind is bool and switch and option.default is not None:
+    if option.kind is bool and switch and option.default is not None and not option.varies:
         form = {"is_flag": True, "default": None}
     elif option.kind is bool:
         form = {"is_flag": False, "flag_value": "true", "metavar": _BOOL}

@@ -39,7 +39,7 @@ void require(bool holds) {
 
 // A decoder with feature functions of each kind.
 struct FeaturedDecoder : Decoder {
-  FeaturedDecoder() : Decoder({"S", "X", true, true, 3, 15, 8}) {
+  FeaturedDecoder() : Decoder({"S", "X", true, true, true, 3, 15, 8}) {
     ClassMap* classes = &add_class_map(ClassMap::kEmissions);
     classes->read({"C a -1\nC p 0\n", "", 1});
     for (const char* name : {"RuleIdentityFeatures", "RuleTargetBigramFeatures", "RuleShape", "LT", "LI", "LD"})

@@ -235,3 +235,9 @@ def test_the_short_help_fits_a_screen_and_the_long_one_has_every_option(capsys):
     shown = set(re.findall(r"^  (?:-\w, )?--([\w-]+)", capsys.readouterr().out, re.M))
     plan = request_of(LISTS)
     assert {name.replace("_", "-") for name in plan.conf.options | plan.run.options} <= shown
+
+
+@pytest.mark.parametrize(("flags", "reuses"), [("-yD", "true"), ("--reuse-lists false", "false")])
+def test_a_switch_that_a_recipe_turns_on_can_be_turned_off(capsys, flags, reuses):
+    parallelize(f"-i bitext --dry-run {flags}".split(), standalone_mode=False)
+    assert f"reuse_lists={reuses}" in capsys.readouterr().out

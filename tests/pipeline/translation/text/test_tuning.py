@@ -96,7 +96,7 @@ def test_score_gives_every_metric_as_sacrebleu_does():
     done = run(f"shardtune score - -r {write('references', references[0])} -m bleu -m chrf", given=hypotheses[0])
     assert [line.split()[0] for line in done.stdout.splitlines()[::2]] == ["BLEU", "chrF2"]
     assert f"BLEU = {sacrebleu.corpus_bleu(hypotheses, [references]).score:.2f}" in done.stdout
-    assert "unsegmented" in run(f"shardtune score references -r {write('references', '狗看见猫。')}").stderr
+    refused(f"shardtune score references -r {write('references', '狗看见猫。')}", "give --tokenize zh")
 
 
 def test_the_table_and_the_report_show_length_ratio_unknown_words_and_scores_by_length():
@@ -105,7 +105,8 @@ def test_the_table_and_the_report_show_length_ratio_unknown_words_and_scores_by_
     append("dev.xx", f"{'Qq ' * 60}\n")
     append("dev.en", f"{'Qq ' * 90}\n")
     table = run(f"{TUNE} --languages xx-en").stderr
-    translations, references = run("shardtune translate -c work dev.xx").stdout.splitlines(), lines_of("dev.en")
+    translations = run("shardtune translate -c work -w work/weights.0.gz dev.xx").stdout.splitlines()
+    references = lines_of("dev.en")
     ratio = sacrebleu.corpus_bleu(translations, [references]).ratio
     statistics = history()[-1]["dev_statistics"]
     assert statistics["source words"] == len(re.findall(r"\w+|\S", Path("dev.xx").read_text()))
