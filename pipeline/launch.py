@@ -59,9 +59,9 @@ def _planned(request: Request, stack: ExitStack) -> Planned:
     return planned
 
 
-def _prepare(plan: Plan, planned: Planned) -> Trainer:
+def _prepare(plan: Plan, trainer: Trainer, planned: Planned) -> None:
     """Write all that the first epoch needs. Damaged weights are refused, and other damaged files are made again."""
-    trainer, work, finished = make_trainer(plan, plan.work), plan.work, len(plan.work.history())
+    work, finished = plan.work, len(plan.work.history())
     if finished:
         work.require(*files_of(trainer, trainer.checkpoint(finished - 1)))
     work.audit({finished - 1, finished})
@@ -74,7 +74,6 @@ def _prepare(plan: Plan, planned: Planned) -> Trainer:
                 Mixed(weights, planned.state or {}),
                 Checkpoint(staged(start.weights), start.state and staged(start.state)),
             )
-    return trainer
 
 
 def _start_executor(plan: Plan, trainer: Trainer, corpora: Corpora) -> Executor:
@@ -144,9 +143,10 @@ def launch(
         stack.enter_context(planned.plan.work.locked(planned.files.paths))
         try:
             plan = resume.claim(planned.plan, planned.files)
-            trainer = _prepare(plan, planned)
+            trainer = make_trainer(plan, plan.work)
             corpora = trainer.with_held_out(planned.corpora, stack)
             executor = executor or stack.enter_context(closing(_start_executor(plan, trainer, corpora)))
+            _prepare(plan, trainer, planned)  # meanwhile, the workers import their modules
             driver = _open_driver(plan, trainer, corpora, executor, began)
 
             def recorded(row: Row) -> None:

@@ -102,7 +102,7 @@ class Trainer(ABC):
         return True
 
     def with_held_out(self, corpora: Corpora, stack: ExitStack) -> Corpora:
-        """The corpora of the run, once it has prepared. A trainer may hold out some training lines as dev."""
+        """The corpora of the run. A trainer may hold out some training lines as dev."""
         return corpora
 
     def epoch_seconds(self, corpora: Corpora, is_prepared: bool) -> float | None:
