@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 
 import pytest
 from harness import CASES, DATA
@@ -42,3 +43,8 @@ def toy(tmp_path):
         shutil.copyfile(CASES / name, tmp_path / name)
     (tmp_path / "conf").write_text("bitext=bitext\ndecoder_conf=cdec.ini\nlearning_rate=0.001\n")
     return tmp_path
+
+
+def pytest_sessionstart():
+    """A shell that starts the tests in the background has them ignore Ctrl-C, and their drivers would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
