@@ -1,6 +1,6 @@
 """The step of refining in a work folder: one round of tasks that run together, and exchange a vector for each step."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import mixing
@@ -36,19 +36,27 @@ def finish_refining(attempts: Sequence[Attempt], weights: Any, rounds: int, gain
         attempt.finish(Figures({"rounds": rounds, "gain": gain}))
 
 
+def run_refining(
+    driver: "FolderDriver", method: Callable[..., None], epoch: int, start: Checkpoint, **arguments: Any
+) -> tuple[int, float]:
+    """Have workers call a trainer's `method` on all shards together. Returns the rounds that it took, and its gain."""
+    how: dict[str, Any] = {"title": "refining {place} of {epoch}", "log": "refine", "together": True}
+    places = [Place("train", epoch, shard) for shard in range(driver.plan.shards)]
+    tasks = [driver.dispatcher.task(method, place, start, **how, **arguments) for place in places]
+    found = driver.dispatcher.run("refining", tasks, [1] * len(tasks))[0]["statistics"]
+    return int(found["rounds"]), found["gain"]
+
+
 def refined_by_workers(
     driver: "FolderDriver", trainer: "OnlineTrainer", epoch: int, mixed: Mixed, **arguments: Any
 ) -> Refinement:
     """Have workers call `refine_shards` on the mixed weights and state. `arguments` go to their tasks."""
-    work, dispatcher = driver.plan.work, driver.dispatcher
+    work = driver.plan.work
     state = work.file(f"mixed.{epoch}") if mixed.state and trainer.refines_with_state else None
     start = Checkpoint(work.weights_file(f"mixed.{epoch}"), state)
     with work.adding(epoch) as staged:
         trainer.save(mixed, Checkpoint(staged(start.weights), state and staged(state)))
-    how: dict[str, Any] = {"title": "refining {place} of {epoch}", "log": "refine", "together": True}
-    places = [Place("train", epoch, shard) for shard in range(driver.plan.shards)]
-    tasks = [dispatcher.task(trainer.refine_shards, place, start, **how, **arguments) for place in places]
-    found = dispatcher.run("refining", tasks, [1] * len(tasks))[0]["statistics"]
+    rounds, gain = run_refining(driver, trainer.refine_shards, epoch, start, **arguments)
     weights = mixing.load(result := _refined_file(work, epoch).weights)
     work.remove([result, *files_of(trainer, start)])
-    return trainer.refinement(mixed, weights, int(found["rounds"]), found["gain"])
+    return trainer.refinement(mixed, weights, rounds, gain)

@@ -18,11 +18,11 @@ from mixing._native import NameTable
 from mixing.results import Mixed
 from mixing.schemes import SCHEMES
 from pipeline.config.kind import Facts
-from pipeline.learning.figures import Figures, Measure, Place
+from pipeline.learning.figures import Figures, Measure
 from pipeline.run import digests
 from pipeline.run.attempt import Attempt
 from pipeline.run.folder import START, Checkpoint, WorkFolder
-from pipeline.run.refining import gather_of
+from pipeline.run.refining import gather_of, run_refining
 from pipeline.run.schedule import Row
 from pipeline.run.sentences import Spool
 from pipeline.run.table import Table
@@ -274,18 +274,15 @@ class TaggingTrainer(Trainer):
         return super().pieces(corpus, min(most, pieces))
 
     def refine(self, driver: "FolderDriver", epoch: int, mixed: Mixed, settings: Mapping[str, Any]) -> Refinement:
-        run, work, dispatcher = self._request.run, self._work, driver.dispatcher
+        run, work = self._request.run, self._work
         start, result = Checkpoint(work.file(f"mixed.{epoch}.bin"), None), work.file(f"refined.{epoch}.bin")
         with work.adding(epoch) as staged:
             flatfile.save(staged(start.weights), {}, {WEIGHTS: mixed.weights[0]})
-        how: dict[str, Any] = {"title": "refining {place} of {epoch}", "log": "refine", "together": True}
-        places = [Place("train", epoch, shard) for shard in range(driver.plan.shards)]
-        tasks = [dispatcher.task(self.refine_shards, place, start, **how) for place in places]
-        found = dispatcher.run("refining", tasks, [1] * len(tasks))[0]["statistics"]
-        weights, rounds = flatfile.load(result)[1][WEIGHTS].copy(), int(found["rounds"])
+        rounds, gain = run_refining(driver, self.refine_shards, epoch, start)
+        weights = flatfile.load(result)[1][WEIGHTS].copy()
         work.remove([start.weights, result])
         settled = rounds < run.refine - 1 and not (run.sample or run.in_rounds)
-        return Refinement(Mixed([weights], mixed.state), rounds, found["gain"], settled)
+        return Refinement(Mixed([weights], mixed.state), rounds, gain, settled)
 
     def conclude(self, driver: "FolderDriver", best: Checkpoint, launch: Launch) -> Final:
         space, (vector,) = self._prepared.space, self.load(best._replace(state=None)).weights
