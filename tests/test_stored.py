@@ -11,6 +11,15 @@ from harness import ROOT, history, refused, run, write
 import mixing
 from pipeline import Translator
 
+TEXT = "--source train.xx --reference train.en --languages xx-en --dev-source dev.xx --dev-reference dev.en"
+
+
+def assert_each_goes_on(commands):
+    for folder, flags in commands.items():
+        messages = run(f"parallelize {flags} -e 2 -p 1 --work-dir {folder}").stderr
+        assert "resuming after epoch 0" in messages and "warning" not in messages
+        assert len(history(folder)) == 2
+
 
 def test_format_1_opens_and_its_run_goes_on():
     shutil.copytree(ROOT / "tests/stored/1", ".", dirs_exist_ok=True)
@@ -46,16 +55,12 @@ def test_format_2_opens_and_its_runs_go_on():
     )
     reranked = run(f"shardtune translate -c work -w {write('weights', 'NeuralForward 1')}", given=source).stdout
     assert reranked == "Nesi ruka apple behind the tall sailor behind.\n"
-    text = "--source train.xx --reference train.en --languages xx-en --dev-source dev.xx --dev-reference dev.en"
     commands = {
-        "work": f"{text} -s 2 -D -l 'l2 select_k 50' --outer-momentum 0.5",
+        "work": f"{TEXT} -s 2 -D -l 'l2 select_k 50' --outer-momentum 0.5",
         "module": "--trainer line.py:Line -i numbers",
         "ranker": "--nbest queries -D",
     }
-    for folder, flags in commands.items():
-        messages = run(f"parallelize {flags} -e 2 -p 1 --work-dir {folder}").stderr
-        assert "resuming after epoch 0" in messages and "warning" not in messages
-        assert len(history(folder)) == 2
+    assert_each_goes_on(commands)
 
 
 def test_the_exports_of_format_3_open():
@@ -74,15 +79,11 @@ def test_the_exports_of_format_3_open():
 @pytest.mark.slow
 def test_the_runs_of_format_3_go_on():
     shutil.copytree(ROOT / "tests/stored/3", ".", dirs_exist_ok=True)
-    text = "--source train.xx --reference train.en --languages xx-en --dev-source dev.xx --dev-reference dev.en"
     commands = {
-        "work": f"{text} -s 2 -D -l 'l2 select_k 50' --sample 12 --k 10",
+        "work": f"{TEXT} -s 2 -D -l 'l2 select_k 50' --sample 12 --k 10",
         "module": "--trainer line.py:Line -i numbers",
         "ranker": "--nbest queries -D",
         "tagger": "--tagged columns -s 2 --refine 2",
     }
-    for folder, flags in commands.items():
-        messages = run(f"parallelize {flags} -e 2 -p 1 --work-dir {folder}").stderr
-        assert "resuming after epoch 0" in messages and "warning" not in messages
-        assert len(history(folder)) == 2
+    assert_each_goes_on(commands)
     assert Path("work/out.decode.0.0").stat().st_mtime == (ROOT / "tests/stored/3/work/out.decode.0.0").stat().st_mtime
