@@ -21,7 +21,7 @@ def test_every_example_is_run():
 def test_the_example_learns(name, monkeypatch, capsys):
     monkeypatch.setattr(pipeline, "tune", tune)
     monkeypatch.setattr(sys, "argv", [name])
-    runpy.run_path(ROOT / f"scripts/examples/{name}.py", run_name="__main__")
+    runpy.run_path(f"{ROOT}/scripts/examples/{name}.py", run_name="__main__")
     lines = capsys.readouterr().out.splitlines()
     print(*lines, sep="\n")
     finals = lines if name == "lstm_classifier" else lines[-1:]
