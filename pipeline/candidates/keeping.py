@@ -225,7 +225,7 @@ class KeepingTrainer(RankingTrainer):
         rival = _vectors(space.copy(), mixed)[0][: len(space)] if self._begins_afresh else None
         kept = [KeptLists(_stem(work, epoch, each.place.shard)) for epoch in arguments["epochs"] for each in attempts]
         with tempfile.TemporaryFile(dir=attempts[0].out.root) as spool:
-            terms = kept_terms(kept, space, loss, totals.worths(metric), spool)
+            terms = kept_terms(kept, space, loss, totals.worths(metric), mass, spool)
             objective = Objective(start, terms, curvature, loss.penalty_of_kept(squares, mass, dense), centre, rival)
             weights, rounds, _, gain = objective.minimum(self._request.run.refine, gather_of(attempts, exchange))
         finish_refining(attempts, space.model(np.flatnonzero(weights), weights[weights != 0]), rounds, gain)

@@ -13,7 +13,7 @@ from mixing.weights import Vector
 from pipeline import _native
 from pipeline.candidates import records
 from pipeline.candidates.kept import KeptLists
-from pipeline.candidates.summing import SummedLoss, mass_of
+from pipeline.candidates.summing import SummedLoss, bounded_gains, mass_of
 from pipeline.learning.ranking import RankingLearner
 from pipeline.learning.refining import Folds, HeldShard, Objective
 from pipeline.rows import Matrix
@@ -81,11 +81,12 @@ class GivenLists:
 
 
 def kept_terms(
-    kept: Sequence[KeptLists], space: SparseSpace, loss: SummedLoss, worths: Vector, spool: IO[bytes]
+    kept: Sequence[KeptLists], space: SparseSpace, loss: SummedLoss, worths: Vector, mass: float, spool: IO[bytes]
 ) -> Callable[[Vector], Iterator[Term]]:
     """The loss of kept lists on the features of `space`. A gold score is the statistics times `worths`.
 
-    How each store's features are numbered waits in the empty file `spool`, so that memory follows one store.
+    `mass` is that of a usual list. How each store's features are numbered waits in the empty file `spool`, so that
+    memory follows one store.
     """
     size, kinds = len(space), [np.int32]
     places = [records.append(spool, [space.names.copy().add(each.names()).clip(max=size)], kinds) for each in kept]
@@ -97,7 +98,7 @@ def kept_terms(
             (ids,), total = records.read(spool, place, kinds), 0.0
             own, direction = weights[ids], np.zeros(len(ids))
             for block in lists.blocks():
-                gold = block.statistics @ worths
+                gold = bounded_gains(block.statistics @ worths, block.starts, mass)
                 value, factors = loss.of_lists(gold, _native.edit_scores(block.edits, own), block.starts)
                 _native.add_edits(block.edits, factors, GRAIN, direction)
                 total += value or 0.0

@@ -19,9 +19,9 @@ from pipeline.rows import Candidates, Starts
 _PENALTY = 4.0
 _CURVATURE = 0.25  # measured: with this, the first step of refining has about the right length
 # A decoder's lists show only what lies near the weights that found them. These were measured on dev sets:
-_SHARPER = 5 / 3  # than the loss of the steps
 _SHARPNESS_PER_MARGIN = 4.0
-_KEPT_SHARE = 0.75  # of the penalty
+_KEPT_PENALTY = 2.5  # in place of _PENALTY
+_MOST_GAIN = 10.0  # of one candidate, in usual lists' masses
 _DENSE_STIFFNESS = 0.05  # the share of its curvature that joins a dense weight's penalty
 _EVENNESS = 0.4  # the few pairs at the top of the lists would by themselves make a noisy minimum
 _SQUARE_GRAIN = 2.0**-40
@@ -44,7 +44,7 @@ class SummedLoss:
 
         The minimum of a pairwise loss on a decoder's lists lies far from the weights that found them.
         """
-        sharpness = _SHARPNESS_PER_MARGIN / (conf.margin or 1) if conf.loss == "pairwise" else _SHARPER * conf.sharpness
+        sharpness = _SHARPNESS_PER_MARGIN / (conf.margin or 1) if conf.loss == "pairwise" else conf.sharpness
         return cls(replace(conf, loss="expected", sharpness=sharpness), metric)
 
     def shares(self, model: Vector, starts: Starts) -> Vector:
@@ -75,14 +75,20 @@ class SummedLoss:
 
     def penalty_of_kept(self, squares: Vector, mass: float, dense: Ids) -> Vector:
         """For each feature of a decoder's lists. A common one has more, as its change leads farther from them."""
-        usual = np.median(squares[squares > 0]) if squares.any() else 1.0
-        penalty: Vector = _KEPT_SHARE * self.penalty(mass) * np.sqrt(np.sqrt(squares / usual))
+        penalty: Vector = _KEPT_PENALTY * mass / self.unit * np.sqrt(np.sqrt(squares) / mass)
         penalty[dense] += _DENSE_STIFFNESS * self.curvature(squares[dense], mass)
         return penalty
 
     def curvature(self, squares: Vector, mass: float) -> Vector:
         """From the summed squares of the lists' directions."""
         return _CURVATURE / (mass * self.unit) * squares
+
+
+def bounded_gains(gold: Vector, starts: Starts, mass: float) -> Vector:
+    """Gold scores less that of the first in their list. Large ones are bent towards a bound, as they are mostly luck."""
+    gains = gold - gold[starts[:-1]].repeat(np.diff(starts))
+    bounded: Vector = gains / np.sqrt(1 + np.square(gains / (_MOST_GAIN * mass)))
+    return bounded
 
 
 def mass_of(factors: Vector) -> float:

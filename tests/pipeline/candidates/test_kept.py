@@ -13,7 +13,7 @@ from mixing.spaces import SparseSpace
 from pipeline import _native
 from pipeline.candidates.kept import KeptLists, KeptSource, files_of_lists, keeping
 from pipeline.candidates.objectives import kept_terms
-from pipeline.candidates.summing import SummedLoss, Survey, Totals
+from pipeline.candidates.summing import SummedLoss, Survey, Totals, bounded_gains
 from pipeline.kinds import Conf
 from pipeline.metrics import make_metric
 from pipeline.rows import Candidates, Matrix, Texts
@@ -73,7 +73,7 @@ def keep(name, ids):
 
 def slope(stores, weights, worths, features=FEATURES):
     with tempfile.TemporaryFile() as spool:
-        return summed(kept_terms(stores, SparseSpace(names_of(features)), LOSS, worths, spool)(weights), features)
+        return summed(kept_terms(stores, SparseSpace(names_of(features)), LOSS, worths, 0.05, spool)(weights), features)
 
 
 @pytest.fixture(autouse=True)
@@ -174,3 +174,15 @@ def test_a_better_candidate_is_worth_more_also_where_the_best_ones_match_no_long
     found, perfect = METRIC.statistics(Texts.of([best, b"a b c d e f"], NameTable()), [b"a b c d e f"])
     worths = Totals(1, 1.0, found, np.zeros(len(found))).worths(METRIC)
     assert 0 < (perfect - found) @ worths < 10
+
+
+def test_small_gains_count_in_full_and_large_ones_up_to_a_bound():
+    gains = bounded_gains(np.array([5.0, 5.01, 4.99, 7.0, 1e6, -1e6]), np.array([0, 3, 6]), mass=0.1)
+    assert gains == pytest.approx([0, 0.01, -0.01, 0, 1, -1], abs=1e-5)
+
+
+def test_the_penalty_of_a_feature_does_not_depend_on_which_others_are_kept():
+    """A small corpus, or a wide selection, keeps many rare features."""
+    squares, no_dense = np.array([1.0, 16.0, *[1e-6] * 9]), np.zeros(0, np.intp)
+    few, many = (LOSS.penalty_of_kept(squares[:count], 0.1, no_dense) for count in (2, 11))
+    assert few.tolist() == many[:2].tolist() == [few[0], 2 * few[0]]
