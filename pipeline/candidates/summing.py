@@ -85,7 +85,7 @@ class SummedLoss:
 
 
 def bounded_gains(gold: Vector, starts: Starts, mass: float) -> Vector:
-    """Gold scores less that of the first in their list. Large ones are bent towards a bound, as they are mostly luck."""
+    """Gold scores less that of the first in their list. Large ones are mostly luck, and so are bounded."""
     gains = gold - gold[starts[:-1]].repeat(np.diff(starts))
     bounded: Vector = gains / np.sqrt(1 + np.square(gains / (_MOST_GAIN * mass)))
     return bounded
